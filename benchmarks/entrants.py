@@ -1,0 +1,70 @@
+"""Each entrant goes from a folder of Parquet files to a depth-10 tree, and returns how to predict with it.
+
+The boosters grow one unshrunk, unregularised tree on 255 bins. With a constant Hessian their gain ranks
+splits as Gini does, so all three solve the same problem.
+"""
+
+import os
+
+import numpy as np
+import pyarrow.parquet as pq
+
+DEPTH = 10
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+
+
+def _read(path):
+    table = pq.read_table(path)
+    return table.drop_columns("label"), table["label"].to_numpy()
+
+
+def _matrix(table):
+    return np.column_stack([column.to_numpy() for column in table.columns])
+
+
+def disttree(path):
+    from disttree import DecisionTreeClassifier
+
+    return DecisionTreeClassifier(max_depth=DEPTH).fit(path, "label").predict
+
+
+def lightgbm(path):
+    import lightgbm as lgb
+
+    features, label = _read(path)
+    parameters = {
+        "objective": "binary",
+        "max_depth": DEPTH,
+        "num_leaves": 2**DEPTH,
+        "max_bin": 255,
+        "learning_rate": 1.0,
+        "min_data_in_leaf": 1,
+        "num_threads": CORES,
+        "force_col_wise": True,  # its docs advise choosing, to skip the trial of both layouts
+        "verbose": -1,
+    }
+    booster = lgb.train(parameters, lgb.Dataset(features, label), num_boost_round=1)
+    return lambda table: booster.predict(_matrix(table)) > 0.5
+
+
+def xgboost(path):
+    import xgboost as xgb
+
+    features, label = _read(path)
+    parameters = {
+        "objective": "binary:logistic",
+        "tree_method": "hist",
+        "max_depth": DEPTH,
+        "max_bin": 255,
+        "eta": 1.0,
+        "lambda": 0.0,
+        "min_child_weight": 0.0,
+        "nthread": CORES,
+    }
+    booster = xgb.train(parameters, xgb.QuantileDMatrix(features, label, max_bin=255, nthread=CORES), 1)
+    return lambda table: booster.inplace_predict(table) > 0.5
+
+
+def read_only(path):
+    """The floor: pyarrow reading the files."""
+    _read(path)

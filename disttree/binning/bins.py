@@ -1,0 +1,90 @@
+"""Each feature's bins: how its values become codes, and how a cut between codes becomes a threshold."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from disttree.columns.ordering import Keys, ordering_of
+from disttree.jit import Array
+from disttree.model.codes import FeatureCoder, ThresholdCoder
+from disttree.model.schema import Feature
+
+
+@dataclass(frozen=True)
+class CategoryBins:
+    feature: Feature
+
+    @property
+    def n_codes(self) -> int:
+        return self.feature.unseen_code
+
+    def coder(self, stored_as: object) -> FeatureCoder:
+        return FeatureCoder(self.feature.name, self.n_codes, self.feature.category_coder(stored_as))
+
+
+@dataclass(frozen=True)
+class ValueBins:
+    """A bin for each distinct value, so that every threshold is a candidate."""
+
+    feature: Feature
+    keys: Array
+
+    @property
+    def n_codes(self) -> int:
+        return len(self.keys) + 1
+
+    def coder(self, stored_as: object) -> FeatureCoder:
+        cuts = Keys(self.keys[:-1], None)
+        return FeatureCoder(self.feature.name, self.n_codes, ThresholdCoder(stored_as, cuts))
+
+    def thresholds(self, below: Array, above: Array) -> Array:
+        """Between a node's last code on the left and its first on the right."""
+        return ordering_of(self.feature.type).midpoints(self.keys[below - 1], self.keys[above - 1])
+
+
+@dataclass(frozen=True)
+class QuantileBins:
+    """Bins of about equal rows. Code i holds the values above `edges[i - 2]`, up to `edges[i - 1]`."""
+
+    feature: Feature
+    edges: Array  # exact numbers
+
+    @property
+    def n_codes(self) -> int:
+        return len(self.edges) + 2
+
+    def coder(self, stored_as: object) -> FeatureCoder:
+        cuts = ordering_of(stored_as).floor(self.edges)
+        return FeatureCoder(self.feature.name, self.n_codes, ThresholdCoder(stored_as, cuts))
+
+    def thresholds(self, below: Array, above: Array) -> Array:
+        """Every edge between the two codes routes the node's rows alike: take the middle one."""
+        return np.asarray(self.edges[(below + above - 1) // 2 - 1])
+
+
+Bins = CategoryBins | ValueBins | QuantileBins
+
+
+def quantile_bins(feature: Feature, sample: Keys, max_bins: int) -> QuantileBins:
+    keys, counts = np.unique(sample.present(), return_counts=True)
+    last_in_bin = _bin_ends(counts, max_bins)
+    return QuantileBins(
+        feature, ordering_of(feature.type).midpoints(keys[last_in_bin], keys[last_in_bin + 1])
+    )
+
+
+def _bin_ends(counts: Array, max_bins: int) -> Array:
+    """Where to cut a run of distinct values. A value that fills many bins' worth of rows uses up just one."""
+    if len(counts) <= max_bins:
+        return np.arange(max(0, len(counts) - 1))
+    is_heavy = np.zeros(len(counts), bool)
+    while True:
+        light_rows, light_bins = counts[~is_heavy].sum(), max_bins - is_heavy.sum()
+        grown = counts * light_bins > light_rows
+        if not np.any(grown & ~is_heavy):
+            break
+        is_heavy |= grown
+    # In units that make a bin `light_rows` long, each value goes to the bin that its middle falls in.
+    lengths = np.where(is_heavy, light_rows, counts * light_bins)
+    bins = (2 * np.cumsum(lengths) - lengths) // (2 * light_rows)
+    return np.flatnonzero(np.diff(bins))

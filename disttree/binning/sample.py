@@ -1,0 +1,82 @@
+"""A sample that depends on the set of rows alone: the distinct rows with the smallest content hashes."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from disttree.columns.ordering import Keys
+from disttree.jit import Array, kernel
+
+_NOTHING_MISSING = np.empty(0, bool)
+
+
+def sample_size(max_bins: int, n_columns: int) -> int:
+    """About 128 rows a bin; fewer when the data is so wide that the sample would pass 128 MB."""
+    return max(4096, min(128 * max(max_bins, 256), 1 << 20, (1 << 24) // max(1, n_columns)))
+
+
+def add_to_hashes(hashes: Array, name: str, tokens: Array, missing: Array | None) -> None:
+    """A row's hash is a sum over its values, so the order of the columns cannot matter."""
+    _add_mixed(hashes, tokens.view(np.uint64), _salt(name), _NOTHING_MISSING if missing is None else missing)
+
+
+@lru_cache(maxsize=1 << 14)
+def _salt(name: str) -> np.uint64:
+    return np.uint64(int.from_bytes(hashlib.sha256(name.encode()).digest()[:8]))
+
+
+@kernel
+def _mix(x: np.uint64) -> np.uint64:
+    """The SplitMix64 finaliser: a bijection in which every bit affects every other."""
+    x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    x = (x ^ (x >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return x ^ (x >> np.uint64(31))
+
+
+@kernel
+def _add_mixed(hashes: Array, tokens: Array, salt: np.uint64, missing: Array) -> None:
+    if len(missing):
+        for row in range(len(hashes)):
+            hashes[row] += _mix(tokens[row] + salt) * np.uint64(not missing[row])
+    else:
+        for row in range(len(hashes)):
+            hashes[row] += _mix(tokens[row] + salt)
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Rows wait in pieces until there are twice too many, so that most batches cost one comparison a row."""
+
+    size: int
+    pieces: tuple[tuple[Array, Mapping[str, Keys]], ...] = ()
+    ceiling: int = 2**64 - 1  # no larger hash can be among the smallest
+
+    def wanted(self, hashes: Array) -> Array:
+        """The rows of a batch that could belong in the sample."""
+        return np.flatnonzero(hashes <= np.uint64(self.ceiling))
+
+    def add(self, hashes: Array, columns: Mapping[str, Keys]) -> "Sample":
+        return self.merge(Sample(self.size, ((hashes, columns),)))
+
+    def merge(self, other: "Sample") -> "Sample":
+        merged = Sample(self.size, self.pieces + other.pieces, min(self.ceiling, other.ceiling))
+        is_large = sum(len(hashes) for hashes, _ in merged.pieces) >= 2 * self.size
+        return merged.trimmed() if is_large or len(merged.pieces) > 64 else merged
+
+    def trimmed(self) -> "Sample":
+        if not self.pieces:
+            return self
+        hashes, rows = np.unique(np.concatenate([hashes for hashes, _ in self.pieces]), return_index=True)
+        hashes, rows = hashes[: self.size], rows[: self.size]
+        columns = {
+            name: Keys.concatenate([columns[name] for _, columns in self.pieces]).take(rows)
+            for name in self.pieces[0][1]
+        }
+        ceiling = int(hashes[-1]) if len(hashes) == self.size else self.ceiling
+        return Sample(self.size, ((hashes, columns),), ceiling)
+
+    def columns(self) -> Mapping[str, Keys]:
+        return self.trimmed().pieces[0][1] if self.pieces else {}

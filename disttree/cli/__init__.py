@@ -1,0 +1,39 @@
+"""The `disttree` command. Each command imports what it needs when it runs, so `--help` is quick."""
+
+from typing import Annotated
+
+import typer
+
+from disttree import __version__
+from disttree.cli import evaluate, predict, show, train
+from disttree.cli.messages import run
+
+app = typer.Typer(
+    help="Train decision trees on Parquet data, on all cores or on a Dask cluster.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (train.train, predict.predict, evaluate.evaluate, show.show):
+    app.command(no_args_is_help=True)(command)
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        print(f"disttree {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Only declares --version."""
+
+
+def main() -> None:
+    run(lambda: app(prog_name="disttree"))

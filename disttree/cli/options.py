@@ -1,0 +1,42 @@
+"""Arguments and options that several commands share."""
+
+import csv
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated
+
+import typer
+
+from disttree.errors import InputError
+
+Data = Annotated[list[str], typer.Argument(metavar="DATA...", help="Parquet files, folders or globs.")]
+ModelPath = Annotated[str, typer.Argument(metavar="MODEL", help="A file that `disttree train` wrote.")]
+Weight = Annotated[str | None, typer.Option(metavar="COL", help="The column of row weights.")]
+Workers = Annotated[int | None, typer.Option(min=1, metavar="N", help="Start N Dask worker processes here.")]
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
+Threads = Annotated[
+    int | None,
+    typer.Option("--threads", "--n-jobs", metavar="N", help="Threads in this process. [default: all cores]"),
+]
+Json = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
+Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Show no progress.")]
+
+
+def split_list(texts: list[str] | None) -> list[str]:
+    """Items between commas, from an option that may be repeated. Double quotes protect a comma."""
+    rows = csv.reader([" ".join(text.splitlines()) for text in texts or ()], skipinitialspace=True)
+    return list(dict.fromkeys(item for row in rows for item in row if item))
+
+
+@contextmanager
+def cluster(workers: int | None, scheduler: str | None) -> Iterator[None]:
+    """Make the cluster that the options ask for, if any, the engine of the jobs inside."""
+    if workers is not None and scheduler is not None:
+        raise InputError("--workers starts a cluster and --scheduler joins one. Give only one of them.")
+    if workers is None and scheduler is None:
+        yield
+        return
+    from disttree.engines.connect import connected
+
+    with connected(workers, scheduler):
+        yield

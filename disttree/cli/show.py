@@ -1,0 +1,26 @@
+"""`disttree show`."""
+
+from typing import Annotated
+
+import typer
+
+from disttree.cli import options
+from disttree.errors import printable
+
+
+def show(
+    model: options.ModelPath,
+    max_depth: Annotated[int | None, typer.Option(min=0, metavar="N", help="Stop at this depth.")] = None,
+    max_categories: Annotated[int, typer.Option(min=1, metavar="N", help="Name this many in a test.")] = 20,
+) -> None:
+    """Print a model's tree and its features' importances."""
+    from disttree.export.text import text_lines
+    from disttree.model.file import load_model
+
+    loaded = load_model(model)
+    for line in text_lines(loaded, max_depth, max_categories):
+        print(line)
+    ranked = sorted(loaded.importances.items(), key=lambda item: -item[1])
+    if used := [f"{printable(name)} {importance:.1%}" for name, importance in ranked if importance]:
+        print(f"\nImportance: {', '.join(used)}")
+    print(f"Leaves: {loaded.n_leaves:,}  Depth: {loaded.depth}  Fingerprint: {loaded.fingerprint}")

@@ -1,0 +1,1 @@
+"""What a column's values mean, apart from how they are stored."""

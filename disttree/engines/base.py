@@ -1,0 +1,65 @@
+"""The engine protocol.
+
+A task is a pure function of some items, so an engine may group items as it likes, and may run any task
+again anywhere. These are the operations of a Spark dataframe too: map partitions, persist, reduce.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from types import TracebackType
+from typing import Any, Protocol, Self, TypeVar
+
+from disttree.progress import Tick, silent
+
+Item = TypeVar("Item", covariant=True)
+Result = TypeVar("Result")
+
+
+class Dataset(Protocol[Item]):
+    """Items that stay where the engine put them."""
+
+    def reduce(
+        self,
+        task: Callable[[Iterable[Item]], Result],
+        merge: Callable[[Result, Result], Result],
+        tick: Tick = silent,
+    ) -> Result:
+        """Run the task on groups of items, which may be empty, and merge the results near the data.
+
+        `merge` must be associative and commutative, and must not change its arguments.
+        """
+
+    def keep(
+        self, task: Callable[[Iterable[Item]], Iterable[Result]], tick: Tick = silent
+    ) -> "Dataset[Result]":
+        """Run the task on groups of items, and keep what it yields until the engine closes."""
+
+    def stream(self, task: Callable[[Item], Result], tick: Tick = silent) -> Iterator[Result]:
+        """Give each item's result in order, working only a little ahead of the reader."""
+
+
+class Engine(Protocol):
+    """Close it, or use it in a `with` block, to free what it keeps."""
+
+    @property
+    def parallelism(self) -> int:
+        """How many tasks run at once."""
+
+    def spread(self, items: Sequence[Any]) -> Dataset[Any]:
+        """Make a data set of small, picklable items, or of Dask Delayed objects that compute them."""
+
+    def close(self) -> None: ...
+
+    def map(self, task: Callable[[Any], Result], items: Sequence[Any]) -> Iterator[Result]:
+        return self.spread(items).stream(task)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        self.close()
+
+
+def are_delayed(items: Sequence[Any]) -> bool:
+    return bool(items) and hasattr(items[0], "__dask_graph__")

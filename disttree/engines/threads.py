@@ -1,0 +1,148 @@
+"""Run tasks on threads in this process. Arrow and the kernels release the GIL, so all cores work."""
+
+import functools
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, as_completed
+from typing import Any
+
+from disttree.engines.base import Dataset, Engine, Result, are_delayed
+from disttree.progress import Tick, silent
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """None and -1 mean every core that this process may use, -2 all but one, and so on."""
+    if n_jobs is not None and n_jobs > 0:
+        return n_jobs
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return max(1, cores + 1 + (n_jobs or -1))
+
+
+class ThreadEngine(Engine):
+    def __init__(self, n_jobs: int | None = None) -> None:
+        self._n_threads = thread_count(n_jobs)
+        self.pool = ThreadPoolExecutor(self._n_threads, thread_name_prefix="disttree")
+
+    @property
+    def parallelism(self) -> int:
+        return self._n_threads
+
+    def spread(self, items: Sequence[Any]) -> Dataset[Any]:
+        return _DelayedItems(self, items) if are_delayed(items) else _Items(self, items)
+
+    def close(self) -> None:
+        self.pool.shutdown(cancel_futures=True)
+
+
+class _Counter:
+    """Reports progress from several threads, one at a time."""
+
+    def __init__(self, total: int, tick: Tick) -> None:
+        self._total, self._tick, self._done = total, tick, 0
+        self.lock = threading.RLock()
+        tick(0.0)
+
+    def step(self) -> None:
+        with self.lock:
+            self._done += 1
+            self._tick(self._done / (self._total + 1))  # the last step is the merge
+
+
+class _Items:
+    def __init__(self, engine: ThreadEngine, items: Sequence[Any]) -> None:
+        self._engine, self._items = engine, items
+
+    def _share_out(self, task: Callable[[Iterable[Any]], Result], tick: Tick) -> list[Result]:
+        """One task a thread, each drawing from one queue, so that none idles while items remain."""
+        queue = deque(self._items)
+        counter = _Counter(len(queue), tick)
+
+        def draw() -> Iterator[Any]:
+            while True:
+                try:
+                    item = queue.popleft()
+                except IndexError:
+                    return
+                yield item
+                counter.step()
+
+        n_tasks = min(self._engine.parallelism, len(queue))
+        if n_tasks <= 1:
+            return [task(draw())]
+        try:
+            running = [self._engine.pool.submit(task, draw()) for _ in range(n_tasks)]
+            return [future.result() for future in as_completed(running)]
+        finally:
+            queue.clear()  # after an error or Ctrl-C, the other threads stop at their next item
+
+    def reduce(
+        self,
+        task: Callable[[Iterable[Any]], Result],
+        merge: Callable[[Result, Result], Result],
+        tick: Tick = silent,
+    ) -> Result:
+        results = self._share_out(task, tick)
+        while len(results) > 1:
+            half = len(results) // 2
+            merged = self._engine.pool.map(merge, results[:half], results[half:])
+            results = [*merged, *results[2 * half :]]
+        tick(1.0)
+        return results[0]
+
+    def keep(self, task: Callable[[Iterable[Any]], Iterable[Result]], tick: Tick = silent) -> Dataset[Result]:
+        kept = self.reduce(lambda items: list(task(items)), list.__add__, tick)
+        return _Items(self._engine, kept)
+
+    def stream(self, task: Callable[[Any], Result], tick: Tick = silent) -> Iterator[Result]:
+        counter = _Counter(len(self._items), tick)
+        ahead: deque[Future[Result]] = deque()
+        for item in self._items:
+            if len(self._items) == 1:
+                yield task(item)
+                break
+            ahead.append(self._engine.pool.submit(task, item))
+            if len(ahead) > self._engine.parallelism:
+                yield ahead.popleft().result()
+                counter.step()
+        while ahead:
+            yield ahead.popleft().result()
+            counter.step()
+        tick(1.0)
+
+
+class _DelayedItems(_Items):
+    """Dask computes the items, in one graph a pass, so that what they share is computed once."""
+
+    def _compute(self, task: Callable[[Any], Result], items: Sequence[Any]) -> tuple[Result, ...]:
+        import dask
+
+        tasks = map(dask.delayed(task, pure=False), items)
+        return tuple(dask.compute(*tasks, scheduler="threads", num_workers=self._engine.parallelism))
+
+    def reduce(
+        self,
+        task: Callable[[Iterable[Any]], Result],
+        merge: Callable[[Result, Result], Result],
+        tick: Tick = silent,
+    ) -> Result:
+        counter = _Counter(len(self._items), tick)
+        by_thread: dict[int, Result] = {}
+
+        def fold(item: Any) -> None:
+            result, thread = task([item]), threading.get_ident()
+            by_thread[thread] = merge(by_thread[thread], result) if thread in by_thread else result
+            counter.step()
+
+        self._compute(fold, self._items)
+        merged = functools.reduce(merge, by_thread.values())
+        tick(1.0)
+        return merged
+
+    def stream(self, task: Callable[[Any], Result], tick: Tick = silent) -> Iterator[Result]:
+        step = 2 * self._engine.parallelism
+        for start in range(0, len(self._items), step):
+            tick(start / len(self._items))
+            yield from self._compute(task, self._items[start : start + step])
+        tick(1.0)

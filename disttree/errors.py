@@ -1,0 +1,79 @@
+"""The errors and warnings that users see. Each message gives the cause and the fix, on one line."""
+
+import difflib
+import os
+import warnings
+from collections.abc import Iterable, Sequence
+from inspect import currentframe
+from itertools import islice
+
+
+class DisttreeError(Exception):
+    """Base of every error that disttree raises on purpose."""
+
+
+class InputError(DisttreeError, ValueError):
+    """The data, a parameter or a model file cannot be used as it is."""
+
+
+class InputTypeError(InputError, TypeError):
+    """An argument or a column is of a type that cannot be used."""
+
+
+class PathNotFoundError(DisttreeError, FileNotFoundError):
+    """A path names nothing."""
+
+
+class OutputError(DisttreeError, OSError):
+    """An output could not be written. Whatever was there before is still whole."""
+
+
+class ClusterError(DisttreeError, RuntimeError):
+    """The cluster cannot run the job."""
+
+
+class DisttreeWarning(UserWarning):
+    """The job went on, but did something to the data that its owner should know."""
+
+
+def warn(message: str) -> None:
+    """Warn at the first caller outside this package."""
+    level, frame = 1, currentframe()
+    while frame is not None and frame.f_globals.get("__name__", "").startswith("disttree."):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(message, DisttreeWarning, stacklevel=level)
+
+
+def printable(text: str) -> str:
+    """Escape control characters, line breaks and direction marks."""
+    if text.isprintable():
+        return text
+    return "".join(character if character.isprintable() else repr(character)[1:-1] for character in text)
+
+
+def listed(names: Iterable[object], most: int = 8) -> str:
+    """Quote the first few names, and count the rest."""
+    remaining = iter(names)
+    shown = ", ".join(repr(name) for name in islice(remaining, most))
+    rest = sum(1 for _ in remaining)
+    return f"{shown} and {rest:,} more" if rest else shown
+
+
+def counted(count: int, noun: str) -> str:
+    """`1 row`, `2,000 rows`."""
+    return f"{count:,} {noun}" + ("" if count == 1 else "s")
+
+
+def unknown_column(name: str, known: Sequence[str], role: str) -> InputError:
+    """The error for a column that the data lacks, with the nearest name that it has."""
+    by_folded_name = {column.casefold(): column for column in known}
+    nearest = difflib.get_close_matches(name.casefold(), by_folded_name, n=1)
+    fix = f"Did you mean {by_folded_name[nearest[0]]!r}?" if nearest else f"Its columns are {listed(known)}."
+    return InputError(f"The data has no column {name!r} ({role}). {fix}")
+
+
+def reason(error: BaseException) -> str:
+    """Another library's message, on one line and ready to stand inside a sentence."""
+    if isinstance(error, OSError) and error.errno:
+        return os.strerror(error.errno)
+    return " ".join(str(error).split())[:200].rstrip(". ") or type(error).__name__

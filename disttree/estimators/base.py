@@ -1,0 +1,139 @@
+"""What every tree estimator does, whichever algorithm grows it."""
+
+import os
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import sklearn.exceptions
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_regressor
+
+from disttree.errors import DisttreeError
+from disttree.export.text import text_lines
+from disttree.jit import Array
+from disttree.jobs.evaluation import evaluate
+from disttree.jobs.parameters import Parameters
+from disttree.jobs.prediction import Answer, classes_array, predict
+from disttree.jobs.training import train
+from disttree.model.file import save_model
+from disttree.model.model import Model
+from disttree.progress import PlainLines, silent
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class NotFittedError(DisttreeError, sklearn.exceptions.NotFittedError):
+    """The estimator has no tree yet."""
+
+
+class TreeEstimator(BaseEstimator):
+    n_jobs: int | None
+    verbose: bool | int
+    model_: Model
+    _score_metric: str
+
+    def _keep_parameters(self, arguments: dict[str, Any]) -> None:
+        """Store a constructor's arguments unchanged, as scikit-learn asks."""
+        vars(self).update({name: value for name, value in arguments.items() if name != "self"})
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Grow the tree.
+
+        `X` is a Parquet path, folder or glob, or a list of them; a pandas, Arrow, Polars or Dask dataframe;
+        or a NumPy or Dask array. `y` and `sample_weight` are column names, or arrays aligned with the rows.
+        The work runs on the active `distributed.Client` if there is one, and otherwise on threads.
+        """
+        settings = self.get_params(deep=False)
+        n_jobs, verbose = settings.pop("n_jobs"), settings.pop("verbose")
+        parameters = Parameters(is_regressor(self), **settings)
+        self.model_ = train(
+            X, y, sample_weight, parameters, n_jobs, PlainLines() if verbose else silent
+        ).model
+        return self
+
+    @property
+    def _model(self) -> Model:
+        if "model_" not in vars(self):
+            raise NotFittedError(
+                f"This {type(self).__name__} is not fitted yet. Call `fit`, or `disttree.load`."
+            )
+        return self.model_
+
+    def _answer(self, X: Any, answer: Answer) -> Any:
+        return predict(self._model, X, answer, self.n_jobs, type(self).__name__)
+
+    def predict(self, X: Any) -> Any:
+        """A NumPy array in the input's row order, or a lazy result for Dask input. Columns match by name."""
+        return self._answer(X, "prediction")
+
+    def apply(self, X: Any) -> Any:
+        """Each row's leaf, numbered as in `to_frame`."""
+        return self._answer(X, "leaf")
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy for a classifier and R² for a regressor, over the rows that have a target."""
+        result = evaluate(self._model, X, y, sample_weight, self.n_jobs, estimator_name=type(self).__name__)
+        return result.metrics[self._score_metric]
+
+    @property
+    def feature_names_in_(self) -> Array:
+        """The features, in the input's order, without the columns that were left out."""
+        return np.array(list(self._model.importances), object)
+
+    @property
+    def n_features_in_(self) -> int:
+        return len(self._model.features)
+
+    @property
+    def feature_importances_(self) -> Array:
+        """Each feature's share of the impurity that the tree removes, in the order of `feature_names_in_`."""
+        return np.array(list(self._model.importances.values()))
+
+    @property
+    def fingerprint_(self) -> str:
+        """A SHA-256 of the model's content. The same rows and parameters always give the same one."""
+        return self._model.fingerprint
+
+    def get_depth(self) -> int:
+        return self._model.depth
+
+    def get_n_leaves(self) -> int:
+        return self._model.n_leaves
+
+    def to_text(self, *, max_depth: int | None = None, max_categories: int | None = 20) -> str:
+        """The tree as indented lines, down to `max_depth`, naming up to `max_categories` in each test."""
+        return "\n".join(text_lines(self._model, max_depth, max_categories))
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A table with a row a node, root first."""
+        from disttree.export.frame import to_frame
+
+        return to_frame(self._model)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model as JSON, atomically. `disttree.load` reads it back."""
+        save_model(self._model, path)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+
+class TreeClassifier(ClassifierMixin, TreeEstimator):
+    _score_metric = "accuracy"
+    score = TreeEstimator.score  # not the mixin's, which would gather every prediction
+
+    @property
+    def classes_(self) -> Array:
+        """The classes, sorted."""
+        return classes_array(self._model)
+
+    def predict_proba(self, X: Any) -> Any:
+        """The weighted share of each class in each row's leaf, in the order of `classes_`."""
+        return self._answer(X, "probabilities")
+
+
+class TreeRegressor(RegressorMixin, TreeEstimator):
+    _score_metric = "r2"
+    score = TreeEstimator.score

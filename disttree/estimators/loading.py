@@ -1,0 +1,26 @@
+"""Turn a model file back into a fitted estimator."""
+
+import os
+
+from disttree.errors import InputError, reason
+from disttree.estimators.base import TreeEstimator
+from disttree.estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
+from disttree.model.file import load_model
+
+_ESTIMATORS = {("cart", True): DecisionTreeClassifier, ("cart", False): DecisionTreeRegressor}
+
+
+def load(path: str | os.PathLike[str]) -> TreeEstimator:
+    """Read a file that `save` or `disttree train` wrote. It is checked, and nothing in it is run."""
+    model = load_model(path)
+    parameters = dict(model.parameters)
+    try:
+        if isinstance(parameters.get("class_weight"), list):
+            parameters["class_weight"] = dict(parameters["class_weight"])
+        estimator: TreeEstimator = _ESTIMATORS[model.algorithm, model.is_classifier](**parameters)
+    except (TypeError, ValueError, KeyError) as error:
+        raise InputError(
+            f"{path} has damaged parameters: {reason(error)}. Restore it from a copy, or train again."
+        ) from error
+    estimator.model_ = model
+    return estimator

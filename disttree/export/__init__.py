@@ -1,0 +1,1 @@
+"""Show a model in its user's own column names and values."""

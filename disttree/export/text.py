@@ -1,0 +1,48 @@
+"""A tree as indented text."""
+
+import math
+from collections.abc import Iterator
+
+from disttree.columns.words import value_words
+from disttree.errors import InputError, counted, printable
+from disttree.export.conditions import Conditions
+from disttree.model.model import Model
+
+
+def text_lines(model: Model, max_depth: int | None, max_categories: int | None) -> Iterator[str]:
+    """A line a node. Walks with a stack, since a tree may be deeper than Python's recursion allows."""
+    if (max_depth or 0) < 0 or (max_categories is not None and max_categories < 1):
+        raise InputError("`max_depth` must be 0 or more, and `max_categories` 1 or more. None shows all.")
+    tree, conditions = model.tree, Conditions(model, max_categories)
+    classes = value_words(model.target.classes or (), model.target.type)
+    waiting = [(0, "", "")]
+    while waiting:
+        node, lead, indent = waiting.pop()
+        rows = counted(int(tree.rows[node]), "row")
+        if model.is_classifier:
+            label = model.node_class[node]
+            summary = f"{classes[label]} ({tree.value[node, label]:.1%} of {rows})"
+        else:
+            summary = f"{_rounded(tree.value[node, 0], math.sqrt(tree.impurity[node]))} ({rows})"
+        is_cut = not tree.is_leaf[node] and tree.depth[node] == max_depth
+        title = conditions[node] if node else printable(model.target.name or "y")
+        yield f"{lead}{title}: {summary}{' ...' if is_cut else ''}"
+        if not is_cut:
+            first, n_children = int(tree.branching.first_child[node]), int(tree.branching.n_children[node])
+            for child in reversed(range(first, first + n_children)):
+                is_last = child == first + n_children - 1
+                waiting.append(
+                    (
+                        child,
+                        indent + ("`-- " if is_last else "|-- "),
+                        indent + ("    " if is_last else "|   "),
+                    )
+                )
+
+
+def _rounded(mean: float, deviation: float) -> str:
+    """Six digits, and more where the mean is so far from zero that six would hide the spread."""
+    extra = (
+        9 if deviation == 0 or mean == 0 else max(0, int(math.log10(abs(mean)) - math.log10(deviation)) - 2)
+    )
+    return f"{mean:.{min(6 + extra, 15)}g}"

@@ -1,0 +1,1 @@
+"""Grow a tree level by level, from histograms. Nothing here knows which engine fills them."""

@@ -1,0 +1,79 @@
+"""Get the histograms of a level's open nodes, counting as few rows as memory allows.
+
+Where a parent's histogram was retained, its largest child is not counted: it is the parent less the
+other children. A level that exceeds the budget of one pass goes in batches of whole families.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from disttree.growth.draft import Draft, largest_branch
+from disttree.jit import Array, kernel
+from disttree.model.tree import NONE
+
+
+class Retained(NamedTuple):
+    """Histograms kept from the level above: those of `nodes`, which are sorted."""
+
+    nodes: Array
+    histograms: Array
+
+    def slots(self, nodes: Array) -> Array:
+        return np.where(np.isin(nodes, self.nodes), np.searchsorted(self.nodes, nodes), NONE)
+
+
+class Batch(NamedTuple):
+    """One pass. A node's histogram is `counted[first]`, or a retained one less `counted[first:stop]`."""
+
+    nodes: Array
+    counted: Array
+    first: Array
+    stop: Array
+    parent_slot: Array  # NONE for a node that is itself counted
+
+    def assemble(self, part: slice, counted: Array, retained: Retained, out: Array) -> None:
+        flat = [array.reshape(len(array), out[0].size) for array in (counted, retained.histograms, out)]
+        _assemble(self.first[part], self.stop[part], self.parent_slot[part], *flat)
+
+
+def plan_batches(draft: Draft, open_nodes: Array, retained: Retained, nodes_per_pass: int) -> Iterator[Batch]:
+    """`open_nodes` are sorted, so siblings are neighbours."""
+    branching = draft.branching
+    parents = retained.nodes[branching.n_children[retained.nodes] > 0]
+    rows = draft.statistic.rows(draft.totals[branching.children(parents)])
+    largest = branching.first_child[parents] + largest_branch(rows, branching.n_children[parents])
+    derived = np.intersect1d(largest, open_nodes)
+    counted = np.setdiff1d(np.union1d(open_nodes, branching.children(draft.parent[derived])), derived)
+
+    parent = draft.parent[open_nodes]
+    is_derived = np.isin(open_nodes, derived)
+    eldest = np.where(parent >= 0, branching.first_child[parent], 0)
+    family_first = np.searchsorted(counted, eldest)
+    first = np.where(is_derived, family_first, np.searchsorted(counted, open_nodes))
+    stop = np.where(is_derived, np.searchsorted(counted, eldest + branching.n_children[parent]), first + 1)
+    parent_slot = np.where(is_derived, retained.slots(parent), NONE)
+
+    breaks = np.flatnonzero(np.diff(family_first // nodes_per_pass)) + 1
+    for part in np.split(np.arange(len(open_nodes)), breaks):
+        low, high = first[part].min(), stop[part].max()
+        yield Batch(
+            open_nodes[part], counted[low:high], first[part] - low, stop[part] - low, parent_slot[part]
+        )
+
+
+@kernel
+def _assemble(
+    first: Array, stop: Array, parent_slot: Array, counted: Array, retained: Array, out: Array
+) -> None:
+    for node in range(len(out)):
+        if parent_slot[node] < 0:
+            for cell in range(out.shape[1]):
+                out[node, cell] = counted[first[node], cell]
+            continue
+        for cell in range(out.shape[1]):
+            out[node, cell] = retained[parent_slot[node], cell]
+        for sibling in range(first[node], stop[node]):
+            for cell in range(out.shape[1]):
+                out[node, cell] -= counted[sibling, cell]

@@ -1,0 +1,103 @@
+"""Floats as long integers, so that sums are exact and the order of addition cannot matter.
+
+A number is a row of base 2**28 digits in int64s, least significant first. The spare 35 bits let 2**34
+rows be summed digit by digit with no carries, so plain array addition merges and subtracts histograms.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from disttree.binning.summaries import Span
+from disttree.jit import Array, kernel
+
+DIGIT_BITS = 28
+MOST_DIGITS = 6
+CARRY_DIGITS = 2  # what a sum can outgrow its terms by
+_BASE = float(1 << DIGIT_BITS)
+_MASK = (1 << DIGIT_BITS) - 1
+
+
+@dataclass(frozen=True)
+class FixedPoint:
+    """Numbers as multiples of 2 ** exponent."""
+
+    exponent: int
+    n_digits: int
+
+    @staticmethod
+    def holding(span: Span) -> "FixedPoint":
+        """The fewest digits that hold every value exactly, or else the 168 leading bits of the largest."""
+        top = math.frexp(max(-span.low, span.high))[1]
+        exponent = min(max(span.lowest_bit, top - MOST_DIGITS * DIGIT_BITS), top)
+        return FixedPoint(exponent, max(1, math.ceil((top - exponent) / DIGIT_BITS)))
+
+    def units(self, values: Array) -> Array:
+        """Whole floats that count units."""
+        return np.asarray(np.trunc(np.ldexp(values, -self.exponent)))
+
+
+@kernel
+def fill_digits(units: Array, out: Array) -> None:
+    """Split whole floats, which must fit, into `out.shape[1]` digits that each carry the number's sign."""
+    top = 1.0
+    for _ in range(out.shape[1] - 1):
+        top *= _BASE
+    for row in range(len(units)):
+        rest = units[row] / top
+        for place in range(out.shape[1] - 1, -1, -1):
+            digit = np.int64(rest)
+            out[row, place] = digit
+            rest = (rest - digit) * _BASE
+
+
+@kernel
+def fill_products(left: Array, right: Array, out: Array) -> None:
+    """Multiply rows of digits. `out` has as many digits as both together; its last carries the sign."""
+    n_left, n_right = left.shape[1], right.shape[1]
+    for row in range(len(left)):
+        carry = 0
+        for place in range(n_left + n_right - 1):
+            for index in range(max(0, place - n_right + 1), min(place + 1, n_left)):
+                carry += left[row, index] * right[row, place - index]
+            out[row, place] = carry & _MASK
+            carry >>= DIGIT_BITS
+        out[row, n_left + n_right - 1] = carry
+
+
+def digits(units: Array, n_digits: int) -> Array:
+    out = np.empty((len(units), n_digits), np.int64)
+    fill_digits(units, out)
+    return out
+
+
+def products(left: Array, right: Array) -> Array:
+    out = np.empty((len(left), left.shape[1] + right.shape[1]), np.int64)
+    fill_products(left, right, out)
+    return out
+
+
+@kernel
+def carry_digits(number: Array) -> None:
+    """Bring every digit but the last into [0, 2**28), in place."""
+    for place in range(len(number) - 1):
+        number[place + 1] += number[place] >> DIGIT_BITS
+        number[place] &= _MASK
+
+
+@kernel
+def to_float(number: Array) -> float:
+    """Accurate to a few ulps if the digits have one sign, or have been carried."""
+    total = 0.0
+    for place in range(len(number) - 1, -1, -1):
+        total = total * _BASE + number[place]
+    return total
+
+
+def to_integers(numbers: Array) -> Array:
+    """Rows of digits as Python integers."""
+    total = numbers[:, -1].astype(object)
+    for place in range(numbers.shape[1] - 2, -1, -1):
+        total = total * (1 << DIGIT_BITS) + numbers[:, place].astype(object)
+    return np.asarray(total)

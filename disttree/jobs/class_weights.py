@@ -1,0 +1,52 @@
+"""Match a `class_weight` dict to the classes, by value."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from disttree.columns.labels import Labels, Value
+from disttree.columns.types import describe_type, kind_of
+from disttree.columns.words import value_words
+from disttree.errors import InputError, listed
+from disttree.jit import Array
+from disttree.model.schema import Target
+from disttree.sources.convert import to_column
+
+
+def weights_by_value(class_weight: object, target_type: pa.DataType) -> dict[Value, float]:
+    """The dict's keys as a model holds values, so that 1, 1.0 and `np.int8(1)` name one class."""
+    if not isinstance(class_weight, Mapping) or not class_weight or pa.types.is_null(target_type):
+        return {}
+    keys = to_column(list(class_weight), "the keys of `class_weight`").combine_chunks()
+    try:
+        if kind_of(keys.type) != kind_of(target_type):
+            keys = keys.cast(target_type)  # 0 and 1 for booleans; text from the command line or a model file
+    except pa.ArrowException as error:
+        raise InputError(
+            f"`class_weight` names {listed(class_weight)}, but the target is {describe_type(target_type)}. "
+            "Use the target's own values."
+        ) from error
+    reader = Labels(keys.type)
+    labels, indices = reader.encode(keys)
+    values: tuple[Any, ...] = (*reader.values(labels), None)
+    return {
+        values[index]: float(weight) for index, weight in zip(indices, class_weight.values(), strict=True)
+    }
+
+
+def class_weights(
+    class_weight: object, given: dict[Value, float], target: Target, class_rows: Array
+) -> Array:
+    if class_weight == "balanced":
+        return np.asarray(class_rows.sum() / (len(class_rows) * class_rows))
+    classes = target.classes or ()
+    unmatched = {value for value, weight in given.items() if weight} - set(classes)
+    # As in scikit-learn, a fold may lack a class that has a weight; a mistyped key leaves a class without one.
+    if unmatched and not given.keys() >= set(classes):
+        raise InputError(
+            "`class_weight` names a class that the target does not have. "
+            f"Use its classes: {listed(value_words(classes, target.type))}."
+        )
+    return np.array([given.get(value, 1.0) for value in classes])

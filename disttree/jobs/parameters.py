@@ -1,0 +1,125 @@
+"""The parameters of a fit, checked before any data is read."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, fields
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from disttree import impurity
+from disttree.binning.plan import MOST_BINS
+from disttree.errors import InputError, listed
+
+CLASS_CRITERIA = {
+    "gini": impurity.GINI,
+    "entropy": impurity.ENTROPY,
+    "log_loss": impurity.ENTROPY,
+    "error": impurity.ERROR,
+}
+REGRESSION_CRITERIA = {"squared_error": impurity.VARIANCE, "variance": impurity.VARIANCE}
+MOST_CATEGORIES = 65_000
+
+
+@dataclass(frozen=True)
+class Parameters:
+    """Everything that can change the model. docs/api.md gives the meanings."""
+
+    is_regression: bool
+    criterion: str
+    max_depth: int | None = None
+    min_samples_split: float = 2
+    min_samples_leaf: float = 1
+    min_impurity_decrease: float = 0.0
+    max_leaf_nodes: int | None = None
+    class_weight: Mapping[Any, float] | str | None = None
+    max_bins: int | None = 255
+    max_categories: int = 1024
+    max_nodes: int = 10_000_000
+    features: Iterable[str | int] | None = None
+    categorical: Iterable[str | int] | None = None
+
+    def __post_init__(self) -> None:
+        is_known = isinstance(self.criterion, str) and self.criterion in self._criteria
+        self._require("criterion", is_known, f"one of {listed(self._criteria)}")
+        self._whole("max_depth", 1, optional=True)
+        self._whole("max_leaf_nodes", 2, optional=True)
+        self._whole("max_bins", 2, MOST_BINS, optional=True)
+        self._whole("max_categories", 1, MOST_CATEGORIES)
+        self._whole("max_nodes", 1, 2**30)
+        for name, least in (("min_samples_split", 2), ("min_samples_leaf", 1)):
+            value = getattr(self, name)
+            is_valid = value >= least if is_whole(value) else _is_real(value) and 0 < value <= 1
+            self._require(name, is_valid, f"a whole number of at least {least}, or a fraction of the rows")
+        decrease = self.min_impurity_decrease
+        self._require("min_impurity_decrease", _is_real(decrease) and decrease >= 0, "0 or more")
+        weights = self.class_weight
+        if isinstance(weights, Mapping):
+            is_valid = all(_is_real(each) and (each == 0 or 1e-50 < each < 1e50) for each in weights.values())
+            self._require("class_weight", is_valid, "made of weights that are 0, or between 1e-50 and 1e50")
+        else:
+            is_valid = weights is None or (isinstance(weights, str) and weights == "balanced")
+            self._require("class_weight", is_valid, "None, 'balanced' or a dict from class to weight")
+        for name in ("features", "categorical"):
+            object.__setattr__(self, name, self._column_list(name))
+
+    @property
+    def _criteria(self) -> dict[str, int]:
+        return REGRESSION_CRITERIA if self.is_regression else CLASS_CRITERIA
+
+    @property
+    def criterion_code(self) -> int:
+        return self._criteria[self.criterion]
+
+    def _require(self, name: str, is_valid: object, wanted: str) -> None:
+        if not is_valid:
+            raise InputError(f"`{name}` is {getattr(self, name)!r}, but must be {wanted}.")
+
+    def _whole(self, name: str, least: int, most: float = math.inf, optional: bool = False) -> None:
+        value = getattr(self, name)
+        wanted = f"a whole number of at least {least}" + (f" and at most {most:,}" if most < math.inf else "")
+        is_valid = optional if value is None else is_whole(value) and least <= value <= most
+        self._require(name, is_valid, wanted + (", or None" if optional else ""))
+
+    def _column_list(self, name: str) -> list[str | int] | None:
+        value = getattr(self, name)
+        if value is None:
+            return None
+        items = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+        self._require(name, all(isinstance(i, str) or is_whole(i) for i in items), "a list of column names")
+        return [str(item) if isinstance(item, str) else int(item) for item in items]
+
+    def as_json(self) -> dict[str, Any]:
+        """For the model file. Class weights become pairs, since JSON's keys can only be strings."""
+        values = {each.name: _plain(getattr(self, each.name)) for each in fields(self)[1:]}
+        if isinstance(self.class_weight, Mapping):
+            values["class_weight"] = [
+                [_plain(key), float(weight)] for key, weight in self.class_weight.items()
+            ]
+        if self.is_regression:
+            del values["class_weight"]
+        return values
+
+
+def is_whole(value: object) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool)
+
+
+def _is_real(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+
+
+def _plain(value: Any) -> Any:
+    value = value.item() if isinstance(value, np.generic) else value
+    return value if value is None or isinstance(value, str | int | float | list) else str(value)
+
+
+def row_count(limit: float, n_rows: int) -> int:
+    """A `min_samples_*` parameter in rows."""
+    return min(int(limit), n_rows + 1) if is_whole(limit) else math.ceil(limit * n_rows)
+
+
+def check_n_jobs(n_jobs: object) -> None:
+    if n_jobs is not None and (not is_whole(n_jobs) or n_jobs == 0):
+        raise InputError(f"`n_jobs` is {n_jobs!r}, but must be a number of threads, or None for all cores.")

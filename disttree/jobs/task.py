@@ -1,0 +1,46 @@
+"""Tell classification from regression by looking at the target."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from disttree.binning.summaries import DistinctKeys
+from disttree.columns.ordering import ordering_of
+from disttree.columns.types import Kind, describe_type, kind_of
+from disttree.engines import choose_engine
+from disttree.errors import counted
+from disttree.sources.base import Partition, Request, Source
+
+MOST_NUMBERED_CLASSES = 20
+
+
+@dataclass(frozen=True)
+class _DistinctTask:
+    type: pa.DataType
+
+    def __call__(self, partitions: Iterable[Partition]) -> DistinctKeys:
+        ordering = ordering_of(self.type)
+        distinct = DistinctKeys(MOST_NUMBERED_CLASSES, np.empty(0, ordering.key_dtype))
+        for batch in (batch for partition in partitions for batch in partition.batches()):
+            distinct = distinct.add(ordering.keys(batch.column(0)))
+            if distinct.keys is None:
+                break
+        return distinct
+
+
+def guess_is_regression(source: Source, target: str, n_jobs: int | None) -> tuple[bool, str]:
+    """The guess and its reason. Numbers are classes when they are whole and few."""
+    source.require([target], "the target")
+    with choose_engine(n_jobs) as engine:
+        rows = source.select(Request([target], run=engine.map))
+        arrow_type = rows.schema.field(0).type
+        if kind_of(arrow_type) is not Kind.NUMBER:
+            return False, f"{target!r} is {describe_type(arrow_type)}"
+        keys = engine.spread(rows.partitions).reduce(_DistinctTask(arrow_type), DistinctKeys.merge).keys
+    if keys is None:
+        return True, f"{target!r} has over {MOST_NUMBERED_CLASSES} distinct numbers"
+    if any(number % 1 != 0 for number in ordering_of(arrow_type).exact(keys)):
+        return True, f"{target!r} has fractions"
+    return False, f"{target!r} has only {counted(len(keys), 'distinct whole number')}"

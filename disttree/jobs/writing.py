@@ -1,0 +1,174 @@
+"""Stream predictions to a Parquet file, a CSV file or a folder of Parquet parts."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+from uuid import uuid4
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import pyarrow.parquet as pq
+
+from disttree.atomic import check_file_output, replacing_file, replacing_folder
+from disttree.columns.types import TEXT, kind_of
+from disttree.errors import InputError, listed
+from disttree.jobs.prediction import engine_for, open_for, prediction_column, select_for, warn_of_unseen
+from disttree.model.model import Model
+from disttree.model.predictor import Predictor
+from disttree.progress import Progress
+from disttree.sources.base import Partition
+from disttree.sources.parquet import ParquetSource
+
+_FILE_SUFFIXES = (".parquet", ".parq", ".pq", ".csv")
+_MARKER, _MARKER_TEXT = "_SUCCESS", b"disttree predictions\n"
+
+
+class Written(NamedTuple):
+    rows: int
+    unseen: Counter[str]
+
+
+@dataclass(frozen=True)
+class _TableTask:
+    """Predict one partition."""
+
+    model: Model
+    predictor: Predictor
+    keep: Sequence[str]
+    schema: pa.Schema
+
+    def batches(self, partition: Partition, unseen: Counter[str]) -> Iterator[pa.RecordBatch]:
+        n_probabilities = len(self.schema) - len(self.keep) - 1
+        for batch in partition.batches():
+            routed = self.predictor(batch)
+            unseen += routed.unseen
+            columns = [*batch.select(self.keep).columns, prediction_column(self.model, routed.leaves)]
+            columns += [
+                self.model.tree.value[:, label].take(routed.leaves) for label in range(n_probabilities)
+            ]
+            yield pa.record_batch(columns, names=self.schema.names).cast(self.schema)
+
+    def __call__(self, partition: Partition) -> tuple[pa.Table, Counter[str]]:
+        unseen = Counter[str]()
+        return pa.Table.from_batches(list(self.batches(partition, unseen)), self.schema), unseen
+
+
+@dataclass(frozen=True)
+class _PartTask:
+    """Predict one partition into a file of its own, so that no row passes through the driver."""
+
+    tables: _TableTask
+
+    def __call__(self, job: tuple[Partition, Path]) -> Written:
+        (partition, path), n_rows, unseen = job, 0, Counter[str]()
+        attempt = path.with_name(f".{uuid4().hex}")  # a task can run twice at once
+        with pq.ParquetWriter(attempt, self.tables.schema) as writer:
+            for batch in self.tables.batches(partition, unseen):
+                writer.write_batch(batch)
+                n_rows += len(batch)
+        attempt.replace(path)
+        return Written(n_rows, unseen)
+
+
+def write_predictions(
+    model: Model,
+    paths: Sequence[str],
+    out: str,
+    keep: Sequence[str],
+    probabilities: bool,
+    n_jobs: int | None,
+    progress: Progress,
+) -> Written:
+    source = ParquetSource(paths)
+    open_for(model, source).require(keep, "named in --keep")
+    suffix = "" if out.endswith("/") else Path(out).suffix.lower()
+    _check_destination(out, suffix, source)
+    with engine_for(source, n_jobs) as engine:
+        rows = select_for(model, source, engine, keep)
+        schema = _output_schema(model, [rows.schema.field(name) for name in keep], probabilities)
+        task, tick = (
+            _TableTask(model, Predictor(model, rows.schema), keep, schema),
+            partial(progress, "predict"),
+        )
+        if suffix in _FILE_SUFFIXES:
+            with replacing_file(out) as staging:
+                tables = engine.spread(rows.partitions).stream(task, tick)
+                parts = list(_write_file(tables, staging, schema, suffix == ".csv"))
+        else:
+            with replacing_folder(out) as staging:
+                digits = max(5, len(str(len(rows.partitions))))
+                jobs = [
+                    (each, staging / f"part-{i:0{digits}d}.parquet") for i, each in enumerate(rows.partitions)
+                ]
+                try:
+                    parts = list(engine.spread(jobs).stream(_PartTask(task), tick))
+                finally:
+                    engine.close()  # nothing may still be writing when the folder is moved or removed
+                if not parts:
+                    pq.write_table(schema.empty_table(), staging / "part-00000.parquet")
+                (staging / _MARKER).write_bytes(_MARKER_TEXT)
+    unseen = sum((part.unseen for part in parts), Counter[str]())
+    warn_of_unseen(unseen)
+    return Written(sum(part.rows for part in parts), unseen)
+
+
+def _check_destination(out: str, suffix: str, source: ParquetSource) -> None:
+    target = Path(out).expanduser().resolve()
+    if any(Path(file.path).resolve().is_relative_to(target) for file in source.files):
+        raise InputError(f"Writing to {out} would replace the input. Choose another place for --out.")
+    if suffix in _FILE_SUFFIXES:
+        check_file_output(out)
+    elif suffix in (".json", ".jsonl", ".txt", ".tsv", ".gz", ".xlsx") or target.is_file():
+        raise InputError(
+            f"Cannot write predictions to {out}. End --out in .parquet or .csv, or name a folder."
+        )
+    elif target.is_dir() and any(target.iterdir()):
+        marker = target / _MARKER
+        is_ours = marker.is_file() and marker.read_bytes() == _MARKER_TEXT
+        if not is_ours or not all(each.name.startswith(("part-", "_", ".")) for each in target.iterdir()):
+            raise InputError(
+                f"{out} holds files that are not earlier predictions, and writing there would remove them. "
+                "Choose a new or empty folder."
+            )
+
+
+def _output_schema(model: Model, kept: list[pa.Field], probabilities: bool) -> pa.Schema:
+    target = model.target
+    if probabilities and target.classes is None:
+        raise InputError("This is a regression model, which has no probabilities. Leave out --proba.")
+    added = [pa.field("prediction", target.type)]
+    added += [pa.field(name, pa.float64()) for name in target.probability_names if probabilities]
+    if clash := {each.name for each in kept} & {each.name for each in added}:
+        raise InputError(
+            f"The output has a column {listed(sorted(clash))} of its own. Leave it out of --keep."
+        )
+    return pa.schema([each.with_type(pa.string()) if each.type == TEXT else each for each in kept + added])
+
+
+def _write_file(
+    tables: Iterator[tuple[pa.Table, Counter[str]]], path: Path, schema: pa.Schema, as_csv: bool
+) -> Iterator[Written]:
+    if as_csv and (unfit := [each.name for each in schema if kind_of(each.type) is None]):
+        raise InputError(f"CSV cannot hold the nested or binary {listed(unfit)}. Write Parquet instead.")
+    prepare = _without_formulas if as_csv else lambda table: table
+    with (pyarrow.csv.CSVWriter if as_csv else pq.ParquetWriter)(
+        path, prepare(schema.empty_table()).schema
+    ) as writer:
+        for table, unseen in tables:
+            writer.write_table(prepare(table))
+            yield Written(len(table), unseen)
+
+
+def _without_formulas(table: pa.Table) -> pa.Table:
+    """Put a quote before text that a spreadsheet would run."""
+
+    def guarded(text: pa.Array) -> pa.Array:
+        is_number = pc.match_substring_regex(text, r"^[+-][0-9]*\.?[0-9]*$")
+        return pc.if_else(is_number, text, pc.replace_substring_regex(text, r"^([=+\-@\t\r])", r"'\1"))
+
+    columns = [guarded(column) if pa.types.is_string(column.type) else column for column in table.columns]
+    return pa.table(columns, names=guarded(pa.array(table.column_names)).to_pylist())

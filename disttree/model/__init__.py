@@ -1,0 +1,1 @@
+"""A fitted tree: its arrays, its features, routing, prediction and the file format."""

@@ -1,0 +1,80 @@
+"""Hold a batch's feature values as small integer codes, which is all that routing needs."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from disttree.columns.labels import LabelCoder
+from disttree.columns.ordering import Keys, ordering_of
+from disttree.columns.ranking import Ranker
+from disttree.jit import Array
+
+_NARROW_CODES = 256
+
+
+class Codes(NamedTuple):
+    """Row-major codes: a byte a value, and more only for the features that need it."""
+
+    narrow: Array
+    wide: Array
+
+    def column(self, place: int) -> Array:
+        """Places count through `narrow` and go on through `wide`."""
+        n_narrow = self.narrow.shape[1]
+        return self.narrow[:, place] if place < n_narrow else self.wide[:, place - n_narrow]
+
+
+class ThresholdCoder:
+    """Codes an ordered column by its rank among sorted cuts."""
+
+    def __init__(self, stored_as: pa.DataType, cuts: Keys) -> None:
+        self._ordering = ordering_of(stored_as)
+        self._ranker = Ranker(cuts)
+
+    def fill(self, column: pa.Array, out: Array) -> None:
+        self._ranker.fill(self._ordering.keys(column), out)
+
+
+class FeatureCoder(NamedTuple):
+    name: str
+    n_codes: int
+    coder: ThresholdCoder | LabelCoder | None  # None codes every row as missing
+
+
+class Encoder:
+    """Turns batches into `Codes`. `place[i]` says where the codes of feature i go."""
+
+    def __init__(self, features: Sequence[FeatureCoder]) -> None:
+        self._features = features
+        n_codes = np.array([feature.n_codes for feature in features], np.int64)
+        # Categories need room for one more code, which marks a value that the coder does not know.
+        n_codes += [isinstance(feature.coder, LabelCoder) for feature in features] if features else 0
+        is_wide = n_codes > _NARROW_CODES
+        self.place = np.argsort(np.argsort(is_wide, kind="stable"))
+        self.n_narrow = int((~is_wide).sum())
+        self._wide_dtype = np.dtype(np.uint16 if n_codes.max(initial=0) <= 1 << 16 else np.uint32)
+
+    def __call__(self, batch: pa.RecordBatch) -> Codes:
+        codes = Codes(
+            np.empty((len(batch), self.n_narrow), np.uint8),
+            np.empty((len(batch), len(self._features) - self.n_narrow), self._wide_dtype),
+        )
+        for (name, _, coder), place in zip(self._features, self.place, strict=True):
+            if isinstance(coder, ThresholdCoder):
+                coder.fill(batch.column(name), codes.column(place))
+            else:
+                codes.column(place)[:] = 0 if coder is None else coder(batch.column(name))
+        return codes
+
+    def unseen(self, codes: Codes) -> Counter[str]:
+        """For each categorical feature, how many rows have a value that it has no code for."""
+        return +Counter(
+            {
+                name: int(np.count_nonzero(codes.column(place) == n_codes))
+                for (name, n_codes, coder), place in zip(self._features, self.place, strict=True)
+                if isinstance(coder, LabelCoder)
+            }
+        )

@@ -1,0 +1,195 @@
+"""Save and load models. Loading parses JSON and checks it; it never runs code."""
+
+import math
+import os
+import re
+from collections.abc import Iterable
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from disttree.atomic import replacing_file
+from disttree.columns.labels import Value
+from disttree.columns.ordering import decimal_text, exact_number
+from disttree.columns.types import Kind, describe_type, kind_of, parse_type
+from disttree.errors import InputError, PathNotFoundError, reason
+from disttree.model.document import FORMAT, VERSION, Document, FeatureEntry, Header, TargetEntry, TreeEntry
+from disttree.model.model import Model
+from disttree.model.schema import Feature, Target
+from disttree.model.tree import Branching, Tree
+from disttree.model.validation import require, validate
+
+_EXACT_DECIMAL = re.compile(r"-?\d{1,200}(\.\d{1,200})?")
+
+
+def save_model(model: Model, path: str | os.PathLike[str]) -> None:
+    content = msgspec.json.encode(_to_document(model)) + b"\n"
+    with replacing_file(path) as staging:
+        staging.write_bytes(content)
+
+
+def load_model(path: str | os.PathLike[str]) -> Model:
+    content = _read(path)
+    try:
+        header = msgspec.json.decode(content, type=Header)
+        require(header.format == FORMAT and header.version is not None, "it does not say that it is one")
+        if header.version == VERSION:
+            return _from_document(msgspec.json.decode(content, type=Document))
+    except (msgspec.MsgspecError, ValueError, RecursionError) as error:
+        raise InputError(
+            f"{path} is damaged or is not a disttree model: {reason(error)}. "
+            "Restore it from a copy, or train again."
+        ) from error
+    raise InputError(
+        f"{path} has format version {header.version}, and this disttree reads version {VERSION}. "
+        "Upgrade disttree."
+    )
+
+
+def _read(path: str | os.PathLike[str]) -> bytes:
+    try:
+        with Path(path).expanduser().open("rb") as file:
+            start = file.read(4096)
+            # Data given in a model's place may be huge: do not read on.
+            if start and not start.removeprefix(b"\xef\xbb\xbf").lstrip().startswith(b"{"):
+                raise InputError(
+                    f"{path} is not a disttree model: it is not a JSON object in UTF-8. "
+                    "Give the file that training wrote."
+                )
+            return start.removeprefix(b"\xef\xbb\xbf") + file.read()
+    except FileNotFoundError as error:
+        raise PathNotFoundError(f"There is no model file {path}. Check the path, or train one.") from error
+    except OSError as error:
+        raise InputError(
+            f"Cannot read the model {path}: {reason(error)}. Give the file that training wrote."
+        ) from error
+
+
+def _to_document(model: Model) -> Document:
+    tree, branching, target = model.tree, model.tree.branching, model.target
+    features = [
+        FeatureEntry(
+            feature.name,
+            describe_type(feature.type),
+            None if feature.categories is None else _to_json(feature.categories),
+            _to_json(feature.rare),
+            feature.unlisted_are_rare,
+        )
+        for feature in model.features
+    ]
+    nodes = TreeEntry(
+        n_children=branching.n_children.tolist(),
+        first_child=branching.first_child.tolist(),
+        feature=branching.feature.tolist(),
+        threshold=_to_json(tree.threshold),
+        missing_branch=branching.missing_branch.tolist(),
+        default_branch=branching.default_branch.tolist(),
+        n_categories=(branching.category_stop - branching.category_start).tolist(),
+        category_code=branching.category_code.tolist(),
+        category_branch=branching.category_branch.tolist(),
+        rows=tree.rows.tolist(),
+        share=tree.share.tolist(),
+        impurity=tree.impurity.tolist(),
+        value=tree.value.ravel().tolist(),
+    )
+    classes = None if target.classes is None else _to_json(target.classes)
+    return Document(
+        format=FORMAT,
+        version=VERSION,
+        fingerprint=model.fingerprint,
+        algorithm=model.algorithm,  # type: ignore[arg-type]
+        parameters=model.parameters,
+        columns=list(model.columns),
+        target=TargetEntry(target.name, describe_type(target.type), classes),
+        features=features,
+        tree=nodes,
+    )
+
+
+def _from_document(document: Document) -> Model:
+    model = Model(
+        tuple(_feature(entry) for entry in document.features),
+        _target(document.target),
+        _tree(document.tree, len(document.target.classes or [0])),
+        tuple(document.columns),
+        document.algorithm,
+        document.parameters,
+    )
+    validate(model)
+    require(model.fingerprint == document.fingerprint, "its content does not match its fingerprint")
+    return model
+
+
+def _feature(entry: FeatureEntry) -> Feature:
+    arrow_type = parse_type(entry.type)
+    kind = kind_of(arrow_type)
+    categories = None if entry.categories is None else _from_json(entry.categories, kind)
+    return Feature(entry.name, arrow_type, categories, _from_json(entry.rare, kind), entry.unlisted_are_rare)
+
+
+def _target(entry: TargetEntry) -> Target:
+    arrow_type = parse_type(entry.type)
+    classes = None if entry.classes is None else _from_json(entry.classes, kind_of(arrow_type))
+    return Target(entry.name, arrow_type, classes)
+
+
+def _tree(entry: TreeEntry, n_outputs: int) -> Tree:
+    def integers(values: list[int]) -> Any:
+        return np.array(values, np.int64)
+
+    require(len(entry.value) == len(entry.rows) * n_outputs, "`value` has the wrong length")
+    category_stop = np.cumsum(integers(entry.n_categories))
+    branching = Branching(
+        integers(entry.n_children),
+        integers(entry.first_child),
+        integers(entry.feature),
+        integers(entry.missing_branch),
+        integers(entry.default_branch),
+        category_stop - integers(entry.n_categories),
+        category_stop,
+        integers(entry.category_code),
+        integers(entry.category_branch),
+    )
+    thresholds = [_parse_exact(value) if isinstance(value, str) else value for value in entry.threshold]
+    return Tree(
+        branching,
+        np.array(thresholds, object),
+        integers(entry.rows),
+        np.array(entry.share, np.float64),
+        np.array(entry.impurity, np.float64),
+        np.array(entry.value, np.float64).reshape(-1, n_outputs),
+    )
+
+
+def _to_json(values: Iterable[Value | None]) -> list[Any]:
+    """JSON's numbers are floats. Infinities, and numbers that no float holds, become strings."""
+
+    def spelled(value: Value | None) -> object:
+        if isinstance(value, float):
+            return str(value) if math.isinf(value) else value
+        return decimal_text(value) if isinstance(value, Fraction) else value
+
+    return [spelled(value) for value in values]
+
+
+def _from_json(values: Iterable[Any], kind: Kind | None) -> tuple[Value, ...]:
+    if kind is not None and kind.is_ordered:
+        parsed = tuple(_parse_exact(value) if isinstance(value, str) else value for value in values)
+        allowed: tuple[type, ...] = (float, Fraction)
+    else:
+        parsed = tuple(values)
+        allowed = (str,) if kind is Kind.STRING else (bool,) if kind is Kind.BOOLEAN else ()
+    require(
+        all(isinstance(value, allowed) for value in parsed), f"a {kind} column lists another kind of value"
+    )
+    return parsed
+
+
+def _parse_exact(text: str) -> Value:
+    if text in ("inf", "-inf"):
+        return float(text)
+    require(_EXACT_DECIMAL.fullmatch(text), f"{text[:40]!r} is not a number")
+    return exact_number(Fraction(text))

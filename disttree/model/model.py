@@ -1,0 +1,84 @@
+"""A fitted model: everything that prediction and export need, and nothing about the run."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from disttree.columns.labels import Value
+from disttree.columns.ordering import decimal_text
+from disttree.jit import Array
+from disttree.model.schema import Feature, Target
+from disttree.model.tree import Tree
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    features: tuple[Feature, ...]  # sorted by name; the tree's feature numbers index this
+    target: Target
+    tree: Tree
+    columns: tuple[str, ...]  # the input's columns in its own order, for arrays, which have no names
+    algorithm: str
+    parameters: dict[str, Any]  # as JSON holds them
+
+    @property
+    def is_classifier(self) -> bool:
+        return self.target.classes is not None
+
+    @property
+    def n_leaves(self) -> int:
+        return int(self.tree.is_leaf.sum())
+
+    @property
+    def depth(self) -> int:
+        return int(self.tree.depth[-1])
+
+    @cached_property
+    def node_class(self) -> Array:
+        """The class that each node predicts; the first of those that tie."""
+        return np.asarray(self.tree.value.argmax(axis=1))
+
+    @cached_property
+    def importances(self) -> dict[str, float]:
+        """Each feature's share of the impurity that the tree removes, in the input's order."""
+        splits = ~self.tree.is_leaf
+        removed = (self.tree.gain * self.tree.share)[splits]
+        totals = np.bincount(self.tree.branching.feature[splits], removed, len(self.features))
+        shares = (totals / (totals.sum() or 1.0)).tolist()
+        by_name = {feature.name: share for feature, share in zip(self.features, shares, strict=True)}
+        return {name: by_name[name] for name in self.columns if name in by_name}
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A SHA-256 of the content, which docs/model-file.md defines byte for byte."""
+        tree = self.tree
+        thresholds = tree.threshold[tree.tests_threshold]
+        nearest = thresholds.astype(np.float64)
+        words = [
+            [self.target.kind, _spelled(self.target.classes)] if self.is_classifier else None,
+            [
+                [each.name, each.kind, _spelled(each.categories), _spelled(each.rare), each.unlisted_are_rare]
+                for each in self.features
+            ],
+            _spelled(tuple(thresholds[thresholds != nearest.astype(object)])),
+        ]
+        digest = hashlib.sha256(json.dumps(words, separators=(",", ":")).encode())
+        for integers in tree.branching:
+            digest.update(np.append(len(integers), integers).astype("<i8").tobytes())
+        for floats in (nearest, tree.share, tree.impurity, tree.value):
+            digest.update((floats + 0.0).astype("<f8").tobytes())
+        return digest.hexdigest()
+
+
+def _spelled(values: tuple[Value, ...] | None) -> list[str | bool] | None:
+    return None if values is None else [_spelling(value) for value in values]
+
+
+def _spelling(value: Value) -> str | bool:
+    if isinstance(value, str | bool):
+        return value
+    return str(value) if abs(value) == np.inf else decimal_text(Fraction(value))

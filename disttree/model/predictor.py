@@ -1,0 +1,91 @@
+"""Find the leaves of raw rows, whatever types they are stored in."""
+
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from disttree.columns.ordering import ordering_of
+from disttree.columns.types import Kind, describe_type, kind_of, plain_type
+from disttree.errors import InputTypeError
+from disttree.jit import Array
+from disttree.model.codes import Encoder, FeatureCoder, ThresholdCoder
+from disttree.model.model import Model
+from disttree.model.routing import Router
+from disttree.model.schema import Feature
+
+# pandas has no date type, and Dask turns booleans that have nulls into words.
+_ALSO_ACCEPTED = {(Kind.DATE, Kind.TIMESTAMP), (Kind.TIMESTAMP, Kind.DATE), (Kind.BOOLEAN, Kind.STRING)}
+
+
+class Routed(NamedTuple):
+    leaves: Array
+    unseen: Counter[str]  # for each feature, the rows whose category training never saw
+
+
+def tested_features(model: Model) -> dict[int, Feature]:
+    """The features whose values prediction reads, by number."""
+    tested = np.unique(model.tree.branching.feature[~model.tree.is_leaf])
+    return {number: model.features[number] for number in tested.tolist()}
+
+
+class Predictor:
+    """A model bound to one schema. Values are coded by their rank among the tree's own thresholds."""
+
+    def __init__(self, model: Model, schema: pa.Schema) -> None:
+        tree = model.tree
+        tested = tested_features(model)
+        cut = np.zeros(len(tree), np.int64)
+        coders = []
+        for number, feature in tested.items():
+            stored_as = plain_type(schema.field(feature.name).type)
+            if not accepts(feature.kind, stored_as):
+                coders.append(FeatureCoder(feature.name, 1, None))
+            elif feature.is_categorical:
+                coders.append(
+                    FeatureCoder(feature.name, feature.unseen_code, feature.category_coder(stored_as))
+                )
+            else:
+                nodes = np.flatnonzero(tree.branching.feature == number)
+                thresholds, ranks = _distinct(tree.threshold[nodes])
+                cut[nodes] = ranks + 1
+                coder = ThresholdCoder(stored_as, ordering_of(stored_as).floor(thresholds))
+                coders.append(FeatureCoder(feature.name, len(thresholds) + 2, coder))
+        self._encoder = Encoder(coders)
+        self._mismatched = [
+            feature for feature, coder in zip(tested.values(), coders, strict=True) if coder.coder is None
+        ]
+        place = np.zeros(len(model.features), np.int64)
+        place[list(tested)] = self._encoder.place
+        self._router = Router(tree.branching, place[tree.branching.feature], cut)
+
+    def __call__(self, batch: pa.RecordBatch) -> Routed:
+        for feature in self._mismatched:
+            _require_empty(feature, batch.column(feature.name))
+        codes = self._encoder(batch)
+        leaves = np.zeros(len(batch), np.int32)
+        self._router.descend(codes, leaves)
+        return Routed(leaves, self._encoder.unseen(codes))
+
+
+def accepts(trained_on: Kind, stored_as: pa.DataType) -> bool:
+    """Whether values of this type can be compared with those that the model was trained on."""
+    found = kind_of(stored_as)
+    return found == trained_on or (trained_on, found) in _ALSO_ACCEPTED
+
+
+def _require_empty(feature: Feature, column: pa.Array) -> None:
+    """A column without values has whatever type its writer guessed, and that is no fault."""
+    if column.is_null(nan_is_null=True).false_count:
+        raise InputTypeError(
+            f"Column {feature.name!r} is {describe_type(column.type)} here, but the model was trained on "
+            f"{describe_type(feature.type)}. Convert the column, or train again on the new type."
+        )
+
+
+def _distinct(numbers: Array) -> tuple[Array, Array]:
+    floats = numbers.astype(np.float64)
+    sortable = floats if np.all(floats.astype(object) == numbers) else numbers  # floats sort far faster
+    _, first, ranks = np.unique(sortable, return_index=True, return_inverse=True)
+    return numbers[first], ranks

@@ -1,0 +1,89 @@
+"""Check a loaded model for everything that the kernels, which check no bounds, take on trust."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from disttree.columns.labels import Labels
+from disttree.model.model import Model
+from disttree.model.tree import NONE, Tree, breadth_first_children
+
+
+def require(condition: object, fault: str) -> None:
+    if not condition:
+        raise ValueError(fault)
+
+
+def validate(model: Model) -> None:
+    """Raise ValueError with the first fault found."""
+    _validate_schema(model)
+    _validate_shape(model.tree)
+    _validate_tests(model)
+    _validate_statistics(model.tree)
+
+
+def _is_increasing(values: Sequence[Any]) -> bool:
+    return all(before < after for before, after in pairwise(values))
+
+
+def _validate_schema(model: Model) -> None:
+    names = [feature.name for feature in model.features]
+    require(names and _is_increasing(names), "the features are not distinct and sorted by name")
+    require(len(set(model.columns)) == len(model.columns), "`columns` repeats a name")
+    require(set(names) <= set(model.columns), "`columns` lacks a feature")
+    for feature in model.features:
+        require(feature.is_categorical or feature.kind.is_ordered, f"{feature.name!r} lacks categories")
+        require(
+            _is_increasing(feature.categories or ()), f"the categories of {feature.name!r} are not sorted"
+        )
+    classes = model.target.classes
+    if classes is not None:
+        require(classes and _is_increasing(classes), "the classes are not distinct and sorted")
+        require(
+            not Labels(model.target.type).of(classes).null_count, "a class does not fit the target's type"
+        )
+
+
+def _validate_shape(tree: Tree) -> None:
+    n_children, first_child = tree.branching.n_children, tree.branching.first_child
+    per_node = (*tree.branching[:-2], tree.threshold, tree.share, tree.impurity)
+    require(len(tree) and all(len(array) == len(tree) for array in per_node), "node lists differ in length")
+    require(np.all(tree.is_leaf | (n_children >= 2)), "a split has fewer than two children")
+    require(np.all(tree.is_leaf | (first_child > np.arange(len(tree)))), "a child leads back to form a cycle")
+    require(np.all(first_child + n_children <= len(tree)), "a child's index is out of range")
+    in_order = np.array_equal(first_child, breadth_first_children(n_children))
+    require(in_order and n_children.sum() == len(tree) - 1, "the nodes are not one tree, breadth first")
+
+
+def _validate_tests(model: Model) -> None:
+    tree, branching = model.tree, model.tree.branching
+    splits = ~tree.is_leaf
+    feature, n_children = branching.feature, branching.n_children
+    in_range = np.where(splits, (feature >= 0) & (feature < len(model.features)), feature == NONE)
+    require(in_range.all(), "a feature's index is out of range")
+    branches_fit = (branching.missing_branch < n_children) & (branching.default_branch < n_children)
+    require(np.all(branches_fit & (splits == (branching.default_branch >= 0))), "a branch is out of range")
+
+    n_categories = branching.category_stop - branching.category_start
+    is_categorical = splits & np.array([each.is_categorical for each in model.features])[feature]
+    require(np.array_equal(np.sign(n_categories), is_categorical), "a test does not suit its feature")
+    has_threshold = np.not_equal(tree.threshold, np.array(None))
+    require(np.array_equal(has_threshold, tree.tests_threshold), "a threshold is absent or out of place")
+    require(np.all(n_children[tree.tests_threshold] == 2), "a threshold does not have two branches")
+
+    code, branch = branching.category_code, branching.category_branch
+    require(len(code) == len(branch) == n_categories.sum(), "the category lists have the wrong length")
+    owner = np.repeat(np.arange(len(tree)), n_categories)
+    limit = np.array([each.unseen_code for each in model.features])[feature[owner]]
+    require(np.all((code > 0) & (code < limit)), "a category's code is out of range")
+    require(np.all((np.diff(code) > 0) | (np.diff(owner) > 0)), "a node's categories are not sorted")
+    require(np.all((branch >= 0) & (branch < n_children[owner])), "a category's branch is out of range")
+
+
+def _validate_statistics(tree: Tree) -> None:
+    below = np.bincount(tree.parent[1:], tree.rows[1:], len(tree))
+    require(np.all(tree.is_leaf | (below == tree.rows)), "children's rows do not add up to their parent's")
+    require(np.all((tree.share > 0) & (tree.share <= 1)), "a node's share is out of range")
+    require(np.all(tree.impurity >= 0), "an impurity is negative")

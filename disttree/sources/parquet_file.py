@@ -1,0 +1,159 @@
+"""Read one Parquet file: its footer, or a run of its row groups."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from disttree.columns.types import TEXT, plain_type
+from disttree.errors import InputError, PathNotFoundError, reason
+from disttree.sources.base import Partition, require_distinct
+
+_LAST_NANOSECOND_MS = 2**63 // 10**6
+
+
+@contextmanager
+def _opened(path: str, **options: Any) -> Iterator[pq.ParquetFile]:
+    try:
+        with pa.OSFile(path) as file:
+            yield pq.ParquetFile(file, pre_buffer=False, page_checksum_verification=True, **options)
+    except FileNotFoundError as error:
+        raise PathNotFoundError(
+            f"{path} is not there. Check that nothing removed it, and that every worker has the same path."
+        ) from error
+    except PermissionError as error:
+        raise InputError(f"Cannot read {path}: {reason(error)}. Check its permissions.") from error
+    except (pa.ArrowException, OSError, UnicodeError) as error:
+        if isinstance(error, MemoryError):
+            raise
+        raise InputError(
+            f"{path} is damaged or is not Parquet: {reason(error)}. Write it again as Parquet, or remove it."
+        ) from error
+
+
+@dataclass(frozen=True)
+class Footer:
+    path: str
+    types: dict[str, pa.DataType]
+    group_rows: list[int]
+    int96: frozenset[str]  # Spark's and Impala's timestamps, which have no unit of their own
+    categorical: frozenset[str]
+
+
+def read_footer(path: str) -> Footer:
+    with _opened(path) as file:
+        schema, metadata = file.schema_arrow, file.metadata
+        require_distinct(schema.names, path)
+        index, categorical = _pandas_roles(schema)
+        types = {each.name: each.type for each in schema if each.name not in index}
+        has_times = any(pa.types.is_timestamp(arrow_type) for arrow_type in types.values())
+        leaves = [file.schema.column(i) for i in range(metadata.num_columns)] if has_times else []
+        return Footer(
+            path,
+            types,
+            [metadata.row_group(group).num_rows for group in range(metadata.num_row_groups)],
+            frozenset(leaf.path for leaf in leaves if leaf.physical_type == "INT96"),
+            frozenset(categorical),
+        )
+
+
+def _pandas_roles(schema: pa.Schema) -> tuple[set[str], set[str]]:
+    """The columns that were a nameless pandas index, which is not data, and those that were categoricals."""
+    index = {
+        name for name in schema.names if name.startswith("__index_level_") or name == "__null_dask_index__"
+    }
+    with suppress(ValueError, KeyError, TypeError):  # other writers imitate this metadata loosely
+        columns = (schema.pandas_metadata or {"columns": []})["columns"]
+        return index, {column["name"] for column in columns if column["pandas_type"] == "categorical"}
+    return index, set()
+
+
+def holds_no_value(path: str, name: str) -> bool:
+    """Whether the file's statistics show a column to be all null."""
+    with _opened(path) as file:
+        groups = [file.metadata.row_group(group) for group in range(file.num_row_groups)]
+        chunks = [group.column(index) for group in groups for index in range(group.num_columns)]
+        own = [chunk for chunk in chunks if chunk.path_in_schema == name and chunk.num_values]
+        return bool(own) and all(chunk.is_stats_set and chunk.statistics.num_values == 0 for chunk in own)
+
+
+def beyond_nanoseconds(job: tuple[str, list[str]]) -> set[str]:
+    """Those of a file's INT96 columns that would wrap round if they were read in nanoseconds."""
+    path, names = job
+    with _opened(path, coerce_int96_timestamp_unit="ms") as file:
+        return {
+            name
+            for batch in file.iter_batches(columns=names, use_threads=False)
+            for name in names
+            if np.any(np.abs(batch[name].drop_null().view(pa.int64()).to_numpy()) >= _LAST_NANOSECOND_MS)
+        }
+
+
+@dataclass(frozen=True)
+class RowGroups:
+    """What to read from one file."""
+
+    path: str
+    groups: Sequence[int]
+    types: Mapping[str, pa.DataType]  # of the columns to read, as the file has them
+    constants: Mapping[str, pa.Scalar]
+    attached: Mapping[str, pa.Array] = field(default_factory=dict)
+    int96_in_microseconds: frozenset[str] = frozenset()
+
+
+class ParquetPartition(Partition):
+    def __init__(self, schema: pa.Schema, batch_rows: int, piece: RowGroups) -> None:
+        super().__init__(piece.path, schema, batch_rows)
+        self._piece = piece
+
+    def _read(self) -> Iterator[tuple[int, Mapping[str, pa.Array]]]:
+        piece = self._piece
+        coarse = [name for name in piece.types if name in piece.int96_in_microseconds]
+        readers = [self._columns([name for name in piece.types if name not in coarse], "ns")]
+        if coarse:  # the unit is set for a whole reader
+            readers.append(self._columns(coarse, "us"))
+        start = 0
+        for batch in _side_by_side(readers):
+            columns = dict(zip(batch.schema.names, batch.columns, strict=True))
+            columns |= {name: pa.repeat(value, len(batch)) for name, value in piece.constants.items()}
+            columns |= {name: values.slice(start, len(batch)) for name, values in piece.attached.items()}
+            start += len(batch)
+            yield len(batch), columns
+
+    def _columns(self, names: list[str], int96_unit: str) -> Iterator[pa.RecordBatch]:
+        piece = self._piece
+        text = [name for name in names if plain_type(piece.types[name]) == TEXT]
+        with _opened(piece.path, coerce_int96_timestamp_unit=int96_unit) as file:
+            reader = file
+            if text := [name for name in text if _can_read_as_dictionary(file, name, piece.groups)]:
+                options = {"coerce_int96_timestamp_unit": int96_unit, "page_checksum_verification": True}
+                reader = pq.ParquetFile(
+                    pa.OSFile(piece.path), read_dictionary=text, pre_buffer=False, **options
+                )
+            for group in piece.groups:
+                n_rows = 0
+                for batch in reader.iter_batches(self.batch_rows, [group], names, use_threads=False):
+                    batch.validate(full=bool(text))
+                    n_rows += len(batch)
+                    yield batch
+                if n_rows != file.metadata.row_group(group).num_rows:
+                    raise OSError("it holds another number of rows than its footer says")
+
+
+def _can_read_as_dictionary(file: pq.ParquetFile, name: str, groups: Sequence[int]) -> bool:
+    """Arrow cannot read the delta encodings into a dictionary."""
+    position = next(i for i in range(file.metadata.num_columns) if file.schema.column(i).path == name)
+    chunks = (file.metadata.row_group(group).column(position) for group in groups)
+    return not any(encoding.startswith("DELTA") for chunk in chunks for encoding in chunk.encodings)
+
+
+def _side_by_side(readers: list[Iterator[pa.RecordBatch]]) -> Iterator[pa.RecordBatch]:
+    for first, *others in zip(*readers, strict=True):
+        for other in others:
+            for name, column in zip(other.schema.names, other.columns, strict=True):
+                first = first.append_column(name, column)
+        yield first

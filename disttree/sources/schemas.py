@@ -1,0 +1,98 @@
+"""Reconcile the schemas of partitions, and bring their batches to the result."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+import pyarrow as pa
+
+from disttree.columns.types import TEXT, common_type, describe_type, kind_of, plain_type
+from disttree.errors import InputError, InputTypeError, reason
+
+_CODED_TEXT = pa.dictionary(pa.int32(), TEXT)
+
+
+def unify(names: Sequence[str], parts: Iterable[tuple[str, Mapping[str, pa.DataType]]]) -> pa.Schema:
+    """One plain type for each column, from each labelled part's types."""
+    types = dict.fromkeys(names, pa.null())
+    first_seen: dict[str, tuple[str, pa.DataType]] = {}
+    previous: Mapping[str, pa.DataType] = {}
+    for label, found in parts:
+        if found == previous:
+            continue
+        previous = found
+        for name in names:
+            if name in found and not pa.types.is_null(found[name]):
+                where, original = first_seen.setdefault(name, (label, found[name]))
+                types[name] = _widened(name, types[name], found[name], (where, original), label)
+    return pa.schema(types)
+
+
+def _widened(
+    name: str, so_far: pa.DataType, found: pa.DataType, first: tuple[str, pa.DataType], label: str
+) -> pa.DataType:
+    if kind_of(so_far) is None and kind_of(found) is None:
+        return so_far  # no tree can test it, whichever it is
+    common = common_type(so_far, found)
+    if common is None:
+        raise InputTypeError(
+            f"Column {name!r} is {describe_type(first[1])} in {first[0]} but {describe_type(found)} in "
+            f"{label}. Rewrite one of them with the other's type, or leave the column out of the features."
+        )
+    return common
+
+
+def conform(columns: Mapping[str, pa.Array], n_rows: int, schema: pa.Schema, label: str) -> pa.RecordBatch:
+    """Cast columns to the schema without changing a value. An absent column is all missing."""
+    conformed = {}
+    for field in schema:
+        wanted = _CODED_TEXT if field.type == TEXT else field.type
+        column = columns.get(field.name)
+        if column is None or column.null_count == n_rows:
+            conformed[field.name] = pa.nulls(n_rows, wanted)
+            continue
+        try:
+            conformed[field.name] = _cast(column, wanted)
+        except pa.ArrowException as error:
+            raise InputTypeError(
+                f"In {label}, column {field.name!r} does not fit the type {describe_type(wanted)} that the "
+                f"rest of the data calls for: {reason(error)}. Give the column one type throughout."
+            ) from error
+    if not conformed:  # a batch without columns still has rows
+        return pa.record_batch({"": pa.nulls(n_rows)}).select([])
+    return pa.record_batch(conformed)
+
+
+def _cast(column: pa.Array, wanted: pa.DataType) -> pa.Array:
+    if pa.types.is_run_end_encoded(column.type):
+        import pyarrow.compute as pc
+
+        column = pc.run_end_decode(column)
+    if pa.types.is_dictionary(column.type):
+        values = column.dictionary.cast(plain_type(column.type))
+        if wanted == _CODED_TEXT and values.type == TEXT and not values.null_count:
+            return pa.DictionaryArray.from_arrays(column.indices.cast(pa.int32()), values)
+        column = values.take(column.indices)
+    if wanted == _CODED_TEXT:
+        return column.cast(TEXT).dictionary_encode()
+    return column if column.type == wanted else column.cast(wanted)
+
+
+def coalesce(batches: Iterable[pa.RecordBatch], n_rows: int) -> Iterator[pa.RecordBatch]:
+    """Join small batches, so that many small files cost no more per row than one large one."""
+    waiting: list[pa.RecordBatch] = []
+    waiting_rows = 0
+    for batch in batches:
+        waiting.append(batch)
+        waiting_rows += len(batch)
+        if 2 * waiting_rows >= n_rows:
+            yield waiting[0] if len(waiting) == 1 else pa.concat_batches(waiting)
+            waiting, waiting_rows = [], 0
+    if waiting_rows:
+        yield pa.concat_batches(waiting)
+
+
+def require_length(name: str, found: int, expected: int) -> None:
+    if found != expected:
+        raise InputError(
+            f"{name} has {found:,} values but the data has {expected:,} rows. Give one value a row, or "
+            "put it in the data and name its column."
+        )

@@ -1,0 +1,38 @@
+"""Sizes that decide how work is cut up. They change speed and memory, never the model."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """The driver reads these and hands them to its tasks."""
+
+    batch_rows: int = 1 << 16  # rows decoded at a time
+    batch_values: int = 1 << 23  # fewer rows than that when the data is wide
+    partition_rows: int = 1 << 19  # row groups and in-memory rows are dealt out in runs of about this
+    shard_bytes: int = 1 << 24
+    histogram_bytes: int = 1 << 27  # what one task fills in one pass
+    retained_bytes: int = 1 << 28  # parents' histograms kept on the driver for subtraction
+
+    def rows_per_batch(self, n_columns: int) -> int:
+        return max(1, min(self.batch_rows, self.batch_values // max(1, n_columns)))
+
+
+_current: ContextVar[Tuning | None] = ContextVar("tuning", default=None)
+
+
+def tuning() -> Tuning:
+    return _current.get() or Tuning()
+
+
+@contextmanager
+def tuned(**sizes: int) -> Iterator[None]:
+    """Override sizes, so that a test can drive small data down the paths that large data takes."""
+    token = _current.set(replace(tuning(), **sizes))
+    try:
+        yield
+    finally:
+        _current.reset(token)
