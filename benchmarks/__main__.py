@@ -26,11 +26,9 @@ def race(field, make_table, n_rows, options):
         seconds = sorted(run.seconds for run in runs)
         result = Measurement(median(seconds), median(run.peak_bytes for run in runs), runs[0].accuracy)
         accuracy = "" if result.accuracy is None else f"{result.accuracy:.2%}"
-        print(
-            f"| {n_rows:,} | {entrant.__name__} | {result.seconds:.2f} ({seconds[0]:.2f} to {seconds[-1]:.2f}) "
-            f"| {result.peak_bytes / 1e6:,.0f} | {accuracy} |",
-            flush=True,
-        )
+        times = f"{result.seconds:.2f} ({seconds[0]:.2f} to {seconds[-1]:.2f})"
+        cells = (f"{n_rows:,}", entrant.__name__, times, f"{result.peak_bytes / 1e6:,.0f}", accuracy)
+        print(f"| {' | '.join(cells)} |", flush=True)
         results[entrant] = result
     return results
 
@@ -48,15 +46,15 @@ def cart(options):
     print()
     for n_rows, result in results.items():
         ours, peers = result[entrants.disttree], [result[peer] for peer in PEERS]
+        speed = min(peer.seconds for peer in peers) / ours.seconds
+        memory = ours.peak_bytes / min(peer.peak_bytes for peer in peers)
+        points = 100 * (ours.accuracy - max(peer.accuracy for peer in peers))
         print(
-            f"- {n_rows:,} rows: {min(peer.seconds for peer in peers) / ours.seconds:.1f} times as fast as the "
-            f"faster peer, with {ours.peak_bytes / min(peer.peak_bytes for peer in peers):.2f} of the leaner "
-            f"one's memory and {100 * (ours.accuracy - max(peer.accuracy for peer in peers)):+.2f} points of "
-            "accuracy against the better one."
+            f"- {n_rows:,} rows: {speed:.1f} times as fast as the faster peer, with {memory:.2f} of the "
+            f"leaner one's memory and {points:+.2f} points of accuracy against the better one."
         )
-    print(
-        f"- Ten times the rows takes {results[largest][entrants.disttree].seconds / tenth.seconds:.1f} times as long."
-    )
+    growth = results[largest][entrants.disttree].seconds / tenth.seconds
+    print(f"- Ten times the rows takes {growth:.1f} times as long.")
 
 
 def main():

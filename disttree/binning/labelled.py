@@ -46,7 +46,7 @@ class Labelling:
             raise InputTypeError(f"The weight {self.weight!r} is {found}. Give a column of numbers.")
 
     def batches(self, partitions: Iterable[Partition], left_out: Counter[str]) -> Iterator[pa.RecordBatch]:
-        """The usable rows, counting the others in `left_out`. The weight, and a numeric target, are floats."""
+        """The usable rows, counting the others in `left_out`. Weights and numeric targets are floats."""
         remaining = iter(partitions)
         for first in remaining:
             batches = (

@@ -98,6 +98,6 @@ def _lowest_bit(floats_as_bits: Array) -> int:
         exponent = (bits >> 52) & 0x7FF
         mantissa = (bits & ((1 << 52) - 1)) | (int(exponent > 0) << 52)
         if mantissa:
-            last_place = (np.float64(mantissa & -mantissa).view(np.int64) >> 52) - 1023
+            last_place = int(np.float64(mantissa & -mantissa).view(np.int64) >> 52) - 1023
             lowest = min(lowest, max(exponent, 1) - 1075 + last_place)
     return lowest

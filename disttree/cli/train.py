@@ -117,9 +117,8 @@ def train(
         print(json.dumps({"task": task, "algorithm": algorithm} | sizes | run))
     else:
         leaves = "1 leaf" if model.n_leaves == 1 else f"{model.n_leaves:,} leaves"
-        print(
-            f"Trained a {task} tree on {counted(n_rows, 'row')} in {seconds:.1f} s: {leaves}, depth {model.depth}"
-        )
+        shape = f"{leaves}, depth {model.depth}"
+        print(f"Trained a {task} tree on {counted(n_rows, 'row')} in {seconds:.1f} s: {shape}")
         print(f"Saved {printable(out)}, fingerprint {model.fingerprint}")
 
 

@@ -32,7 +32,11 @@ class Labels:
 
     def encode(self, column: pa.Array) -> tuple[pa.Array, Array]:
         """Labels, and each row's index into them. A missing value's index is one past the end."""
-        if self._ordering is not None:
+        if self._ordering is not None and pa.types.is_integer(column.type):  # hashed faster while narrow
+            coded = column.dictionary_encode()
+            labels = self._from_keys(self._ordering.keys(coded.dictionary))
+            column = pa.DictionaryArray.from_arrays(coded.indices, labels, safe=False)
+        elif self._ordering is not None:
             column = self._from_keys(self._ordering.keys(column))
         if not pa.types.is_dictionary(column.type):
             column = column.cast(self.type).dictionary_encode()

@@ -16,7 +16,7 @@ CONNECT_SECONDS = 15
 def connected(workers: int | None, scheduler: str | None) -> Iterator[None]:
     """Make a client the active one, and turn the cluster's own failures into ClusterError."""
     with ExitStack() as stack:
-        address = scheduler or stack.enter_context(_local_cluster(workers or 1))
+        address = scheduler or stack.enter_context(local_cluster(workers or 1))
         try:
             stack.enter_context(distributed.Client(address, timeout=CONNECT_SECONDS))
         except ValueError as error:
@@ -36,7 +36,7 @@ def connected(workers: int | None, scheduler: str | None) -> Iterator[None]:
             ) from error
 
 
-def _local_cluster(workers: int) -> distributed.LocalCluster:
+def local_cluster(workers: int) -> distributed.LocalCluster:
     return distributed.LocalCluster(
         n_workers=workers,
         threads_per_worker=max(1, thread_count(None) // workers),

@@ -15,7 +15,7 @@ class Conditions:
 
     @cached_property
     def _threshold_words(self) -> dict[int, str]:
-        tree, words = self._model.tree, {}
+        tree, words = self._model.tree, dict[int, str]()
         has_value = tree.tests_threshold & (tree.threshold != np.inf)
         for number in np.unique(tree.branching.feature[has_value]):
             nodes = np.flatnonzero(has_value & (tree.branching.feature == number))
@@ -31,7 +31,7 @@ class Conditions:
         ]
 
     def __getitem__(self, node: int) -> str:
-        """The test that leads from a node's parent to it. Missing values are named where training had some."""
+        """The test that leads to a node. Missing values are named where training had some."""
         tree = self._model.tree
         parent, branching = int(tree.parent[node]), tree.branching
         branch = node - branching.first_child[parent]

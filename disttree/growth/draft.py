@@ -30,7 +30,7 @@ class Draft:
 
     def tree(self) -> GrowingTree:
         place = self.layout.place[self.branching.feature]
-        return GrowingTree(self._name, Router(self.branching, place, self.code_below))
+        return GrowingTree(self._name, Router.of(self.branching, place, self.code_below))
 
     def add(self, splits: Splits) -> None:
         """Every array is replaced, not changed: a task may still hold the old one."""

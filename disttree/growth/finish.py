@@ -22,7 +22,7 @@ def finish(
     statistic, totals = draft.statistic, draft.totals[kept]
     weight = statistic.weights(totals)
     if isinstance(statistic, Moments):
-        squares = shards.reduce(SquaresTask(draft.tree(), statistic), np.add)
+        squares = shards.reduce(SquaresTask(draft.tree(), statistic), SquaresTask.merge)
         for level in reversed(list(draft.branching.levels())[1:]):
             np.add.at(squares, draft.parent[level], squares[level])
         mean, impurity = statistic.mean_and_variance(totals, squares[kept])

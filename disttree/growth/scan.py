@@ -24,8 +24,8 @@ class Workspace(NamedTuple):
 
     @staticmethod
     def of(n_candidates: int, n_columns: int) -> "Workspace":
-        sides = [np.empty((n_candidates, n_columns - 1)) for _ in range(2)]
-        return Workspace(*sides, np.empty((2, n_candidates)), np.empty(n_candidates), np.empty(n_candidates))
+        side = (n_candidates, n_columns - 1)
+        return Workspace(*map(np.empty, (side, side, (2, n_candidates), n_candidates, n_candidates)))
 
 
 @kernel

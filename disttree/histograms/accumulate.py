@@ -101,7 +101,7 @@ def add_counts(codes: Array, starts: Array, rows: Array, cells: Array, out: Arra
 
 @kernel
 def add_terms(codes: Array, starts: Array, rows: Array, cells: Array, terms: Array, out: Array) -> None:
-    """Like `add_counts`, but add `terms[i]`. Shapes: terms (len(rows), width), out (n_cells, n_bins, width)."""
+    """Like `add_counts`, but add `terms[i]`. Shapes: terms (rows, width), out (n_cells, n_bins, width)."""
     n_features, n_bins, width = np.uint64(codes.shape[1]), np.uint64(out.shape[1]), np.uint64(out.shape[2])
     for index in range(len(rows)):
         ahead = np.uint64(rows[min(index + _LOOK_AHEAD, len(rows) - 1)]) * n_features

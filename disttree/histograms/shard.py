@@ -45,11 +45,11 @@ class Shard:
 
     def nodes(self, tree: GrowingTree) -> Array:
         """Each row's leaf. The last answer is only a head start, so a task may run again anywhere."""
-        n_nodes = len(tree.router.place)
-        cached_nodes, nodes = self._positions.get(tree.name, (0, np.zeros(len(self), np.int32)))
+        n_nodes = len(tree.router.tests)
+        cached_nodes, nodes = self._positions.get(tree.name, (0, np.empty(0)))
         if cached_nodes != n_nodes:
-            nodes = nodes.copy() if 0 < cached_nodes < n_nodes else np.zeros(len(self), np.int32)
-            tree.router.descend(self.codes, nodes)
+            starts = nodes if 0 < cached_nodes < n_nodes else np.zeros(len(self), np.int32)
+            nodes = tree.router.descend(self.codes, starts)
             self._positions = {tree.name: (n_nodes, nodes)}
         return nodes
 

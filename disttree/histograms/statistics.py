@@ -116,7 +116,7 @@ class Moments(Statistic):
         return np.asarray(self._centred(totals[:, :, None], np.zeros(len(totals)))[:, 0, 1])
 
     def floats(self, histograms: Array, totals: Array) -> Array:
-        """Sums are taken about each node's own mean, exactly, so that no offset or outlier costs precision."""
+        """Sums are taken exactly about each node's own mean, so no offset or outlier costs precision."""
         plain = self._centred(totals[:, :, None], np.zeros(len(totals)))[:, 0]
         return self._centred(histograms, np.trunc(plain[:, 2] / plain[:, 1]))
 

@@ -52,7 +52,7 @@ class CountTask:
 
     def _slots(self, nodes: Array) -> Array:
         """Each node's position among `nodes`; the others share a spare slot at the end."""
-        slots = np.full(len(self.tree.router.place), len(nodes), np.int32)
+        slots = np.full(len(self.tree.router.tests), len(nodes), np.int32)
         slots[nodes] = np.arange(len(nodes))
         return slots
 
@@ -78,10 +78,14 @@ class SquaresTask:
     moments: Moments
 
     def __call__(self, shards: Iterable[Shard]) -> Array:
-        out = np.zeros((len(self.tree.router.place), self.moments.square_width), np.int64)
+        out = np.zeros((len(self.tree.router.tests), self.moments.square_width), np.int64)
         for shard in shards:
             nodes = shard.nodes(self.tree)
             for first in range(0, len(shard), _TERM_ROWS):
                 rows = np.arange(first, min(first + _TERM_ROWS, len(shard)))
                 add_by_node(nodes[first : first + _TERM_ROWS], self.moments.squares(shard, rows), out)
         return out
+
+    @staticmethod
+    def merge(first: Array, second: Array) -> Array:
+        return np.asarray(first + second)

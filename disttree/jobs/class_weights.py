@@ -43,7 +43,7 @@ def class_weights(
         return np.asarray(class_rows.sum() / (len(class_rows) * class_rows))
     classes = target.classes or ()
     unmatched = {value for value, weight in given.items() if weight} - set(classes)
-    # As in scikit-learn, a fold may lack a class that has a weight; a mistyped key leaves a class without one.
+    # A fold may lack a class that has a weight; a mistyped key also leaves a class without one.
     if unmatched and not given.keys() >= set(classes):
         raise InputError(
             "`class_weight` names a class that the target does not have. "

@@ -30,8 +30,8 @@ def open_for(model: Model, data: object, estimator_name: str = "the model") -> S
         layouts = {len(names): names for names in (list(model.importances), model.columns)}
         if len(source.columns) not in layouts:
             raise InputError(
-                f"X has {len(source.columns)} features, but {estimator_name} is expecting {len(model.columns)} "
-                "features as input. Give the columns that it was trained on, in their order."
+                f"X has {len(source.columns)} features, but {estimator_name} is expecting "
+                f"{len(model.columns)} features as input. Give the training columns, in their order."
             )
         source.rename(layouts[len(source.columns)])
     source.require(model.importances, "a feature of the model")

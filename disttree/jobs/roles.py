@@ -66,9 +66,7 @@ def choose_features(source: Source, outcome: Outcome, given: Iterable[str | int]
     if given is None:
         features = [name for name in source.columns if name not in outcome.stored]
         if outcome.target_name in features:
-            warn(
-                f"The target {outcome.target_name!r} is also a feature. Pass its name as y, or drop it from X."
-            )
+            warn(f"The target {outcome.target_name!r} is also a feature. Pass its name as y, or drop it.")
     else:
         features = column_names(source, given, "named in `features`")
         if clash := set(features) & set(outcome.stored):
@@ -95,6 +93,7 @@ def testable(features: list[str], schema: pa.Schema) -> list[str]:
     for name, arrow_type in unusable.items():
         family = str(arrow_type).partition("<")[0]
         warn(
-            f"Column {name!r} is left out: a tree cannot test its type, {family}. Flatten or convert it to use it."
+            f"Column {name!r} is left out: a tree cannot test its type, {family}. "
+            "Flatten or convert it to use it."
         )
     return [name for name in features if name not in unusable]

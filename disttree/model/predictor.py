@@ -58,14 +58,13 @@ class Predictor:
         ]
         place = np.zeros(len(model.features), np.int64)
         place[list(tested)] = self._encoder.place
-        self._router = Router(tree.branching, place[tree.branching.feature], cut)
+        self._router = Router.of(tree.branching, place[tree.branching.feature], cut)
 
     def __call__(self, batch: pa.RecordBatch) -> Routed:
         for feature in self._mismatched:
             _require_empty(feature, batch.column(feature.name))
         codes = self._encoder(batch)
-        leaves = np.zeros(len(batch), np.int32)
-        self._router.descend(codes, leaves)
+        leaves = self._router.descend(codes, np.zeros(len(batch), np.int32))
         return Routed(leaves, self._encoder.unseen(codes))
 
 

@@ -31,9 +31,8 @@ class Branching(NamedTuple):
 
     @staticmethod
     def leaves(n_nodes: int) -> "Branching":
-        zeros = [np.zeros(n_nodes, np.int64) for _ in range(3)]
-        nones = [np.full(n_nodes, NONE, np.int64) for _ in range(4)]
-        return Branching(zeros[0], *nones, *zeros[1:], np.empty(0, np.int64), np.empty(0, np.int64))
+        per_node = [np.full(n_nodes, fill, np.int64) for fill in (0, NONE, NONE, NONE, NONE, 0, 0)]
+        return Branching._make([*per_node, np.empty(0, np.int64), np.empty(0, np.int64)])
 
     def children(self, nodes: Array) -> Array:
         """The children of all these nodes, in order."""

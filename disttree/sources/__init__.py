@@ -2,6 +2,8 @@
 
 import os
 import sys
+from collections.abc import Sequence
+from typing import Any
 
 from disttree.sources.base import Source
 from disttree.sources.memory import MemorySource
@@ -17,7 +19,7 @@ def open_source(data: object) -> Source:
     """List the data and learn its column names. No rows are read."""
     if isinstance(data, Source):
         return data
-    paths = data if isinstance(data, list | tuple) else [data]
+    paths: Sequence[Any] = data if isinstance(data, list | tuple) else [data]
     if paths and all(isinstance(path, str | os.PathLike) for path in paths):
         return ParquetSource([os.fspath(path) for path in paths])
     if is_lazy(data):

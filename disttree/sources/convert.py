@@ -49,7 +49,7 @@ def to_vector(values: Any, name: str) -> pa.ChunkedArray:
     """A target or a weight, which may also come as a table or a matrix of one column."""
     if not hasattr(values, "shape") and not isinstance(values, pa.Array | pa.ChunkedArray):
         values = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
-    shape = getattr(values, "shape", (0,))
+    shape: tuple[int, ...] = getattr(values, "shape", (0,))
     if len(shape) == 2 and shape[1] == 1:
         _warn_of_column_vector(name)
         if isinstance(values, pa.Table):

@@ -1,6 +1,6 @@
 """Data in this process: pandas, Arrow and Polars tables, and NumPy arrays."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -52,6 +52,7 @@ class MemorySource(Source):
         if is_instance(data, "polars", "LazyFrame"):
             data = data.collect()
         self._index = None
+        self._column: Callable[[int], Any]
         if is_instance(data, "pandas", "DataFrame"):
             self.columns = [str(name) for name in data.columns]
             self._index = data.index

@@ -14,13 +14,15 @@ from disttree.errors import InputError, PathNotFoundError, reason
 from disttree.sources.base import Partition, require_distinct
 
 _LAST_NANOSECOND_MS = 2**63 // 10**6
+# A page at a time: by default Arrow holds every column's whole chunk of a row group.
+_STREAMING = {"pre_buffer": False, "buffer_size": 1 << 16, "page_checksum_verification": True}
 
 
 @contextmanager
 def _opened(path: str, **options: Any) -> Iterator[pq.ParquetFile]:
     try:
         with pa.OSFile(path) as file:
-            yield pq.ParquetFile(file, pre_buffer=False, page_checksum_verification=True, **options)
+            yield pq.ParquetFile(file, **_STREAMING, **options)
     except FileNotFoundError as error:
         raise PathNotFoundError(
             f"{path} is not there. Check that nothing removed it, and that every worker has the same path."
@@ -126,17 +128,14 @@ class ParquetPartition(Partition):
 
     def _columns(self, names: list[str], int96_unit: str) -> Iterator[pa.RecordBatch]:
         piece = self._piece
-        text = [name for name in names if plain_type(piece.types[name]) == TEXT]
-        with _opened(piece.path, coerce_int96_timestamp_unit=int96_unit) as file:
-            reader = file
-            if text := [name for name in text if _can_read_as_dictionary(file, name, piece.groups)]:
-                options = {"coerce_int96_timestamp_unit": int96_unit, "page_checksum_verification": True}
-                reader = pq.ParquetFile(
-                    pa.OSFile(piece.path), read_dictionary=text, pre_buffer=False, **options
-                )
+        coded = text = [name for name in names if plain_type(piece.types[name]) == TEXT]
+        if text:
+            with _opened(piece.path) as file:
+                coded = [name for name in text if _can_read_as_dictionary(file, name, piece.groups)]
+        with _opened(piece.path, coerce_int96_timestamp_unit=int96_unit, read_dictionary=coded) as file:
             for group in piece.groups:
                 n_rows = 0
-                for batch in reader.iter_batches(self.batch_rows, [group], names, use_threads=False):
+                for batch in file.iter_batches(self.batch_rows, [group], names, use_threads=False):
                     batch.validate(full=bool(text))
                     n_rows += len(batch)
                     yield batch

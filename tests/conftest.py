@@ -1,0 +1,48 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+# Seeded, and with no deadline because the first example compiles the kernels.
+settings.register_profile(
+    "quick", derandomize=True, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)
+)
+settings.register_profile("thorough", settings.get_profile("quick"), derandomize=False, max_examples=1000)
+settings.load_profile("quick")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="fail if any test is skipped")
+
+
+def pytest_sessionfinish(session):
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if session.config.getoption("--no-skips") and reporter and reporter.stats.get("skipped"):
+        reporter.write_line("\nSome tests were skipped, and --no-skips forbids that.")
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+
+@pytest.fixture(scope="session")
+def reference_data():
+    folder = os.environ.get("DISTTREE_REFERENCE_DATA")
+    if not folder:
+        pytest.skip("set DISTTREE_REFERENCE_DATA to the folder of reference data sets and answers")
+    return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    """Two worker processes on loopback."""
+    from disttree.engines.connect import local_cluster
+
+    with local_cluster(2) as running:
+        yield running
+
+
+@pytest.fixture
+def client(cluster):
+    from distributed import Client
+
+    with Client(cluster) as active:
+        yield active

@@ -1,0 +1,249 @@
+"""The commands, their output and their refusals."""
+
+import json
+import os
+import pty
+import subprocess
+import sys
+from contextlib import suppress
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from sklearn import metrics
+
+import disttree
+from tests import tables
+from tests.command import output, refusal, run
+
+TABLE = tables.class_table()
+COMMAND = [sys.executable, "-m", "disttree"]
+
+
+@pytest.fixture(autouse=True)
+def _workspace(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    tables.write_parts(TABLE, "data", 3)
+
+
+@pytest.fixture
+def model():
+    fitted = disttree.DecisionTreeClassifier(max_depth=10).fit(TABLE, "label")
+    fitted.save("model.json")
+    return fitted
+
+
+def train(*more, data="data", target="label"):
+    return ("train", data, "--target", target, "--out", "model.json", *more)
+
+
+def test_train_reports_on_the_right_streams(model):
+    outcome = run(*train("--json"))
+    report = json.loads(outcome.out)
+    assert (report["rows"], report["leaves"], report["depth"]) == (3000, model.get_n_leaves(), 10)
+    assert report["fingerprint"] == model.fingerprint_ == disttree.load("model.json").fingerprint_
+    assert "task: classification" in outcome.err
+    assert "level 10: done" in outcome.err
+    assert "\x1b" not in outcome.err
+
+
+@pytest.mark.parametrize(
+    ("flags", "parameters"),
+    [
+        ("--criterion entropy --max-depth none", {"criterion": "entropy", "max_depth": None}),
+        ("--min-samples-leaf 9 --min-samples-split 99", {"min_samples_leaf": 9, "min_samples_split": 99}),
+        ("--max-leaf-nodes 7 --max-bins 5", {"max_leaf_nodes": 7, "max_bins": 5}),
+        ("--min-impurity-decrease 0.01 --threads 1", {"min_impurity_decrease": 0.01}),
+        ("--class-weight low=3,mid=0.5", {"class_weight": {"low": 3, "mid": 0.5}}),
+        (
+            "--features size,count --categorical count",
+            {"features": ["size", "count"], "categorical": ["count"]},
+        ),
+        ("--ignore when --ignore size", {"features": ["colour", "count"]}),
+    ],
+)
+def test_flags_mean_what_the_parameters_do(flags, parameters):
+    expected = disttree.DecisionTreeClassifier(**{"max_depth": 10} | parameters).fit(TABLE, "label")
+    assert expected.fingerprint_ in output(*train(*flags.split()))
+
+
+@pytest.mark.parametrize(
+    ("target", "flags", "task"),
+    [
+        ("count", [], "classification"),
+        ("count", ["--task", "regression"], "regression"),
+        ("size", [], "regression"),
+    ],
+)
+def test_the_task_follows_the_target(target, flags, task):
+    assert json.loads(output(*train("--json", *flags, target=target)))["task"] == task
+
+
+def test_workers_are_started_on_request(model):
+    done = subprocess.run(
+        [*COMMAND, *train("--workers", "2", "--quiet")], capture_output=True, text=True, check=True
+    )
+    assert model.fingerprint_ in done.stdout
+    assert [line[:5] for line in done.stderr.splitlines()] == ["task:"]
+
+
+def test_a_terminal_gets_bars():
+    reader, terminal = pty.openpty()
+    environment = {"TERM": "xterm", "COLUMNS": "80", "PYTHONUTF8": "1"}
+    with subprocess.Popen(
+        [*COMMAND, *train()], stdout=subprocess.DEVNULL, stderr=terminal, env=os.environ | environment
+    ) as job:
+        os.close(terminal)
+        shown = b""
+        with suppress(OSError):  # Linux's way of saying that the other end has closed
+            while chunk := os.read(reader, 1 << 16):
+                shown += chunk
+    os.close(reader)
+    assert job.returncode == 0
+    assert all(word in shown.decode() for word in ("profile", "level 10", "━", "100%"))
+
+
+@pytest.fixture(params=["threads", "cluster"])
+def engine_flags(request):
+    return (
+        []
+        if request.param == "threads"
+        else ["--scheduler", request.getfixturevalue("cluster").scheduler_address]
+    )
+
+
+@pytest.mark.parametrize("out", ["out.parquet", "out.csv", "out"])
+def test_predict_writes_every_row_in_order(model, out, engine_flags):
+    assert "3,000 predictions" in output(
+        "predict", "model.json", "data", "--out", out, "--keep", "count", "--proba", *engine_flags
+    )
+    written = pd.read_csv(out) if out.endswith("csv") else pd.read_parquet(out)
+    assert list(written) == ["count", "prediction", "probability_high", "probability_low", "probability_mid"]
+    assert written["prediction"].tolist() == model.predict(TABLE).tolist()
+    assert written["count"].tolist() == TABLE["count"].to_pylist()
+    np.testing.assert_allclose(written.iloc[:, 2:], model.predict_proba(TABLE))
+
+
+@pytest.mark.parametrize("out", ["out.parquet", "out"])
+def test_predictions_replace_earlier_ones_whole_or_not_at_all(model, out, tmp_path, engine_flags):
+    output("predict", "model.json", "data", "--out", out, *engine_flags)
+    output("predict", "model.json", "data/part-000.parquet", "--out", out, *engine_flags)
+    assert len(pq.read_table(out)) == 1000
+    with (tmp_path / "data/part-002.parquet").open("r+b") as file:
+        file.write(b"PAR1" + b"\xff" * 2000)
+    assert "part-002.parquet is damaged" in refusal(
+        "predict", "model.json", "data", "--out", out, *engine_flags
+    )
+    assert len(pq.read_table(out)) == 1000
+    assert {path.name for path in tmp_path.iterdir()} == {"data", "model.json", out}
+
+
+@pytest.mark.usefixtures("model")
+def test_predict_will_not_remove_other_files(tmp_path):
+    assert "would replace the input" in refusal("predict", "model.json", "data", "--out", "data")
+    tables.write_parts(TABLE, "precious", 1)
+    assert "not earlier predictions" in refusal("predict", "model.json", "data", "--out", "precious")
+    assert pq.read_table("precious") == TABLE
+
+
+def test_csv_text_is_not_a_formula(tmp_path):
+    pq.write_table(pa.table({"x": [1, 2], "y": ["=1+1", "-1"]}), "odd.parquet")
+    output(*train(data="odd.parquet", target="y"))
+    output("predict", "model.json", "odd.parquet", "--out", "out.csv")
+    assert (tmp_path / "out.csv").read_text().splitlines()[1:] == ['"\'=1+1"', '"-1"']
+
+
+@pytest.mark.usefixtures("model")
+def test_unseen_categories_are_counted_in_the_report():
+    pq.write_table(TABLE[:4].set_column(2, "colour", [["pink"] * 4]), "new.parquet")
+    report = json.loads(output("predict", "model.json", "new.parquet", "--out", "out.parquet", "--json"))
+    assert report["unseen_categories"] == {"colour": 4}
+
+
+def test_evaluate_gives_accuracy_beside_the_baseline(model, engine_flags):
+    held_out = tables.class_table(seed=1)
+    report = json.loads(
+        output("evaluate", "model.json", tables.write_parts(held_out, "new", 4), "--json", *engine_flags)
+    )
+    truth = held_out["label"].to_numpy()
+    assert report["accuracy"] == pytest.approx(metrics.accuracy_score(truth, model.predict(held_out)))
+    assert report["majority_baseline"] == pytest.approx(
+        (truth == TABLE["label"].to_pandas().mode()[0]).mean()
+    )
+
+
+def test_evaluate_a_regression():
+    table = tables.number_table()
+    folder = tables.write_parts(table, "numbers", 5)
+    output(*train("--max-depth", "3", "--weight", "count", data=folder, target="amount"))
+    report = json.loads(output("evaluate", "model.json", folder, "--weight", "count", "--json"))
+    pair = (table["amount"].to_numpy(), disttree.load("model.json").predict(table))
+    oracles = {
+        "rmse": metrics.root_mean_squared_error,
+        "mae": metrics.mean_absolute_error,
+        "r2": metrics.r2_score,
+    }
+    for name, oracle in oracles.items():
+        assert report[name] == pytest.approx(oracle(*pair, sample_weight=table["count"].to_numpy()))
+
+
+def test_show_prints_the_tree(model):
+    assert output("show", "model.json").startswith(model.to_text() + "\n")
+    assert output("show", "model.json", "--max-depth", "1").startswith(model.to_text(max_depth=1) + "\n")
+
+
+def test_one_class_gives_one_leaf_and_a_warning():
+    pq.write_table(pa.table({"x": [1, 2], "label": ["a", "a"]}), "one.parquet")
+    outcome = run(*train(data="one.parquet"))
+    assert (outcome.code, "1 leaf" in outcome.out) == (0, True)
+    assert "warning: The target 'label' has only one class" in outcome.err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (train(target="lable"), "Did you mean 'label'?"),
+        (train("--features", "sise"), "Did you mean 'size'?"),
+        (train("--ignore", "wen"), "Did you mean 'when'?"),
+        (train("--weight", "cont"), "Did you mean 'count'?"),
+        (train(data="nowhere"), "no file or folder at 'nowhere'"),
+        (train(data="empty"), "no Parquet files in empty"),
+        (train(data="no-rows.parquet"), "it has no rows"),
+        (train(data="cut.parquet"), "cut.parquet is damaged"),
+        (train("--weight", "w", data="odd.parquet"), "negative (-2)"),
+        (train(data="odd.parquet", target="far"), "infinite"),
+        (train("--max-depth", "deep"), "whole number"),
+        (train("--criterion", "ginny"), "'gini'"),
+        (train("--workers", "1", "--scheduler", "tcp://127.0.0.1:1"), "only one"),
+        (("train", "data", "--target", "label", "--out", "data"), "it is a folder"),
+        (("show", "absent.json"), "no model file absent.json"),
+        (("show", "cut.json"), "cut.json is damaged"),
+        (("predict", "data/part-000.parquet", "data", "--out", "o.csv"), "not a disttree model"),
+        (("predict", "model.json", "odd.parquet", "--out", "o.csv"), "no column 'size'"),
+        (("evaluate", "model.json", "no-rows.parquet"), "it has no rows"),
+    ],
+)
+@pytest.mark.usefixtures("model")
+def test_bad_input_gets_one_line_and_loses_nothing(arguments, words, tmp_path):
+    saved = (tmp_path / "model.json").read_bytes()
+    (tmp_path / "empty").mkdir()
+    (tmp_path / "cut.json").write_bytes(saved[:-99])
+    (tmp_path / "cut.parquet").write_bytes((tmp_path / "data/part-000.parquet").read_bytes()[:-99])
+    pq.write_table(TABLE[:0], "no-rows.parquet")
+    pq.write_table(pa.table({"w": [1, -2], "far": [0.5, np.inf], "label": ["a", "b"]}), "odd.parquet")
+    assert words in refusal(*arguments)
+    assert (tmp_path / "model.json").read_bytes() == saved
+
+
+def test_help_imports_no_heavy_library():
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "disttree", "--help"],
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "typer" in imported
+    assert not imported & {"numpy", "pyarrow", "numba", "pandas", "dask", "sklearn"}
