@@ -13,6 +13,7 @@ GINI, ENTROPY, ERROR, VARIANCE = range(4)
 _SQRT2 = 1.4142135623730951
 _TWO_OVER_LN2 = 2.8853900817779268
 _MANTISSA = (1 << 52) - 1
+_TINY = 5e-324
 
 
 @kernel
@@ -44,10 +45,16 @@ def weighted_impurities(criterion: int, table: Array, n_rows: int, out: Array) -
     A row of the table holds class weights, or for VARIANCE a weight and a weighted sum of targets. The
     variance lacks its sum of squares, which cancels in every gain.
     """
+    if criterion == VARIANCE or (criterion == GINI and table.shape[1] == 2):
+        flat = table.reshape(-1)  # at a fixed stride, the loop compiles to vector instructions
+        for row in range(n_rows):
+            first, second = flat[2 * row], flat[2 * row + 1]
+            if criterion == VARIANCE:
+                out[row] = -second * second / first
+            else:
+                out[row] = 2.0 * (first * second) / max(first + second, _TINY)
+        return
     for row in range(n_rows):
-        if criterion == VARIANCE:
-            out[row] = -table[row, 1] * table[row, 1] / table[row, 0]
-            continue
         largest = rest = pairs = 0.0
         for label in range(table.shape[1]):
             weight = table[row, label]

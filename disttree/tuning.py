@@ -16,6 +16,7 @@ class Tuning:
     shard_bytes: int = 1 << 24
     histogram_bytes: int = 1 << 27  # what one task fills in one pass
     retained_bytes: int = 1 << 28  # parents' histograms kept on the driver for subtraction
+    narrow_count_rows: int = 2**31 - 1  # up to this many rows, counts take 32 bits and stay in cache
 
     def rows_per_batch(self, n_columns: int) -> int:
         return max(1, min(self.batch_rows, self.batch_values // max(1, n_columns)))

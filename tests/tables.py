@@ -97,7 +97,12 @@ def shuffled(table, seed=0):
 def tiny_pieces(rows=3):
     """Drive small data down the paths of large data: many batches, shards and passes a level."""
     return tuned(
-        batch_rows=rows, partition_rows=2 * rows, shard_bytes=1, histogram_bytes=1, retained_bytes=20_000
+        batch_rows=rows,
+        partition_rows=2 * rows,
+        shard_bytes=1,
+        histogram_bytes=1,
+        retained_bytes=20_000,
+        narrow_count_rows=20,
     )
 
 

@@ -46,6 +46,13 @@ def _add_mixed(hashes: Array, tokens: Array, salt: np.uint64, missing: Array) ->
             hashes[row] += _mix(tokens[row] + salt)
 
 
+def _smallest_distinct(hashes: Array, size: int) -> Array:
+    """A row for each of the smallest hashes, in row order, which makes taking them cheap."""
+    order = np.argsort(hashes)
+    ranked = hashes[order]
+    return np.sort(order[np.append(True, ranked[1:] != ranked[:-1])][:size])
+
+
 @dataclass(frozen=True)
 class Sample:
     """Rows wait in pieces until there are twice too many, so that most batches cost one comparison a row."""
@@ -56,7 +63,8 @@ class Sample:
 
     def wanted(self, hashes: Array) -> Array:
         """The rows of a batch that could belong in the sample."""
-        return np.flatnonzero(hashes <= np.uint64(self.ceiling))
+        rows = np.flatnonzero(hashes <= np.uint64(self.ceiling))
+        return rows if len(rows) <= self.size else rows[_smallest_distinct(hashes[rows], self.size)]
 
     def add(self, hashes: Array, columns: Mapping[str, Keys]) -> "Sample":
         return self.merge(Sample(self.size, ((hashes, columns),)))
@@ -69,13 +77,14 @@ class Sample:
     def trimmed(self) -> "Sample":
         if not self.pieces:
             return self
-        hashes, rows = np.unique(np.concatenate([hashes for hashes, _ in self.pieces]), return_index=True)
-        hashes, rows = hashes[: self.size], rows[: self.size]
+        hashes = np.concatenate([hashes for hashes, _ in self.pieces])
+        rows = _smallest_distinct(hashes, self.size)
+        hashes = hashes[rows]
         columns = {
             name: Keys.concatenate([columns[name] for _, columns in self.pieces]).take(rows)
             for name in self.pieces[0][1]
         }
-        ceiling = int(hashes[-1]) if len(hashes) == self.size else self.ceiling
+        ceiling = int(hashes.max()) if len(hashes) == self.size else self.ceiling
         return Sample(self.size, ((hashes, columns),), ceiling)
 
     def columns(self) -> Mapping[str, Keys]:

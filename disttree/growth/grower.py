@@ -25,7 +25,7 @@ from disttree.progress import Progress, Tick, silent
 from disttree.tuning import tuning
 
 LARGEST_HISTOGRAM_BYTES = 1 << 31
-_SEARCH_BYTES = 1 << 21  # histograms are searched in runs that stay in cache
+_SEARCH_BYTES = 1 << 20  # histograms are searched in runs that stay in cache
 
 
 class Grower:
@@ -34,7 +34,7 @@ class Grower:
     ) -> None:
         self._shards, self._draft, self._rule, self._stop, self._threads = shards, draft, rule, stop, threads
         self._shape = (draft.statistic.n_groups, draft.layout.n_bins, draft.statistic.width)
-        self._node_bytes = 8 * int(np.prod(self._shape))
+        self._node_bytes = np.dtype(draft.statistic.dtype).itemsize * int(np.prod(self._shape))
         if self._node_bytes > LARGEST_HISTOGRAM_BYTES:
             raise InputError(
                 f"One node's histogram would take {self._node_bytes / 2**30:.1f} GiB, and the limit is 2. "
@@ -74,7 +74,7 @@ class Grower:
 
     def _room_for(self, nodes: Array) -> Retained:
         nodes = nodes[: tuning().retained_bytes // self._node_bytes]
-        return Retained(nodes, np.empty((len(nodes), *self._shape), np.int64))
+        return Retained(nodes, np.empty((len(nodes), *self._shape), self._draft.statistic.dtype))
 
     def _split(self, open_nodes: Array, stage: str, progress: Progress) -> Splits:
         draft = self._draft
@@ -104,7 +104,7 @@ class Grower:
         self, batch: Batch, counted: Counted, retaining: Retained, total_weight: float, run: slice
     ) -> Splits:
         draft, statistic, nodes = self._draft, self._draft.statistic, batch.nodes[run]
-        histograms = np.empty((len(nodes), *self._shape), np.int64)
+        histograms = np.empty((len(nodes), *self._shape), statistic.dtype)
         batch.assemble(run, counted.histograms, self._retained, histograms)
         slots = retaining.slots(nodes)
         retaining.histograms[slots[slots >= 0]] = histograms[: np.count_nonzero(slots >= 0)]

@@ -25,7 +25,8 @@ class Workspace(NamedTuple):
     @staticmethod
     def of(n_candidates: int, n_columns: int) -> "Workspace":
         side = (n_candidates, n_columns - 1)
-        return Workspace(*map(np.empty, (side, side, (2, n_candidates), n_candidates, n_candidates)))
+        shapes = (side, side, (2, n_candidates), (n_candidates,), (n_candidates,))
+        return Workspace._make(np.empty(shape) for shape in shapes)
 
 
 @kernel
@@ -50,6 +51,22 @@ def score_candidates(n_candidates: int, scoring: Scoring, work: Workspace, costs
 
 
 @kernel
+def _sum_side(bins: Array, order: Array, n_cuts: int, shift: int, step: int, rows: Array, out: Array) -> None:
+    """Running sums of `bins[order[cut + shift]]`, two columns at a time so that the additions overlap."""
+    n_columns = out.shape[1]
+    for column in range(0, n_columns, 2):
+        first, second = np.uint64(column), np.uint64(min(column + 1, n_columns - 1))
+        n_rows = first_sum = second_sum = 0.0
+        for index in range(n_cuts):
+            cut = np.uint64(index if step > 0 else n_cuts - 1 - index)
+            code = np.uint64(order[cut + np.uint64(shift)])
+            n_rows += bins[code, 0]
+            first_sum += bins[code, first + np.uint64(1)]
+            second_sum += bins[code, second + np.uint64(1)]
+            rows[cut], out[cut, first], out[cut, second] = n_rows, first_sum, second_sum
+
+
+@kernel
 def score_cuts(
     bins: Array, order: Array, n_codes: int, scoring: Scoring, work: Workspace, costs: Array
 ) -> None:
@@ -58,15 +75,8 @@ def score_cuts(
     Each side is summed from its own end: the total less the left could cancel to noise.
     """
     last = n_codes - 1
-    for column in range(bins.shape[1]):
-        below = above = 0.0
-        for cut in range(last):
-            below += bins[order[cut], column]
-            above += bins[order[last - cut], column]
-            if column == 0:
-                work.rows[0, cut], work.rows[1, last - 1 - cut] = below, above
-            else:
-                work.left[cut, column - 1], work.right[last - 1 - cut, column - 1] = below, above
+    _sum_side(bins, order, last, 0, 1, work.rows[0], work.left)
+    _sum_side(bins, order, last, 1, -1, work.rows[1], work.right)
     score_candidates(last, scoring, work, costs)
 
 

@@ -14,12 +14,14 @@ from disttree.histograms.accumulate import LANES
 from disttree.histograms.fixed_point import CARRY_DIGITS, FixedPoint, carry_digits, to_float
 from disttree.histograms.shard import Shard
 from disttree.jit import Array, kernel
+from disttree.tuning import tuning
 
 
 class Statistic(ABC):
     """A bin holds a row count, then the digits of a weight unless all are equal, then any of its own."""
 
     n_groups: int
+    dtype: type[np.signedinteger] = np.int64
 
     def __init__(self, weight: Span | None, own_digits: int) -> None:
         self._weight = None if weight is None else FixedPoint.holding(weight)
@@ -57,8 +59,10 @@ class Statistic(ABC):
 
 
 class ClassCounts(Statistic):
-    def __init__(self, class_weights: Array, weight: Span | None) -> None:
+    def __init__(self, class_weights: Array, weight: Span | None, n_rows: int) -> None:
         super().__init__(weight, 0)
+        if weight is None and n_rows <= tuning().narrow_count_rows:
+            self.dtype = np.int32
         self.n_groups = len(class_weights)
         self._class_weights = np.ldexp(class_weights, -math.frexp(class_weights.max())[1])
 
@@ -66,7 +70,7 @@ class ClassCounts(Statistic):
         return np.asarray(self.total_floats(totals)[:, 1:].cumsum(axis=1)[:, -1])  # adds in a fixed order
 
     def floats(self, histograms: Array, totals: Array) -> Array:
-        out = np.zeros((len(histograms), histograms.shape[2], 1 + self.n_groups))
+        out = np.empty((len(histograms), histograms.shape[2], 1 + self.n_groups))
         places = self._weight_places
         _fill_class_weights(histograms, places.start, places.stop, self._class_weights, out)
         return out
@@ -76,12 +80,15 @@ class ClassCounts(Statistic):
 def _fill_class_weights(histograms: Array, first: int, stop: int, class_weights: Array, out: Array) -> None:
     for node in range(histograms.shape[0]):
         for label in range(histograms.shape[1]):
-            for code in range(histograms.shape[2]):
-                weight = 0.0
-                for place in range(stop - 1, first - 1, -1):
-                    weight = weight * (1 << fixed_point.DIGIT_BITS) + histograms[node, label, code, place]
-                out[node, code, 0] += histograms[node, label, code, 0]
-                out[node, code, 1 + label] = weight * class_weights[label]
+            sums, floats, scale = histograms[node, label], out[node], class_weights[label]
+            for code in range(len(sums)):
+                weight = rows = float(sums[code, 0])
+                if first:
+                    weight = 0.0
+                    for place in range(stop - 1, first - 1, -1):
+                        weight = weight * (1 << fixed_point.DIGIT_BITS) + sums[code, place]
+                floats[code, 0] = floats[code, 0] + rows if label else rows
+                floats[code, 1 + label] = weight * scale
 
 
 class Moments(Statistic):

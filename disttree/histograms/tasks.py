@@ -38,7 +38,8 @@ class CountTask:
 
     def __call__(self, shards: Iterable[Shard]) -> Counted:
         statistic = self.statistic
-        out = np.zeros((len(self.counted), statistic.n_groups, self.layout.n_bins, statistic.width), np.int64)
+        shape = (len(self.counted), statistic.n_groups, self.layout.n_bins, statistic.width)
+        out = np.zeros(shape, statistic.dtype)
         low, high = np.full(len(self.watched) + 1, np.inf), np.full(len(self.watched) + 1, -np.inf)
         count_slots, watch_slots = self._slots(self.counted), self._slots(self.watched)
         for shard in shards:

@@ -79,7 +79,7 @@ def train(
             statistic: Statistic = Moments(plan.target_span or Span(), encode.weight)
         else:
             per_class = class_weights(parameters.class_weight, given_weights, plan.target, plan.class_rows)
-            statistic = ClassCounts(per_class, encode.weight)
+            statistic = ClassCounts(per_class, encode.weight, plan.n_rows)
         draft = Draft(Layout.of(plan.bins, encoder), statistic)
         tree = _grow(shards, draft, plan, parameters, driver_threads, progress)
 
