@@ -6,23 +6,38 @@ from typing import TYPE_CHECKING, Any
 from disttree.errors import DisttreeError, DisttreeWarning
 
 if TYPE_CHECKING:
-    from disttree.estimators import DecisionTreeClassifier, DecisionTreeRegressor, load
+    from disttree import impurity
+    from disttree.estimators import (
+        C45Classifier,
+        DecisionTreeClassifier,
+        DecisionTreeRegressor,
+        ID3Classifier,
+        load,
+    )
+    from disttree.jobs.ranking import rank_features
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "C45Classifier",
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",
     "DisttreeError",
     "DisttreeWarning",
+    "ID3Classifier",
+    "impurity",
     "load",
+    "rank_features",
 ]
 
 
 def __getattr__(name: str) -> Any:
     # Workers and the command line import this package too, and should not pay for scikit-learn.
+    if name == "impurity":
+        return import_module("disttree.impurity")
     if name in __all__:
-        return getattr(import_module("disttree.estimators"), name)
+        home = "disttree.jobs.ranking" if name == "rank_features" else "disttree.estimators"
+        return getattr(import_module(home), name)
     raise AttributeError(f"module 'disttree' has no attribute {name!r}")
 
 

@@ -20,10 +20,24 @@ def kernel(function: Function) -> Function:
     There is no `fastmath`, since results must not depend on the processor, and no `prange`, since the
     engine owns the threads. Kernels check no bounds: each states what its caller must guarantee.
     """
+    return _compiled(function, _nrt=True)
+
+
+def inner(function: Function) -> Function:
+    """A kernel that allocates nothing, and so need not count references to the arrays that it slices."""
+    return _compiled(function, _nrt=False)
+
+
+def inlined(function: Function) -> Function:
+    """An `inner` kernel for the innermost loops, where a call would cost more than the work."""
+    return _compiled(function, _nrt=False, forceinline=True)
+
+
+def _compiled(function: Function, **options: object) -> Function:
     # numba notices edits to a kernel's own file only. Its cache files are named after the kernel,
     # so a digest in the name also covers the kernels that this one calls in other files.
     function.__qualname__ += f"_{_source_digest(function.__module__)}"
-    options = {"nogil": True, "error_model": "numpy"}
+    options |= {"nogil": True, "error_model": "numpy"}
     try:
         return cast(Function, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # no folder is writable: compile in each process instead

@@ -13,6 +13,13 @@ def silent(*_: object) -> None:
     """Report nothing."""
 
 
+def part_of(tick: Tick, index: int, n_parts: int) -> Tick:
+    """Report one of some equal parts. Only the caller can say that the whole is done."""
+    if tick is silent or getattr(tick, "func", None) is silent:
+        return silent
+    return lambda done: tick(min((index + done) / n_parts, 0.99))
+
+
 class PlainLines:
     """Print a line to standard error when a stage ends, and now and then during a long one."""
 

@@ -15,7 +15,12 @@ class Tuning:
     partition_rows: int = 1 << 19  # row groups and in-memory rows are dealt out in runs of about this
     shard_bytes: int = 1 << 24
     histogram_bytes: int = 1 << 27  # what one task fills in one pass
+    block_bytes: int = 1 << 24  # one node's histogram; wider data goes in blocks of features
     retained_bytes: int = 1 << 28  # parents' histograms kept on the driver for subtraction
+    guide_bins: int = 255  # the bins that guide an exact search
+    exchange_values: int = 1 << 21  # what one task receives when rows are sorted or handed off
+    most_rounds: int = 16  # of one shuffle; past that, each round holds more tasks
+    hand_off_rows: int = 1 << 12  # above this, a node's histogram is cheaper than its rows; 0 hands none off
     narrow_count_rows: int = 2**31 - 1  # up to this many rows, counts take 32 bits and stay in cache
 
     def rows_per_batch(self, n_columns: int) -> int:

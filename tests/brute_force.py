@@ -13,6 +13,9 @@ def cost(criterion, targets, weights):
     if criterion == "squared_error":
         mean = sum(Fraction(y) * w for y, w in zip(targets, weights, strict=True)) / total
         return sum((Fraction(y) - mean) ** 2 * w for y, w in zip(targets, weights, strict=True))
+    if criterion == "mae":
+        pairs = list(zip(map(Fraction, targets), weights, strict=True))
+        return min(sum(abs(y - centre) * w for y, w in pairs) for centre in set(map(Fraction, targets)))
     classes = Counter()
     for label, weight in zip(targets, weights, strict=True):
         classes[label] += weight
@@ -21,6 +24,14 @@ def cost(criterion, targets, weights):
     if criterion == "error":
         return total - max(classes.values())
     return math.fsum(weight * math.log2(total / weight) for weight in classes.values())
+
+
+def weighted_median(targets, weights):
+    """Midway between the lowest and the highest target that have the least deviation."""
+    pairs = [(Fraction(y), Fraction(w)) for y, w in zip(targets, weights, strict=True)]
+    least = cost("mae", targets, weights)
+    best = [centre for centre in targets if sum(abs(y - Fraction(centre)) * w for y, w in pairs) == least]
+    return (min(best) + max(best)) / 2
 
 
 def left_sides(values):

@@ -10,15 +10,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from disttree import DecisionTreeClassifier, DecisionTreeRegressor
+from disttree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
 from tests import tables
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*only one class")
+pytestmark = pytest.mark.filterwarnings("ignore:.*only one class", "ignore:.*never cuts")
 
 TREE_PARAMETERS = st.fixed_dictionaries(
     {},
     optional={
-        "max_bins": st.integers(2, 6),
+        "max_bins": st.integers(2, 6) | st.none(),
         "min_samples_leaf": st.integers(1, 3),
         "max_leaf_nodes": st.integers(2, 8),
         "max_depth": st.integers(1, 5),
@@ -32,13 +32,23 @@ CLASSIFIERS = st.builds(
     st.sampled_from([None, "balanced"]),
     TREE_PARAMETERS,
 )
-JOBS = st.one_of(
-    st.tuples(CLASSIFIERS, tables.labelled_tables()),
-    st.tuples(
-        TREE_PARAMETERS.map(lambda more: DecisionTreeRegressor(**more)),
-        tables.labelled_tables(tables.NUMBERS),
-    ),
+REGRESSORS = st.builds(
+    lambda criterion, more: DecisionTreeRegressor(criterion, **more),
+    st.sampled_from(["variance", "mae"]),
+    TREE_PARAMETERS,
 )
+ID3 = st.builds(ID3Classifier, max_bins=st.sampled_from([None, 3]))
+C45 = st.builds(
+    C45Classifier,
+    min_samples_leaf=st.integers(1, 2),
+    prune=st.booleans(),
+    max_bins=st.sampled_from([None, None, 3]),
+)
+JOBS = st.one_of(
+    st.tuples(CLASSIFIERS | ID3, tables.labelled_tables()),
+    st.tuples(REGRESSORS, tables.labelled_tables(tables.NUMBERS)),
+)
+ALL_JOBS = JOBS | st.tuples(C45, tables.labelled_tables(columns=tables.SMALL_VALUES))
 
 
 def fingerprint_from_pieces(model, table, weight, data):
@@ -51,17 +61,17 @@ def fingerprint_from_pieces(model, table, weight, data):
         return model.fit(folder, "y", weight).fingerprint_
 
 
-@settings(max_examples=150)
-@given(job=JOBS, weight=st.sampled_from([None, "w"]), data=st.data())
+@settings(max_examples=200)
+@given(job=ALL_JOBS, weight=st.sampled_from([None, "w"]), data=st.data())
 def test_partitioning_order_and_threads_do_not_matter(job, weight, data):
     model, table = job
     whole = model.fit(table, "y", weight).fingerprint_
     assert fingerprint_from_pieces(model, table, weight, data) == whole
-    assert model.to_frame()["rows"][0] == len(table)
+    assert isinstance(model, C45Classifier) or model.to_frame()["rows"][0] == len(table)
 
 
 @settings(max_examples=15)
-@given(job=JOBS, weight=st.sampled_from([None, "w"]), data=st.data())
+@given(job=ALL_JOBS, weight=st.sampled_from([None, "w"]), data=st.data())
 def test_worker_processes_give_the_tree_of_threads(cluster, job, weight, data):
     model, table = job
     on_threads = model.fit(table, "y", weight).fingerprint_
@@ -72,7 +82,8 @@ def test_worker_processes_give_the_tree_of_threads(cluster, job, weight, data):
 @given(job=JOBS, data=st.data())
 def test_whole_weights_equal_repeated_rows(job, data):
     model, table = job
-    model.set_params(min_samples_leaf=1, **dict.fromkeys({"class_weight"} & model.get_params().keys()))
+    counting_rows = {"min_samples_leaf": 1, "class_weight": None}
+    model.set_params(**{name: value for name, value in counting_rows.items() if name in model.get_params()})
     repeats = data.draw(st.lists(st.integers(0, 3), min_size=len(table), max_size=len(table)).filter(any))
     repeated = model.fit(table.take(np.repeat(np.arange(len(table)), repeats)), "y").fingerprint_
     assert model.fit(table, "y", repeats).fingerprint_ == repeated

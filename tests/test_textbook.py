@@ -1,6 +1,7 @@
 """Promise 2: each split is the one that an exhaustive search finds."""
 
 import json
+from contextlib import nullcontext
 
 import numpy as np
 import pyarrow as pa
@@ -16,8 +17,15 @@ from tests import brute_force, tables
 pytestmark = pytest.mark.filterwarnings("ignore:.*only one class")
 
 
-def check_against_brute_force(model, table, weighted):
-    model.fit(table if weighted else table.drop_columns("w"), "y", "w" if weighted else None)
+# With the usual sizes these tables fit their bins and are handed off; with tiny ones, they are refined.
+SIZES = st.none() | st.integers(1, 8)
+
+
+def check_against_brute_force(model, table, weighted, size):
+    with tables.tiny_pieces(size) if size else nullcontext():
+        model.set_params(max_bins=None).fit(
+            table if weighted else table.drop_columns("w"), "y", "w" if weighted else None
+        )
     columns = table.to_pydict()
     targets, weights = columns.pop("y"), columns.pop("w")
     weights = weights if weighted else [1] * len(table)
@@ -30,6 +38,9 @@ def check_against_brute_force(model, table, weighted):
         splits = list(
             brute_force.all_splits(columns, rows, targets, weights, model.criterion, model.min_samples_leaf)
         )
+        if model.criterion == "mae":
+            own_targets = [targets[row] for row in rows]
+            assert node.prediction == brute_force.weighted_median(own_targets, own_weights)
         if node.feature is None:
             assert unsplit == 0 or not splits
             continue
@@ -47,19 +58,26 @@ def check_against_brute_force(model, table, weighted):
     criterion=st.sampled_from(["gini", "entropy", "error"]),
     min_leaf=st.integers(1, 3),
     weighted=st.booleans(),
+    size=SIZES,
 )
-def test_classification_equals_brute_force(table, criterion, min_leaf, weighted):
-    check_against_brute_force(DecisionTreeClassifier(criterion, min_samples_leaf=min_leaf), table, weighted)
+def test_classification_equals_brute_force(table, criterion, min_leaf, weighted, size):
+    check_against_brute_force(
+        DecisionTreeClassifier(criterion, min_samples_leaf=min_leaf), table, weighted, size
+    )
 
 
-@settings(max_examples=60)
+@settings(max_examples=120)
 @given(
     table=tables.labelled_tables(st.integers(-50, 50).map(lambda n: n / 10), tables.SMALL_VALUES, 30),
+    criterion=st.sampled_from(["squared_error", "mae"]),
     min_leaf=st.integers(1, 3),
     weighted=st.booleans(),
+    size=SIZES,
 )
-def test_regression_equals_brute_force(table, min_leaf, weighted):
-    check_against_brute_force(DecisionTreeRegressor(min_samples_leaf=min_leaf), table, weighted)
+def test_regression_equals_brute_force(table, criterion, min_leaf, weighted, size):
+    check_against_brute_force(
+        DecisionTreeRegressor(criterion, min_samples_leaf=min_leaf), table, weighted, size
+    )
 
 
 @pytest.mark.parametrize("criterion", ["gini", "entropy", "squared_error"])

@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 
 from disttree.columns.ordering import Keys, ordering_of
 from disttree.jit import Array
-from disttree.model.codes import FeatureCoder, ThresholdCoder
+from disttree.model.codes import FeatureCoder, KeyCoder, ThresholdCoder
 from disttree.model.schema import Feature
 
 
@@ -41,6 +42,15 @@ class ValueBins:
         """Between a node's last code on the left and its first on the right."""
         return ordering_of(self.feature.type).midpoints(self.keys[below - 1], self.keys[above - 1])
 
+    def midway(self, below: Array, above: Array) -> Array:
+        """The last code at or below the threshold."""
+        floor = ordering_of(self.feature.type).floor(self.thresholds(below, above))
+        return np.searchsorted(self.keys, floor.values, "right")
+
+    def last_values(self, codes: Array) -> Array:
+        """The largest exact number that has each code."""
+        return ordering_of(self.feature.type).exact(self.keys[codes - 1])
+
 
 @dataclass(frozen=True)
 class QuantileBins:
@@ -58,11 +68,48 @@ class QuantileBins:
         return FeatureCoder(self.feature.name, self.n_codes, ThresholdCoder(stored_as, cuts))
 
     def thresholds(self, below: Array, above: Array) -> Array:
+        return self.last_values(self.midway(below, above))
+
+    def midway(self, below: Array, above: Array) -> Array:
         """Every edge between the two codes routes the node's rows alike: take the middle one."""
-        return np.asarray(self.edges[(below + above - 1) // 2 - 1])
+        return np.asarray((below + above - 1) // 2)
+
+    def last_values(self, codes: Array) -> Array:
+        return np.asarray(self.edges[codes - 1])
 
 
-Bins = CategoryBins | ValueBins | QuantileBins
+@dataclass(frozen=True)
+class ExactBins:
+    """Quantile bins that only guide the search. Shards keep the keys too, and splits speak in keys."""
+
+    feature: Feature
+    key_type: pa.DataType  # the feature's type, or a narrower decimal
+    cuts: Array  # keys
+
+    @staticmethod
+    def of(coarse: QuantileBins, key_type: pa.DataType) -> "ExactBins":
+        return ExactBins(coarse.feature, key_type, ordering_of(key_type).floor(coarse.edges).present())
+
+    @property
+    def n_codes(self) -> int:
+        return len(self.cuts) + 2
+
+    def coder(self, stored_as: object) -> FeatureCoder:
+        name = self.feature.name
+        return FeatureCoder(name, self.n_codes, KeyCoder(name, self.key_type, Keys(self.cuts, None)))
+
+    def thresholds(self, below: Array, above: Array) -> Array:
+        return ordering_of(self.key_type).midpoints(below, above)
+
+    def midway(self, below: Array, above: Array) -> Array:
+        return ordering_of(self.key_type).floor(self.thresholds(below, above)).values
+
+    def last_values(self, keys: Array) -> Array:
+        return ordering_of(self.key_type).exact(keys)
+
+
+OrderedBins = ValueBins | QuantileBins | ExactBins
+Bins = CategoryBins | OrderedBins
 
 
 def quantile_bins(feature: Feature, sample: Keys, max_bins: int) -> QuantileBins:

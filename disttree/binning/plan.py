@@ -5,13 +5,15 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
+import numpy as np
 import pyarrow as pa
 
-from disttree.binning.bins import Bins, CategoryBins, ValueBins, quantile_bins
+from disttree.binning.bins import Bins, CategoryBins, ExactBins, ValueBins, quantile_bins
 from disttree.binning.categories import categorical_feature, class_target, frequent_only, identifier_evidence
 from disttree.binning.labelled import NO_TARGET, NO_WEIGHT, Labelling
 from disttree.binning.profile import Profile, ProfileTask, RecountTask
 from disttree.binning.summaries import LabelCounts, Span
+from disttree.columns.ordering import ordering_of
 from disttree.columns.types import Kind, kind_of
 from disttree.engines import Dataset
 from disttree.errors import InputError, counted, warn
@@ -20,6 +22,7 @@ from disttree.model.codes import Encoder
 from disttree.model.schema import Feature, Target
 from disttree.progress import Progress
 from disttree.sources.base import Partition
+from disttree.tuning import tuning
 
 MOST_BINS = 65_535
 MOST_ROWS = 1 << 34
@@ -64,12 +67,14 @@ def make_plan(
     labelled = {name: arrow_type for name, arrow_type in types.items() if name not in ordered}
     target, target_type = labelling.target, schema.field(labelling.target).type
     measured = [labelling.weight] if labelling.weight else []
+    if options.max_bins is None:
+        measured += [name for name, each in ordered.items() if ordering_of(each).key_dtype != np.int64]
     task = ProfileTask(
         labelling,
         ordered,
         labelled if labelling.is_regression else labelled | {target: target_type},
         (*measured, target) if labelling.is_regression else tuple(measured),
-        options.max_bins or MOST_BINS,
+        options.max_bins or tuning().guide_bins,
     )
     profile = data.reduce(task, Profile.merge, partial(progress, "profile"))
     _check_rows(profile, target)
@@ -144,8 +149,14 @@ def _ordered_bins(types: dict[str, pa.DataType], profile: Profile, max_bins: int
         elif max_bins is not None:
             bins.append(quantile_bins(Feature(name, arrow_type), sample[name], max_bins))
         else:
-            raise InputError(
-                f"Column {name!r} has over {MOST_BINS:,} distinct values, which is the limit for "
-                "`max_bins=None`. Set `max_bins` to a number."
-            )
+            coarse = quantile_bins(Feature(name, arrow_type), sample[name], tuning().guide_bins)
+            bins.append(ExactBins.of(coarse, _key_type(arrow_type, profile.spans.get(name))))
     return bins
+
+
+def _key_type(arrow_type: pa.DataType, wide_decimals: Span | None) -> pa.DataType:
+    """A wide decimal gets the 18 digits that begin at its largest value."""
+    if wide_decimals is None:
+        return arrow_type
+    largest = max(-wide_decimals.low, wide_decimals.high) * (1 + 1e-12)
+    return pa.decimal128(18, min(arrow_type.scale, 18 - len(str(int(largest)))))

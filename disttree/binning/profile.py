@@ -24,7 +24,7 @@ class Profile:
     left_out: Counter[str]
     distinct: dict[str, DistinctKeys]  # ordered features
     counts: dict[str, LabelCounts]  # categorical features, and classes
-    spans: dict[str, Span]  # the weight, and a numeric target
+    spans: dict[str, Span]  # the weight, a numeric target, and wide decimals that need exact splits
     sample: Sample
 
     def merge(self, other: "Profile") -> "Profile":
@@ -65,7 +65,7 @@ class ProfileTask:
             for name, counts in profile.counts.items():
                 profile.counts[name] = counts.add(*labels[name].encode(batch.column(name)))
             for name, span in profile.spans.items():
-                profile.spans[name] = span.add(batch.column(name).to_numpy())
+                profile.spans[name] = span.add(batch.column(name).cast(pa.float64()).fill_null(0).to_numpy())
         profile.sample = profile.sample.trimmed()
         return profile
 

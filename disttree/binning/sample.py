@@ -14,8 +14,8 @@ _NOTHING_MISSING = np.empty(0, bool)
 
 
 def sample_size(max_bins: int, n_columns: int) -> int:
-    """About 128 rows a bin; fewer when the data is so wide that the sample would pass 128 MB."""
-    return max(4096, min(128 * max(max_bins, 256), 1 << 20, (1 << 24) // max(1, n_columns)))
+    """About 128 rows a bin; fewer when the data is so wide that the sample would pass 64 MB."""
+    return max(4096, min(128 * max(max_bins, 256), 1 << 20, (1 << 23) // max(1, n_columns)))
 
 
 def add_to_hashes(hashes: Array, name: str, tokens: Array, missing: Array | None) -> None:

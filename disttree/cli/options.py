@@ -3,12 +3,25 @@
 import csv
 from collections.abc import Iterator
 from contextlib import contextmanager
+from enum import StrEnum
 from typing import Annotated
 
 import typer
 
 from disttree.errors import InputError
 
+
+class Task(StrEnum):
+    CLASSIFICATION = "classification"
+    REGRESSION = "regression"
+
+
+Target = Annotated[str, typer.Option(metavar="COL", help="The column to predict.")]
+TaskChoice = Annotated[Task | None, typer.Option(help="[default: chosen from the target]")]
+Features = Annotated[list[str] | None, typer.Option(metavar="A,B", help="Use only these columns.")]
+Ignore = Annotated[list[str] | None, typer.Option(metavar="A,B", help="Leave these columns out.")]
+Categorical = Annotated[list[str] | None, typer.Option(metavar="A,B", help="Treat these as categories.")]
+MaxCategories = Annotated[int, typer.Option(metavar="N", help="Rarer categories count as one.")]
 Data = Annotated[list[str], typer.Argument(metavar="DATA...", help="Parquet files, folders or globs.")]
 ModelPath = Annotated[str, typer.Argument(metavar="MODEL", help="A file that `disttree train` wrote.")]
 Weight = Annotated[str | None, typer.Option(metavar="COL", help="The column of row weights.")]

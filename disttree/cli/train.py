@@ -2,62 +2,69 @@
 
 import json
 import time
+from dataclasses import asdict
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from disttree.atomic import check_file_output
 from disttree.cli import options
 from disttree.cli.display import progress_display
-from disttree.cli.messages import say
+from disttree.cli.options import Task
+from disttree.cli.roles import announced, choose_task, open_without, without
 from disttree.errors import InputError, counted, printable
 
 if TYPE_CHECKING:
-    from disttree.sources.parquet import ParquetSource
+    from disttree.jobs.subtree_choice import Choice
+    from disttree.jobs.training import Fit
 
-Columns = list[str] | None
+_CART_DEPTH = 10
 
 
 class Algorithm(StrEnum):
     CART = "cart"
+    ID3 = "id3"
+    C45 = "c45"
 
 
-class Task(StrEnum):
-    CLASSIFICATION = "classification"
-    REGRESSION = "regression"
+def _option(metavar: str, meaning: str) -> Any:
+    return typer.Option(metavar=metavar, help=meaning, show_default=False)
 
 
 def train(
     data: options.Data,
-    target: Annotated[str, typer.Option(metavar="COL", help="The column to predict.")],
-    out: Annotated[str, typer.Option(metavar="MODEL", help="Where to write the model, as JSON.")],
+    target: options.Target,
+    out: Annotated[str, _option("MODEL", "Where to write the model, as JSON.")],
     algorithm: Annotated[Algorithm, typer.Option(help="How to grow the tree.")] = Algorithm.CART,
-    task: Annotated[Task | None, typer.Option(help="[default: chosen from the target]")] = None,
-    criterion: Annotated[
-        str | None,
-        typer.Option(metavar="C", help="gini (the default), entropy or error; variance for regression."),
+    task: options.TaskChoice = None,
+    criterion: Annotated[str | None, _option("C", "CART: gini, entropy or error; variance or mae.")] = None,
+    max_depth: Annotated[str | None, _option("N", "Or `none`. [default: 10 for CART, else none]")] = None,
+    min_samples_split: Annotated[int | None, _option("N", "The fewest rows to split. [default: 2]")] = None,
+    min_samples_leaf: Annotated[
+        int | None, _option("N", "The fewest rows in a leaf. [default: 1; C4.5: 2]")
     ] = None,
-    max_depth: Annotated[str, typer.Option(metavar="N", help="The deepest a leaf may be, or `none`.")] = "10",
-    min_samples_split: Annotated[int, typer.Option(metavar="N", help="The fewest rows to split.")] = 2,
-    min_samples_leaf: Annotated[int, typer.Option(metavar="N", help="The fewest rows in a leaf.")] = 1,
-    min_impurity_decrease: Annotated[
-        float, typer.Option(metavar="X", help="The least gain of a split.")
-    ] = 0.0,
-    max_leaf_nodes: Annotated[
-        int | None, typer.Option(metavar="N", help="Grow best first, to N leaves.")
+    min_impurity_decrease: Annotated[float | None, _option("X", "CART: the least gain of a split.")] = None,
+    max_leaf_nodes: Annotated[int | None, _option("N", "CART: grow best first, to N leaves.")] = None,
+    ccp_alpha: Annotated[float | None, _option("X", "CART: prune at this price of a leaf.")] = None,
+    validate: Annotated[
+        list[str] | None, _option("DATA", "CART: keep the subtree that does best here.")
     ] = None,
-    class_weight: Annotated[
-        str | None, typer.Option(metavar="W", help="`balanced`, or pairs such as yes=5,no=1.")
-    ] = None,
-    max_bins: Annotated[int, typer.Option(metavar="N", help="Bins for each numeric feature.")] = 255,
-    max_categories: Annotated[int, typer.Option(metavar="N", help="Rarer categories count as one.")] = 1024,
+    confidence: Annotated[float | None, _option("X", "C4.5: lower prunes more. [default: 0.25]")] = None,
+    prune: Annotated[bool | None, typer.Option(help="C4.5: prune the tree. [default: yes]")] = None,
+    subtree_raising: Annotated[bool | None, typer.Option(help="C4.5: raise subtrees. [default: yes]")] = None,
+    min_gap: Annotated[float | None, _option("X", "C4.5: the least gap to cut in. [default: 1e-5]")] = None,
+    class_weight: Annotated[str | None, _option("W", "`balanced`, or pairs such as yes=5,no=1.")] = None,
+    exact: Annotated[bool, typer.Option("--exact", help="Try every threshold, as ID3 and C4.5 do.")] = False,
+    max_bins: Annotated[int | None, _option("N", "Bins for each numeric feature. [CART: 255]")] = None,
+    max_categories: options.MaxCategories = 1024,
     max_nodes: Annotated[int, typer.Option(metavar="N", help="A larger tree is an error.")] = 10_000_000,
-    features: Annotated[Columns, typer.Option(metavar="A,B", help="Use only these columns.")] = None,
-    ignore: Annotated[Columns, typer.Option(metavar="A,B", help="Leave these columns out.")] = None,
-    categorical: Annotated[Columns, typer.Option(metavar="A,B", help="Treat these as categories.")] = None,
+    features: options.Features = None,
+    ignore: options.Ignore = None,
+    categorical: options.Categorical = None,
     weight: options.Weight = None,
+    memory_limit: Annotated[str | None, _option("SIZE", "Memory for each process, such as 2GB.")] = None,
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
     threads: options.Threads = None,
@@ -65,61 +72,55 @@ def train(
     quiet: options.Quiet = False,
 ) -> None:
     """Train a tree and save it."""
+    arguments = dict(locals())
     check_file_output(out)
     from disttree.jobs import training
-    from disttree.jobs.parameters import Parameters
+    from disttree.jobs.parameters import Parameters, Resources
+    from disttree.jobs.subtree_choice import choose_subtree
     from disttree.model.file import save_model
     from disttree.sources.parquet import ParquetSource
 
     began = time.perf_counter()
-    depth, class_weights = _depth(max_depth), _class_weights(class_weight)
-    source = ParquetSource(data)
-    source.require([target], "the target")
-    if Path(out).expanduser().resolve() in {Path(file.path).resolve() for file in source.files}:
+    settings, resources = _settings(algorithm, arguments), Resources(threads, memory_limit)
+    source, validation = open_without(data, ignore, target, weight), validate and ParquetSource(validate)
+    inputs = [file.path for each in (source, validation) if each for file in each.files]
+    if Path(out).expanduser().resolve() in {Path(path).resolve() for path in inputs}:
         raise InputError(f"Writing to {out} would replace the input. Choose another place for --out.")
-    ignored = options.split_list(ignore)
-    source.require(ignored, "named in --ignore")
-    source.columns = [name for name in source.columns if name not in ignored or name in (target, weight)]
+    if validation:
+        validation.require([target], "the target, in the --validate data")
 
     with options.cluster(workers, scheduler), progress_display(quiet) as progress:
-        task = _choose_task(task, criterion, class_weight, source, target, threads)
-        is_regression = task is Task.REGRESSION
-        parameters = Parameters(
-            is_regression,
-            criterion or ("squared_error" if is_regression else "gini"),
-            max_depth=depth,
-            min_samples_split=min_samples_split,
-            min_samples_leaf=min_samples_leaf,
-            min_impurity_decrease=min_impurity_decrease,
-            max_leaf_nodes=max_leaf_nodes,
-            class_weight=class_weights,
-            max_bins=max_bins,
-            max_categories=max_categories,
-            max_nodes=max_nodes,
-            features=None
-            if features is None
-            else [n for n in options.split_list(features) if n not in ignored],
-            categorical=[name for name in options.split_list(categorical) if name not in ignored] or None,
-        )
-        fit = training.train(source, target, weight, parameters, threads, progress)
-    model = fit.model
-    save_model(model, out)
+        task = task or _implied_task(algorithm, settings) or choose_task(source, target, threads)
+        parameters = Parameters(algorithm.value, task is Task.REGRESSION, **settings)
+        fit, choice = training.train(source, target, weight, parameters, resources, progress), None
+        if validation:
+            its_weight = weight if weight in validation.columns else None
+            model, choice = choose_subtree(fit.model, validation, target, its_weight, threads, progress)
+            fit = training.Fit(model, fit.rows, fit.left_out)
+    save_model(fit.model, out)
+    (_print_json if as_json else _print_lines)(fit, choice, task, out, time.perf_counter() - began)
 
-    n_rows, seconds = int(model.tree.rows[0]), round(time.perf_counter() - began, 3)
-    if as_json:
-        sizes = {
-            "rows": n_rows,
-            "rows_left_out": fit.left_out,
-            "leaves": model.n_leaves,
-            "depth": model.depth,
-        }
-        run = {"fingerprint": model.fingerprint, "seconds": seconds, "model": out}
-        print(json.dumps({"task": task, "algorithm": algorithm} | sizes | run))
-    else:
-        leaves = "1 leaf" if model.n_leaves == 1 else f"{model.n_leaves:,} leaves"
-        shape = f"{leaves}, depth {model.depth}"
-        print(f"Trained a {task} tree on {counted(n_rows, 'row')} in {seconds:.1f} s: {shape}")
-        print(f"Saved {printable(out)}, fingerprint {model.fingerprint}")
+
+def _settings(algorithm: Algorithm, arguments: dict[str, Any]) -> dict[str, Any]:
+    """The parameters that were given, over the algorithm's defaults."""
+    from disttree.jobs.parameters import DEFAULTS_OF, PARAMETERS_OF
+
+    every_name = {name for names in PARAMETERS_OF.values() for name in names} | {"validate"}
+    given = {name: value for name, value in arguments.items() if name in every_name and value is not None}
+    for name in given:
+        if ("ccp_alpha" if name == "validate" else name) not in PARAMETERS_OF[algorithm]:
+            raise InputError(
+                f"--{name.replace('_', '-')} does not apply to --algorithm {algorithm}. Leave it out."
+            )
+    if arguments["exact"] and "max_bins" in given:
+        raise InputError("--exact tries every threshold and --max-bins only some. Give only one of them.")
+    given.pop("validate", None)
+    given["max_depth"] = _depth(
+        given.get("max_depth", str(_CART_DEPTH if algorithm is Algorithm.CART else None))
+    )
+    given["class_weight"] = _class_weights(given.get("class_weight"))
+    given |= {name: without(given.get(name), arguments["ignore"]) for name in ("features", "categorical")}
+    return DEFAULTS_OF[algorithm] | given | ({"max_bins": None} if arguments["exact"] else {})
 
 
 def _depth(text: str) -> int | None:
@@ -133,36 +134,40 @@ def _class_weights(text: str | None) -> dict[str, float] | str | None:
     if text is None or text == "balanced":
         return text
     try:
-        return {
-            label: float(weight)
-            for label, weight in (pair.rsplit("=", 1) for pair in options.split_list([text]))
-        }
+        pairs = (pair.rsplit("=", 1) for pair in options.split_list([text]))
+        return {label: float(weight) for label, weight in pairs}
     except ValueError:
         raise InputError(
             f"--class-weight is {text!r}, but must be `balanced` or pairs such as yes=5,no=1."
         ) from None
 
 
-def _choose_task(
-    task: Task | None,
-    criterion: str | None,
-    class_weight: str | None,
-    source: "ParquetSource",
-    target: str,
-    threads: int | None,
-) -> Task:
+def _implied_task(algorithm: Algorithm, settings: dict[str, Any]) -> Task | None:
     from disttree.jobs.parameters import CLASS_CRITERIA, REGRESSION_CRITERIA
-    from disttree.jobs.task import guess_is_regression
 
-    if task is None:
-        if criterion in CLASS_CRITERIA | REGRESSION_CRITERIA:
-            is_regression, why = criterion in REGRESSION_CRITERIA, f"the criterion is {criterion}"
-        elif class_weight is not None:
-            is_regression, why = False, "there are class weights"
-        else:
-            is_regression, why = guess_is_regression(source, target, threads)
-        task = Task.REGRESSION if is_regression else Task.CLASSIFICATION
-        say(f"task: {task}, because {why} (--task overrides this)")
-    if task is Task.REGRESSION and class_weight is not None:
-        raise InputError("Regression has no classes to weigh. Leave out --class-weight, or use --weight.")
-    return task
+    if algorithm is not Algorithm.CART:
+        return announced(False, f"the algorithm is {algorithm}")
+    if (criterion := settings.get("criterion")) in CLASS_CRITERIA | REGRESSION_CRITERIA:
+        return announced(criterion in REGRESSION_CRITERIA, f"the criterion is {criterion}")
+    return announced(False, "there are class weights") if settings["class_weight"] else None
+
+
+def _print_json(fit: "Fit", choice: "Choice | None", task: Task, out: str, seconds: float) -> None:
+    model = fit.model
+    report = {"task": task, "algorithm": model.algorithm, "rows": fit.rows, "rows_left_out": fit.left_out}
+    report |= {"leaves": model.n_leaves, "depth": model.depth, "fingerprint": model.fingerprint}
+    report |= {"seconds": round(seconds, 3), "model": out}
+    print(json.dumps(report | ({} if choice is None else {"validation": asdict(choice)})))
+
+
+def _print_lines(fit: "Fit", choice: "Choice | None", task: Task, out: str, seconds: float) -> None:
+    model = fit.model
+    shape = f"{'1 leaf' if model.n_leaves == 1 else f'{model.n_leaves:,} leaves'}, depth {model.depth}"
+    print(f"Trained a {task} tree on {counted(fit.rows, 'row')} in {seconds:.1f} s: {shape}")
+    if choice is not None:
+        print(
+            f"Validation on {counted(choice.rows, 'row')} kept {model.n_leaves:,} of {choice.unpruned_leaves:,} leaves "
+            f"(--ccp-alpha {choice.ccp_alpha!r}): {choice.metric} {choice.score:.4g}, "
+            f"against {choice.unpruned_score:.4g} unpruned"
+        )
+    print(f"Saved {printable(out)}, fingerprint {model.fingerprint}")

@@ -1,7 +1,8 @@
 """The engine protocol.
 
 A task is a pure function of some items, so an engine may group items as it likes, and may run any task
-again anywhere. These are the operations of a Spark dataframe too: map partitions, persist, reduce.
+again anywhere. These are the operations of a Spark dataframe too: map partitions, persist, reduce,
+group and apply.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -11,11 +12,16 @@ from typing import Any, Protocol, Self, TypeVar
 from disttree.progress import Tick, silent
 
 Item = TypeVar("Item", covariant=True)
+Piece = TypeVar("Piece")
 Result = TypeVar("Result")
 
 
 class Dataset(Protocol[Item]):
     """Items that stay where the engine put them."""
+
+    @property
+    def parallelism(self) -> int:
+        """How many tasks run at once."""
 
     def reduce(
         self,
@@ -33,6 +39,17 @@ class Dataset(Protocol[Item]):
     ) -> "Dataset[Result]":
         """Run the task on groups of items, and keep what it yields until the engine closes."""
 
+    def exchange(
+        self,
+        scatter: Callable[[Iterable[Item]], Sequence[Piece]],
+        gathers: Sequence[Callable[[list[Piece]], Result]],
+        tick: Tick = silent,
+    ) -> list[Result]:
+        """Shuffle: `scatter` cuts each group of items into a piece for each of `gathers`.
+
+        Each of those then runs on a worker, on all of its pieces in any order.
+        """
+
     def stream(self, task: Callable[[Item], Result], tick: Tick = silent) -> Iterator[Result]:
         """Give each item's result in order, working only a little ahead of the reader."""
 
@@ -43,6 +60,10 @@ class Engine(Protocol):
     @property
     def parallelism(self) -> int:
         """How many tasks run at once."""
+
+    @property
+    def n_processes(self) -> int:
+        """How many processes those tasks, and what is kept, are spread over."""
 
     def spread(self, items: Sequence[Any]) -> Dataset[Any]:
         """Make a data set of small, picklable items, or of Dask Delayed objects that compute them."""

@@ -15,7 +15,7 @@ from typing import Any
 import dask
 import distributed
 
-from disttree.engines.base import Dataset, Engine, Result, are_delayed
+from disttree.engines.base import Dataset, Engine, Piece, Result, are_delayed
 from disttree.errors import ClusterError
 from disttree.progress import Tick, silent
 
@@ -63,6 +63,14 @@ def _each(task: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
     return [task(item) for item in items]
 
 
+def _pick(index: int, *scattered: Sequence[Any]) -> list[Any]:
+    return [pieces[index] for pieces in scattered]
+
+
+def _on_pieces(gather: Callable[[list[Any]], Any], *lists: Sequence[Any]) -> Any:
+    return gather(list(chain.from_iterable(lists)))
+
+
 def _merged(merge: Callable[[Any, Any], Any], *results: Any) -> Any:
     return functools.reduce(merge, results)
 
@@ -84,6 +92,15 @@ class ClusterEngine(Engine):
     @property
     def parallelism(self) -> int:
         return max(1, sum(self.threads.values()))
+
+    @property
+    def worker_threads(self) -> Sequence[str | None]:
+        """Each worker's address, once for each of its threads."""
+        return [worker for worker, threads in self.threads.items() for _ in range(threads)]
+
+    @property
+    def n_processes(self) -> int:
+        return max(1, len(self.threads))
 
     def spread(self, items: Sequence[Any]) -> Dataset[Any]:
         return _DelayedItems(self, items) if are_delayed(items) else _Items(self, items)
@@ -127,9 +144,13 @@ class _Items:
     def __init__(self, engine: ClusterEngine, items: Sequence[Any]) -> None:
         self._engine, self._items = engine, items
 
+    @property
+    def parallelism(self) -> int:
+        return self._engine.parallelism
+
     def _start(self, step: str, task: Callable[[Iterable[Any]], Any]) -> dict[str | None, list[Any]]:
         """Submit tasks that cover all the items, and list them by the worker that is meant to run them."""
-        workers = [worker for worker, threads in self._engine.threads.items() for _ in range(threads)]
+        workers = self._engine.worker_threads
         n_items = len(self._items)
         n_tasks = max(1, min(n_items, _READ_TASKS_PER_THREAD * len(workers)))
         groups = [self._items[n_items * i // n_tasks : n_items * (i + 1) // n_tasks] for i in range(n_tasks)]
@@ -178,6 +199,29 @@ class _Items:
         _await(futures, tick)
         tick(1.0)
         return _KeptLists(self._engine, futures)
+
+    def exchange(
+        self,
+        scatter: Callable[[Iterable[Any]], Sequence[Piece]],
+        gathers: Sequence[Callable[[list[Piece]], Result]],
+        tick: Tick = silent,
+    ) -> list[Result]:
+        submit, workers = self._engine.submit, self._engine.worker_threads or [None]
+        started = self._start("scatter", scatter)
+        results = []
+        for index, gather in enumerate(gathers):
+            pieces = [submit("piece", _Call(_pick, index), own, near) for near, own in started.items()]
+            near = workers[index % len(workers)]  # left alone, all would go to the largest pieces
+            results.append(submit("gather", _Call(_on_pieces, gather), pieces, near))
+            del pieces
+        del started
+        try:
+            _await(results, tick)
+            gathered = list(self._engine.client.gather(results))
+        finally:
+            _cancel(results)
+        tick(1.0)
+        return gathered
 
     def _start_one(self, task: Callable[[Iterable[Any]], Any], item: Any) -> Any:
         return self._engine.submit("stream", _Call(_on_item, task, item))

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from typing import Any
 
-from disttree.engines.base import Dataset, Engine, Result, are_delayed
+from disttree.engines.base import Dataset, Engine, Piece, Result, are_delayed
 from disttree.progress import Tick, silent
 
 
@@ -28,6 +28,10 @@ class ThreadEngine(Engine):
     @property
     def parallelism(self) -> int:
         return self._n_threads
+
+    @property
+    def n_processes(self) -> int:
+        return 1
 
     def spread(self, items: Sequence[Any]) -> Dataset[Any]:
         return _DelayedItems(self, items) if are_delayed(items) else _Items(self, items)
@@ -53,6 +57,10 @@ class _Counter:
 class _Items:
     def __init__(self, engine: ThreadEngine, items: Sequence[Any]) -> None:
         self._engine, self._items = engine, items
+
+    @property
+    def parallelism(self) -> int:
+        return self._engine.parallelism
 
     def _share_out(self, task: Callable[[Iterable[Any]], Result], tick: Tick) -> list[Result]:
         """One task a thread, each drawing from one queue, so that none idles while items remain."""
@@ -94,6 +102,22 @@ class _Items:
     def keep(self, task: Callable[[Iterable[Any]], Iterable[Result]], tick: Tick = silent) -> Dataset[Result]:
         kept = self.reduce(lambda items: list(task(items)), list.__add__, tick)
         return _Items(self._engine, kept)
+
+    def exchange(
+        self,
+        scatter: Callable[[Iterable[Any]], Sequence[Piece]],
+        gathers: Sequence[Callable[[list[Piece]], Result]],
+        tick: Tick = silent,
+    ) -> list[Result]:
+        scattered = self.reduce(lambda items: [scatter(items)], list.__add__)
+        pieces = dict(enumerate(zip(*scattered, strict=True)))
+        del scattered  # each piece is freed once it is used
+
+        def gather(indices: Iterable[int]) -> list[tuple[int, Result]]:
+            return [(index, gathers[index](list(pieces.pop(index)))) for index in indices]
+
+        results = dict(_Items(self._engine, range(len(gathers))).reduce(gather, list.__add__, tick))
+        return [results[index] for index in range(len(gathers))]
 
     def stream(self, task: Callable[[Any], Result], tick: Tick = silent) -> Iterator[Result]:
         counter = _Counter(len(self._items), tick)

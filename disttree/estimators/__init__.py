@@ -1,6 +1,7 @@
 """scikit-learn style estimators: parameters in, a model out."""
 
 from disttree.estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
+from disttree.estimators.information import C45Classifier, ID3Classifier
 from disttree.estimators.loading import load
 
-__all__ = ["DecisionTreeClassifier", "DecisionTreeRegressor", "load"]
+__all__ = ["C45Classifier", "DecisionTreeClassifier", "DecisionTreeRegressor", "ID3Classifier", "load"]

@@ -11,7 +11,7 @@ from disttree.errors import DisttreeError
 from disttree.export.text import text_lines
 from disttree.jit import Array
 from disttree.jobs.evaluation import evaluate
-from disttree.jobs.parameters import Parameters
+from disttree.jobs.parameters import Parameters, Resources
 from disttree.jobs.prediction import Answer, classes_array, predict
 from disttree.jobs.training import train
 from disttree.model.file import save_model
@@ -30,6 +30,7 @@ class TreeEstimator(BaseEstimator):
     n_jobs: int | None
     verbose: bool | int
     model_: Model
+    _algorithm: str
     _score_metric: str
 
     def _keep_parameters(self, arguments: dict[str, Any]) -> None:
@@ -44,11 +45,10 @@ class TreeEstimator(BaseEstimator):
         The work runs on the active `distributed.Client` if there is one, and otherwise on threads.
         """
         settings = self.get_params(deep=False)
-        n_jobs, verbose = settings.pop("n_jobs"), settings.pop("verbose")
-        parameters = Parameters(is_regressor(self), **settings)
-        self.model_ = train(
-            X, y, sample_weight, parameters, n_jobs, PlainLines() if verbose else silent
-        ).model
+        resources = Resources(settings.pop("n_jobs"), settings.pop("memory_limit"))
+        progress = PlainLines() if settings.pop("verbose") else silent
+        parameters = Parameters(self._algorithm, is_regressor(self), **settings)
+        self.model_ = train(X, y, sample_weight, parameters, resources, progress).model
         return self
 
     @property
@@ -67,7 +67,7 @@ class TreeEstimator(BaseEstimator):
         return self._answer(X, "prediction")
 
     def apply(self, X: Any) -> Any:
-        """Each row's leaf, numbered as in `to_frame`."""
+        """Each row's leaf, numbered as in `to_frame`; in ID3 and C4.5, the split that has no branch for it."""
         return self._answer(X, "leaf")
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:

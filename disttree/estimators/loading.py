@@ -5,9 +5,15 @@ import os
 from disttree.errors import InputError, reason
 from disttree.estimators.base import TreeEstimator
 from disttree.estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
+from disttree.estimators.information import C45Classifier, ID3Classifier
 from disttree.model.file import load_model
 
-_ESTIMATORS = {("cart", True): DecisionTreeClassifier, ("cart", False): DecisionTreeRegressor}
+_ESTIMATORS: dict[tuple[str, bool], type[TreeEstimator]] = {
+    ("cart", True): DecisionTreeClassifier,
+    ("cart", False): DecisionTreeRegressor,
+    ("id3", True): ID3Classifier,
+    ("c45", True): C45Classifier,
+}
 
 
 def load(path: str | os.PathLike[str]) -> TreeEstimator:

@@ -38,7 +38,7 @@ class Conditions:
         name = printable(self._model.features[branching.feature[parent]].name)
         or_missing = " or missing" if branching.missing_branch[parent] == branch else ""
         if tree.tests_threshold[parent]:
-            if parent not in self._threshold_words:
+            if parent not in self._threshold_words or branch == 2:
                 return f"{name} is missing" if branch else f"{name} is not missing"
             return f"{name} {'>' if branch else '<='} {self._threshold_words[parent]}{or_missing}"
         listed = slice(branching.category_start[parent], branching.category_stop[parent])

@@ -18,8 +18,11 @@ def text_lines(model: Model, max_depth: int | None, max_categories: int | None) 
     waiting = [(0, "", "")]
     while waiting:
         node, lead, indent = waiting.pop()
-        rows = counted(int(tree.rows[node]), "row")
-        if model.is_classifier:
+        rows = f"{tree.rows[node]:,.2f} rows" if tree.rows[node] % 1 else counted(int(tree.rows[node]), "row")
+        rows = rows.replace(".00 ", " ")
+        if not tree.rows[node]:
+            summary = f"{classes[model.node_class[node]]} (no rows)"
+        elif model.is_classifier:
             label = model.node_class[node]
             summary = f"{classes[label]} ({tree.value[node, label]:.1%} of {rows})"
         else:

@@ -1,61 +1,80 @@
 """CART's split rule: the two-way split that leaves the least impurity."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
-from disttree.growth.rules import Choice, NodeStatistics
+from disttree.growth.bounds import mark_uncertain_bins
+from disttree.growth.rules import Found, OpenNodes, SplitRule
+from disttree.growth.runs import Runs
 from disttree.growth.scan import Scoring, Workspace
-from disttree.growth.subsets import MOST_SUBSETS, search_subsets
+from disttree.growth.subsets import search_subsets
 from disttree.growth.thresholds import search_thresholds
-from disttree.histograms.layout import Layout
-from disttree.impurity import VARIANCE, weighted_impurities
+from disttree.growth.ties import Ties
+from disttree.histograms.layout import Block, Layout
+from disttree.histograms.scale import floats_of
+from disttree.histograms.statistics import Statistic
+from disttree.impurity import VARIANCE, impurities
 from disttree.jit import Array
+from disttree.model.tree import NONE
 
 
-@dataclass(frozen=True)
-class Cart:
-    scoring: Scoring
+class Cart(SplitRule):
+    """A feature's one score is its least cost. Of those that tie, the first by name wins."""
 
-    def choose(self, nodes: NodeStatistics, layout: Layout) -> Choice:
-        """Find each node's least cost, then take the first candidate that ties with it.
+    blank_scores: tuple[float, ...] = (np.inf,)
 
-        Features are in name order and candidates in threshold order, so that is the order of ties.
-        """
-        n_nodes, n_features = len(nodes.bins), len(layout.start)
-        branch = np.full((n_nodes, layout.n_codes.max()), -1, np.int32)
-        every_node, every_feature = np.divmod(np.arange(n_nodes * n_features), n_features)
-        never = np.full(len(every_node), -np.inf)
-        costs = self._search(nodes, layout, every_node, every_feature, never, branch).reshape(n_nodes, -1)
+    def __init__(self, layout: Layout, statistic: Statistic, criterion: int, min_leaf_rows: int = 1) -> None:
+        super().__init__(layout, statistic)
+        self._scoring = Scoring(criterion, min_leaf_rows, statistic.scale)
 
-        unsplit = np.empty(n_nodes)
-        weighted_impurities(self.scoring.criterion, nodes.totals[:, 1:].copy(), n_nodes, unsplit)
+    def _ties(self, nodes: OpenNodes, scores: Array | None = None) -> Ties:
+        unsplit = impurities(self._scoring.criterion, nodes.floats)
+        if self._scoring.criterion != VARIANCE:
+            return Ties(unsplit, 1e-12 * unsplit, 0.0)
+        # About its own mean, an unsplit node costs nothing.
+        return Ties(unsplit, -1e-12 * unsplit + 1e-28 * nodes.floats[:, 0] * nodes.spread**2, 1e-10)
+
+    def scan(self, runs: Runs, nodes: OpenNodes, found: Found) -> None:
+        is_categorical, is_wanted = self.layout.is_categorical[runs.feature], nodes.is_mixed[runs.node]
+        ties, work = self._ties(nodes), Workspace.of(runs, self.statistic.scale)
+        if len(ordered := np.flatnonzero(is_wanted & ~is_categorical)):
+            search_thresholds(runs, ordered, nodes, self._scoring, ties, self.is_multiway, work, found)
+        if len(categorical := np.flatnonzero(is_wanted & is_categorical)):
+            self._scan_categories(runs, categorical, nodes, ties, work, found)
+
+    def _scan_categories(
+        self, runs: Runs, chosen: Array, nodes: OpenNodes, ties: Ties, work: Workspace, found: Found
+    ) -> None:
+        search_subsets(runs, chosen, nodes, self._scoring, ties, work, found)
+
+    def choose(self, scores: Array, nodes: OpenNodes) -> tuple[Array, Array]:
+        costs, ties = scores[:, :, 0], self._ties(nodes, scores)
         least = costs.min(axis=1)
-        gain = np.maximum(unsplit - least, 0.0)
-        enough = least + self._tolerance(nodes, unsplit, gain)
-        feature = np.where(least < np.inf, (costs <= enough[:, None]).argmax(axis=1), -1)
-        found = np.flatnonzero(feature >= 0)
-        self._search(nodes, layout, found, feature[found], enough[found], branch)
-        return Choice(feature, gain, np.where(feature >= 0, 2, 0), branch)
+        first = (costs <= ties.enough(least)[:, None]).argmax(axis=1)
+        return np.where(least < np.inf, first, NONE), np.maximum(ties.unsplit - least, 0.0)
 
-    def _tolerance(self, nodes: NodeStatistics, unsplit: Array, gain: Array) -> Array:
-        """Well above rounding error, and relative, so that scaling weights or targets keeps the ties."""
-        tolerance = 1e-12 * np.abs(unsplit)
-        if self.scoring.criterion == VARIANCE:  # about its own mean, an unsplit node costs nothing
-            tolerance += 1e-10 * gain + 1e-28 * nodes.totals[:, 1] * nodes.spread**2
-        return np.asarray(tolerance)
+    def contenders(self, scores: Array, nodes: OpenNodes) -> Array:
+        """Scores only ever fall, so a feature must tie with the least and beat all that sort before it."""
+        costs = scores[:, :, 0]
+        so_far = np.minimum.accumulate(costs, axis=1)
+        is_close = costs <= self._ties(nodes, scores).enough(so_far[:, -1])[:, None]
+        is_close[:, 1:] &= costs[:, 1:] < so_far[:, :-1]
+        return np.asarray(is_close)
 
-    def _search(
-        self, nodes: NodeStatistics, layout: Layout, node: Array, feature: Array, enough: Array, branch: Array
-    ) -> Array:
-        jobs = np.stack([node, layout.start[feature], layout.n_codes[feature]], axis=1)
-        is_categorical = layout.is_categorical[feature]
-        n_candidates = max(branch.shape[1], MOST_SUBSETS if is_categorical.any() else 0)
-        work = Workspace.of(n_candidates, nodes.bins.shape[2])
-        costs = np.empty(len(jobs))
-        for search, selected in ((search_thresholds, ~is_categorical), (search_subsets, is_categorical)):
-            if selected.any():
-                best = np.empty(selected.sum())
-                search(nodes.bins, jobs[selected], enough[selected], self.scoring, work, best, branch)
-                costs[selected] = best
-        return costs
+    def _costs_to_beat(self, scores: Array) -> Array:
+        return np.broadcast_to(scores[:, :, 0].min(axis=1, keepdims=True), scores.shape[:2])
+
+    def uncertain_bins(self, histograms: Array, block: Block, scores: Array, nodes: OpenNodes) -> Array:
+        n_nodes, n_groups, n_bins, width = histograms.shape
+        cells = histograms.transpose(0, 2, 1, 3).reshape(-1, n_groups, width)
+        floats = floats_of(cells, self.statistic.scale, np.repeat(nodes.centres, n_bins, axis=0))
+        reach = nodes.reach + 1
+        # Far above both the tolerance of ties and the bound's own rounding.
+        margin = 1e-9 * nodes.floats.sum(axis=1)
+        if self._scoring.criterion == VARIANCE:
+            margin = 1e-9 * nodes.floats[:, 0] * reach**2
+        limit = self._costs_to_beat(scores)[:, block.features] + margin[:, None]
+        with_keys = np.flatnonzero(self.layout.key_row[block.features] >= 0)
+        marks, floats = np.zeros((n_nodes, n_bins), bool), floats.reshape(n_nodes, n_bins, -1)
+        criterion = self._scoring.criterion
+        mark_uncertain_bins(criterion, floats, block.start, with_keys, self.is_multiway, reach, limit, marks)
+        return marks & nodes.is_mixed[:, None]

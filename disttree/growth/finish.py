@@ -1,48 +1,124 @@
 """Turn a draft into a model's tree: thresholds in place of codes, and floats in place of exact sums."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from disttree.binning.bins import Bins, CategoryBins
+from disttree.binning.bins import Bins, CategoryBins, ExactBins, OrderedBins
 from disttree.engines import Dataset
 from disttree.growth.draft import Draft
+from disttree.growth.error_pruning import ErrorPruning, Pruner
+from disttree.growth.medians import medians_and_deviations
+from disttree.growth.trials import Trials
+from disttree.histograms.layout import Layout
 from disttree.histograms.shard import Shard
-from disttree.histograms.statistics import Moments
-from disttree.histograms.tasks import SquaresTask
-from disttree.impurity import weighted_impurities
+from disttree.histograms.statistics import Medians, Moments, Statistic
+from disttree.histograms.tasks import SquaresTask, added
+from disttree.impurity import ENTROPY, J48_ZERO, impurities
 from disttree.jit import Array
-from disttree.model.tree import NONE, Tree
+from disttree.model.tree import NONE, Branching, Tree, parents, sum_upward
+from disttree.progress import Tick
 
 
 def finish(
     draft: Draft, is_split: Array, bins: Sequence[Bins], criterion: int, shards: Dataset[Shard]
 ) -> Tree:
     branching, kept = draft.branching.pruned(is_split)
-    statistic, totals = draft.statistic, draft.totals[kept]
-    weight = statistic.weights(totals)
-    if isinstance(statistic, Moments):
-        squares = shards.reduce(SquaresTask(draft.tree(), statistic), SquaresTask.merge)
-        for level in reversed(list(draft.branching.levels())[1:]):
-            np.add.at(squares, draft.parent[level], squares[level])
-        mean, impurity = statistic.mean_and_variance(totals, squares[kept])
-        value = mean[:, None]
+    statistic, totals, below, above = (
+        draft.statistic,
+        draft.totals[kept],
+        draft.below[kept],
+        draft.above[kept],
+    )
+    threshold = np.full(len(kept), None, object)
+    for _, own, nodes in _by_ordered_feature(branching, bins):
+        threshold[nodes] = np.inf  # every value, against the missing ones
+        nodes = nodes[below[nodes] < above[nodes]]
+        threshold[nodes] = own.thresholds(below[nodes], above[nodes])
+    if not isinstance(statistic, Moments):
+        return _class_tree(branching, threshold, totals, statistic, criterion)
+    if isinstance(statistic, Medians):
+        value, impurity = medians_and_deviations(draft, statistic, kept, shards)
     else:
-        value = statistic.total_floats(totals)[:, 1:] / weight[:, None]
-        impurity = np.empty(len(kept))
-        weighted_impurities(criterion, value, len(kept), impurity)  # of shares, which scaling cannot change
-    threshold = _thresholds(branching.feature, draft.code_below[kept], draft.code_above[kept], bins)
+        squares = sum_upward(shards.reduce(SquaresTask(draft.tree(), statistic), added), draft.parent)
+        value, impurity = statistic.mean_and_variance(totals, squares[kept])
+    weight = statistic.weights(totals)
     return Tree(
-        branching, threshold, statistic.rows(totals), np.minimum(weight / weight[0], 1.0), impurity, value
+        branching,
+        threshold,
+        statistic.rows(totals),
+        np.minimum(weight / weight[0], 1.0),
+        impurity,
+        value[:, None],
     )
 
 
-def _thresholds(feature: Array, below: Array, above: Array, bins: Sequence[Bins]) -> Array:
-    threshold = np.full(len(feature), None, object)
-    for number in np.unique(feature[feature != NONE]):
-        own = bins[number]
-        if not isinstance(own, CategoryBins):
-            threshold[feature == number] = np.inf  # every value, against the missing ones
-            nodes = np.flatnonzero((feature == number) & (above != NONE))
-            threshold[nodes] = own.thresholds(below[nodes], above[nodes])
-    return threshold
+def finish_c45(
+    draft: Draft, bins: Sequence[Bins], pruning: ErrorPruning, shards: Dataset[Shard], tick: Tick
+) -> Tree:
+    """A threshold is the largest training value at or below the midpoint, so both route those rows alike."""
+    cut = draft.below.copy()
+    for _, own, nodes in _by_ordered_feature(draft.branching, bins):
+        cut[nodes] = own.midway(draft.below[nodes], draft.above[nodes])
+    pruner = Pruner(draft.branching, cut, Trials(shards, draft.layout, draft.statistic), pruning)
+    pruner.prune(tick)
+    branching, kept = pruner.tree.pruned(pruner.tree.n_children > 0)
+    cut, threshold = pruner.cut[kept], np.full(len(kept), None, object)
+    tests = list(_by_ordered_feature(branching, bins))
+    if keyed := {
+        feature: nodes[np.argsort(cut[nodes])] for feature, own, nodes in tests if isinstance(own, ExactBins)
+    }:
+        task = _LargestBelow(draft.layout, {feature: cut[nodes] for feature, nodes in keyed.items()})
+        cut[np.concatenate(list(keyed.values()))] = shards.reduce(task, _LargestBelow.merge)
+    for _, own, nodes in tests:
+        threshold[nodes] = own.last_values(cut[nodes])
+    return _class_tree(branching, threshold, pruner.totals[kept], draft.statistic, ENTROPY)
+
+
+def _by_ordered_feature(tree: Branching, bins: Sequence[Bins]) -> Iterator[tuple[int, OrderedBins, Array]]:
+    order = np.argsort(tree.feature, kind="stable")
+    features, starts = np.unique(tree.feature[order], return_index=True)
+    for feature, nodes in zip(features.tolist(), np.split(order, starts[1:]), strict=True):
+        own = bins[feature]
+        if feature != NONE and not isinstance(own, CategoryBins):
+            yield feature, own, nodes
+
+
+def _class_tree(
+    branching: Branching, threshold: Array, totals: Array, statistic: Statistic, criterion: int
+) -> Tree:
+    """An empty branch answers as its parent does."""
+    weight, rows = statistic.weights(totals), statistic.rows(totals)
+    is_empty = rows == 0
+    if statistic.has_fractions:
+        is_empty = (weight < J48_ZERO) & (np.arange(len(weight)) > 0)
+        rows = weight = np.where(is_empty, 0.0, weight)
+    source = np.where(is_empty, parents(branching.n_children), np.arange(len(weight)))
+    value = statistic.floats(totals)[source] / weight[source, None]
+    impurity = impurities(criterion, value) * ~is_empty  # of shares, which scaling cannot change
+    return Tree(branching, threshold, rows, np.minimum(weight / weight[0], 1.0), impurity, value)
+
+
+@dataclass(frozen=True)
+class _LargestBelow:
+    """For each feature's sorted cuts in turn, the largest key at or below each."""
+
+    layout: Layout
+    cuts: dict[int, Array]
+
+    def __call__(self, shards: Iterable[Shard]) -> Array:
+        largest = {
+            feature: np.full(len(cuts) + 1, np.iinfo(np.int64).min) for feature, cuts in self.cuts.items()
+        }
+        for shard in shards:
+            for feature, cuts in self.cuts.items():
+                keys = shard.codes.keys[self.layout.key_row[feature]][
+                    shard.codes.column(self.layout.place[feature]) > 0
+                ]
+                np.maximum.at(largest[feature], np.searchsorted(cuts, keys), keys)
+        return np.concatenate([np.maximum.accumulate(each[:-1]) for each in largest.values()])
+
+    @staticmethod
+    def merge(first: Array, second: Array) -> Array:
+        return np.asarray(np.maximum(first, second))

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from disttree.growth.draft import Draft, largest_branch
+from disttree.growth.draft import Draft
+from disttree.growth.splits import largest_branch
 from disttree.jit import Array, kernel
 from disttree.model.tree import NONE
 
@@ -22,6 +23,11 @@ class Retained(NamedTuple):
 
     def slots(self, nodes: Array) -> Array:
         return np.where(np.isin(nodes, self.nodes), np.searchsorted(self.nodes, nodes), NONE)
+
+    def keep(self, nodes: Array, histograms: Array) -> None:
+        """`self.nodes` are the first of a level, and these are consecutive in it."""
+        first = int(np.searchsorted(self.nodes, nodes[0]))
+        self.histograms[first : first + len(nodes)] = histograms[: len(self.nodes) - first]
 
 
 class Batch(NamedTuple):

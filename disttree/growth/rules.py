@@ -1,49 +1,102 @@
 """An algorithm is a split rule and a stopping rule, handed to the one grower."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
-from disttree.histograms.layout import Layout
+from disttree.growth.runs import Runs
+from disttree.histograms.layout import Block, Layout
+from disttree.histograms.statistics import Moments, Statistic
 from disttree.jit import Array
+from disttree.model.tree import NONE
 
 
-class NodeStatistics(NamedTuple):
-    """Some open nodes, in floats. The last axis holds a row count, then what the impurity formulas take."""
+class OpenNodes(NamedTuple):
+    number: Array  # in the draft
+    totals: Array
+    centres: Array
+    floats: Array
+    spread: Array  # the range of a numeric target, in the statistic's units
+    reach: Array  # and its furthest distance from the centre
+    is_mixed: Array  # has more than one class or target
 
-    bins: Array  # (nodes, bins, columns)
-    totals: Array  # (nodes, columns)
-    spread: Array  # (nodes,) the range of a numeric target; 0 for classes
+    @staticmethod
+    def of(number: Array, totals: Array, low: Array, high: Array, statistic: Statistic) -> "OpenNodes":
+        """`low` and `high` bound a numeric target."""
+        spread, reach = np.zeros((2, len(number)))
+        is_mixed = np.count_nonzero(totals[:, :, 0], axis=1) > 1
+        if isinstance(statistic, Moments):
+            spread, is_mixed = statistic.target.units(high - low), low < high
+            centre = statistic.centre_units(totals)
+            reach = np.maximum(statistic.target.units(high) - centre, centre - statistic.target.units(low))
+        return OpenNodes(
+            number, totals, statistic.centres(totals), statistic.floats(totals), spread, reach, is_mixed
+        )
+
+    def take(self, nodes: Array) -> "OpenNodes":
+        return OpenNodes._make(each[nodes] for each in self)
 
 
-class Choice(NamedTuple):
-    """The split chosen for each of some nodes."""
+class Found(NamedTuple):
+    """The best split in each run. A scan updates `scores`, and leaves the rest alone if it finds no better."""
 
-    feature: Array  # -1 for none
-    gain: Array  # the fall in impurity, times the node's weight
-    n_children: Array
-    branch: Array  # (nodes, most codes) the child that each code goes to; -1 where the node has no such row
+    scores: Array  # (runs, the rule's columns)
+    cut: Array  # NONE for no split; for a threshold, the first entry on its right
+    missing_branch: Array
+    side: Array  # for each entry of a run that is parted by subset
+
+    @staticmethod
+    def nothing(runs: Runs, scores: Array) -> "Found":
+        cut, missing_branch = np.full((2, len(runs.node)), NONE)
+        return Found(scores, cut, missing_branch, np.empty(len(runs.entries), np.int8))
 
 
-class SplitRule(Protocol):
-    def choose(self, nodes: NodeStatistics, layout: Layout) -> Choice:
-        """Must depend on each node's own statistics alone. It is called from several threads at once."""
+class SplitRule(ABC):
+    """Each answer must depend on the node's own rows alone. Methods run on several threads at once."""
+
+    blank_scores: tuple[float, ...]  # of a feature that has not been scanned
+    is_multiway = False  # a branch for each category, and none for what a node never saw
+    scans_every_value = False  # no bin of a feature with keys can be ruled out
+    scans_upward = False  # the order in which a long run's ranges must come
+
+    def __init__(self, layout: Layout, statistic: Statistic) -> None:
+        self.layout, self.statistic = layout, statistic
+
+    def unscanned(self, *shape: int) -> Array:
+        return np.tile(self.blank_scores, (*shape, 1))
+
+    @abstractmethod
+    def scan(self, runs: Runs, nodes: OpenNodes, found: Found) -> None:
+        """Search each run, going on from the scores of its feature's earlier ranges."""
+
+    @abstractmethod
+    def choose(self, scores: Array, nodes: OpenNodes) -> tuple[Array, Array]:
+        """From (nodes, features, columns): each node's feature or NONE, and its gain times its weight."""
+
+    def contenders(self, scores: Array, nodes: OpenNodes) -> Array:
+        """The features that could yet be chosen with the scores that they have now."""
+        return np.ones(scores.shape[:2], bool)
+
+    @abstractmethod
+    def uncertain_bins(self, histograms: Array, block: Block, scores: Array, nodes: OpenNodes) -> Array:
+        """(nodes, bins): which bins of the features with keys could hide the best threshold."""
 
 
 @dataclass(frozen=True)
 class StoppingRule:
-    max_depth: int | None
-    min_rows: int  # that a node needs to be split
-    min_gain: float  # per unit of the whole training weight, in the units of `Choice.gain`
-    max_leaves: int | None  # grows the best-first tree
-    max_nodes: int
+    max_depth: int | None = None
+    min_rows: int = 2  # that a node needs to be split
+    min_gain: float = 0.0  # per unit of the whole training weight, in the units of the rule's gains
+    max_leaves: int | None = None  # grows the best-first tree
+    max_nodes: int = 1 << 30
 
-    def allows_depth(self, depth: Array) -> Array:
-        return depth < (np.inf if self.max_depth is None else self.max_depth)
+    def levels_left(self, depth: Array) -> Array:
+        return np.asarray((np.inf if self.max_depth is None else self.max_depth) - depth)
 
     def may_split(self, depth: Array, rows: Array) -> Array:
-        return np.asarray(self.allows_depth(depth) & (rows >= self.min_rows))
+        return np.asarray((self.levels_left(depth) > 0) & (rows >= self.min_rows))
 
     def accepts(self, gain: Array, total_weight: float) -> Array:
         # The slack keeps a gain that equals the limit but for rounding.

@@ -1,86 +1,220 @@
-"""Score ways to part a node's bins in two. The searches for thresholds and for subsets share this."""
+"""Score the cuts of a run. Every search for a threshold, by any rule and from any source, comes here."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from disttree.impurity import weighted_impurities
-from disttree.jit import Array, kernel
+from disttree.growth.runs import ROW_MASK, VALUE_SHIFT, Runs
+from disttree.histograms.scale import SPARE_DIGITS, Scale, centred_target, weight_of
+from disttree.impurity import VARIANCE, weighted_impurities
+from disttree.jit import Array, inlined, inner
+
+MISSING_LEFT, MISSING_RIGHT, MISSING_APART = 0, 1, 2
+WHOLE, MISSING, KNOWN, _LEFT, _RIGHT = range(5)
+_BLOCK = 128  # cuts are scored in blocks that stay in cache
 
 
 class Scoring(NamedTuple):
     criterion: int
     min_leaf_rows: int
+    scale: Scale
 
 
 class Workspace(NamedTuple):
-    """Room for a list of candidates: the two sides of each, their row counts and their costs."""
+    """Room for one run. Only the classes that its node has get a column."""
 
-    left: Array
-    right: Array
-    rows: Array  # (2, candidates)
-    left_cost: Array
-    right_cost: Array
+    column_of: Array
+    class_weights: Array
+    sums: Array  # exact, for WHOLE, MISSING, KNOWN and the two sides
+    spare: Array
+    sides: Array  # (2, a flattened table of floats with a row for each cut in the block)
+    side_rows: Array
+    side_costs: Array
+    position: Array  # for each cut of the run, the first entry on its right
+    costs: Array  # (2, cuts), so that both ways for missing values fit
+    side_weights: Array  # (2, cuts), if asked for
 
     @staticmethod
-    def of(n_candidates: int, n_columns: int) -> "Workspace":
-        side = (n_candidates, n_columns - 1)
-        shapes = (side, side, (2, n_candidates), (n_candidates,), (n_candidates,))
-        return Workspace._make(np.empty(shape) for shape in shapes)
+    def of(runs: Runs, scale: Scale, with_weights: bool = False) -> "Workspace":
+        n_groups, longest = len(scale.class_weights), int((runs.stop - runs.start).max(initial=0)) + 1
+        return Workspace(
+            np.empty(n_groups, np.int64),
+            np.empty(n_groups),
+            np.empty((5, n_groups * scale.width), np.int64),
+            np.empty(SPARE_DIGITS, np.int64),
+            np.empty((2, _BLOCK * max(2, n_groups))),
+            np.empty((2, _BLOCK)),
+            np.empty((2, _BLOCK)),
+            np.empty(longest, np.int64),
+            np.empty((2, longest)),
+            np.empty((2, longest * with_weights)),
+        )
 
 
-@kernel
-def present_codes(bins: Array, out: Array) -> int:
-    """List the codes that have rows, in order but with missing last, and return how many there are."""
-    n_present = 0
-    for step in range(1, len(bins) + 1):
-        code = step if step < len(bins) else 0
-        out[n_present] = code
-        n_present += bins[code, 0] > 0
-    return n_present
+@inner
+def open_node(totals: Array, scale: Scale, work: Workspace) -> int:
+    """Set the WHOLE sum, and return how many groups the node has."""
+    n_groups = 0
+    for group in range(len(totals)):
+        work.column_of[group] = n_groups
+        if totals[group, 0] > 0:
+            work.class_weights[n_groups] = scale.class_weights[group]
+            for place in range(scale.width):
+                work.sums[WHOLE, n_groups * scale.width + place] = totals[group, place]
+            n_groups += 1
+    return n_groups
 
 
-@kernel
-def score_candidates(n_candidates: int, scoring: Scoring, work: Workspace, costs: Array) -> None:
-    """A candidate's cost is the weighted impurity that it leaves; infinite if a side has too few rows."""
-    weighted_impurities(scoring.criterion, work.left, n_candidates, work.left_cost)
-    weighted_impurities(scoring.criterion, work.right, n_candidates, work.right_cost)
-    for index in range(n_candidates):
-        is_feasible = min(work.rows[0, index], work.rows[1, index]) >= scoring.min_leaf_rows
-        costs[index] = work.left_cost[index] + work.right_cost[index] if is_feasible else np.inf
+@inlined
+def add_entry(runs: Runs, at: int, width: int, column_of: Array, sums: Array) -> None:
+    row = np.uint64(runs.entries[at] & ROW_MASK)
+    first = column_of[np.uint32(runs.groups[row])] * width
+    for place in range(width):
+        sums[np.uint64(first + place)] += runs.terms[row, place]
 
 
-@kernel
-def _sum_side(bins: Array, order: Array, n_cuts: int, shift: int, step: int, rows: Array, out: Array) -> None:
-    """Running sums of `bins[order[cut + shift]]`, two columns at a time so that the additions overlap."""
-    n_columns = out.shape[1]
-    for column in range(0, n_columns, 2):
-        first, second = np.uint64(column), np.uint64(min(column + 1, n_columns - 1))
-        n_rows = first_sum = second_sum = 0.0
-        for index in range(n_cuts):
-            cut = np.uint64(index if step > 0 else n_cuts - 1 - index)
-            code = np.uint64(order[cut + np.uint64(shift)])
-            n_rows += bins[code, 0]
-            first_sum += bins[code, first + np.uint64(1)]
-            second_sum += bins[code, second + np.uint64(1)]
-            rows[cut], out[cut, first], out[cut, second] = n_rows, first_sum, second_sum
+@inlined
+def open_run(runs: Runs, run: int, n_groups: int, width: int, work: Workspace) -> int:
+    """Set the MISSING and KNOWN sums, and return the first entry that has a value."""
+    for place in range(n_groups * width):
+        work.sums[MISSING, place] = 0
+    at = runs.start[run]
+    while at < runs.stop[run] and runs.entries[at] >> VALUE_SHIFT == 0:
+        add_entry(runs, at, width, work.column_of, work.sums[MISSING])
+        at += 1
+    for place in range(n_groups * width):
+        work.sums[KNOWN, place] = work.sums[WHOLE, place] - work.sums[MISSING, place]
+    return int(at)
 
 
-@kernel
+@inlined
+def columns_for(criterion: int, n_groups: int) -> int:
+    return 2 if criterion == VARIANCE else n_groups
+
+
+@inlined
+def fill_floats(sums: Array, n_groups: int, centre: Array, scale: Scale, work: Workspace, out: Array) -> int:
+    """Write one sum as the impurity formulas take it, and return its rows."""
+    n_rows = 0
+    for group in range(n_groups):
+        n_rows += sums[np.uint64(group * scale.width)]
+        out[group] = weight_of(sums, group * scale.width, scale) * work.class_weights[group]
+    if len(centre):
+        out[1] = centred_target(sums, 0, scale, centre, work.spare)
+    return n_rows
+
+
+@inner
+def measure(
+    which: int, n_groups: int, centre: Array, scoring: Scoring, work: Workspace
+) -> tuple[int, float, float]:
+    """The rows, the weight and the weighted impurity of one of the sums."""
+    floats = work.sides[0]
+    n_rows = fill_floats(work.sums[which], n_groups, centre, scoring.scale, work, floats)
+    weighted_impurities(
+        scoring.criterion, floats, 1, columns_for(scoring.criterion, n_groups), work.side_costs[0]
+    )
+    weight = 0.0
+    for group in range(n_groups):
+        weight += floats[group]
+    return n_rows, weight, work.side_costs[0, 0]
+
+
+@inner
 def score_cuts(
-    bins: Array, order: Array, n_codes: int, scoring: Scoring, work: Workspace, costs: Array
-) -> None:
-    """Set `costs[i]` for sending `order[: i + 1]` left and the rest of `order[:n_codes]` right.
+    runs: Runs,
+    first: int,
+    stop: int,
+    missing_side: int,
+    n_groups: int,
+    centre: Array,
+    scoring: Scoring,
+    work: Workspace,
+) -> int:
+    """List the cuts between values, and return how many there are.
 
-    Each side is summed from its own end: the total less the left could cancel to noise.
+    A cut's cost, in `work.costs[missing_side % 2]`, is the weighted impurity that it leaves, or infinity if
+    a side has too few rows.
     """
-    last = n_codes - 1
-    _sum_side(bins, order, last, 0, 1, work.rows[0], work.left)
-    _sum_side(bins, order, last, 1, -1, work.rows[1], work.right)
-    score_candidates(last, scoring, work, costs)
+    sums, n_columns = work.sums, columns_for(scoring.criterion, n_groups)
+    for place in range(n_groups * scoring.scale.width):
+        sums[_LEFT, place] = sums[MISSING, place] if missing_side == MISSING_LEFT else 0
+        sums[_RIGHT, place] = sums[WHOLE if missing_side == MISSING_RIGHT else KNOWN, place]
+    n_cuts = 0
+    for at in range(first, stop - 1, _BLOCK):
+        end, position = min(at + _BLOCK, stop - 1), work.position[n_cuts:]
+        if scoring.scale.width == 1 and n_groups == 2:
+            n_new = _sum_two_counts(runs, at, end, work, position)
+        else:
+            n_new = _sum_sides(runs, at, end, n_groups, n_columns, centre, scoring.scale, work, position)
+        for side in range(2):
+            weighted_impurities(scoring.criterion, work.sides[side], n_new, n_columns, work.side_costs[side])
+        costs = work.costs[missing_side % 2, n_cuts:]
+        for cut in range(n_new):
+            is_feasible = min(work.side_rows[0, cut], work.side_rows[1, cut]) >= scoring.min_leaf_rows
+            costs[cut] = work.side_costs[0, cut] + work.side_costs[1, cut] if is_feasible else np.inf
+        if work.side_weights.shape[1]:
+            for side in range(2):
+                for cut in range(n_new):
+                    weight = 0.0
+                    for column in range(n_columns):
+                        weight += work.sides[side, np.uint64(cut * n_columns + column)]
+                    work.side_weights[side, np.uint64(n_cuts + cut)] = weight
+        n_cuts += n_new
+    return n_cuts
 
 
-@kernel
-def mark_cut(order: Array, n_codes: int, cut: int, branch: Array) -> None:
-    for index in range(n_codes):
-        branch[order[index]] = index > cut
+@inlined
+def _sum_sides(
+    runs: Runs,
+    first: int,
+    stop: int,
+    n_groups: int,
+    n_columns: int,
+    centre: Array,
+    scale: Scale,
+    work: Workspace,
+    position: Array,
+) -> int:
+    """Move entries from the right to the left, and write both sides wherever the value then changes."""
+    left, right, n_cuts = work.sums[_LEFT], work.sums[_RIGHT], 0
+    for at in range(first, stop):
+        entry = runs.entries[np.uint64(at)]
+        row = np.uint64(entry & ROW_MASK)
+        column = work.column_of[np.uint32(runs.groups[row])] * scale.width
+        for place in range(max(scale.target_stop, 1)):
+            left[np.uint64(column + place)] += runs.terms[row, place]
+            right[np.uint64(column + place)] -= runs.terms[row, place]
+        if (entry ^ runs.entries[np.uint64(at + 1)]) >> VALUE_SHIFT:
+            cut, offset = np.uint64(n_cuts), np.uint64(n_cuts * n_columns)
+            work.side_rows[0, cut] = fill_floats(left, n_groups, centre, scale, work, work.sides[0, offset:])
+            work.side_rows[1, cut] = fill_floats(right, n_groups, centre, scale, work, work.sides[1, offset:])
+            position[cut] = at + 1
+            n_cuts += 1
+    return n_cuts
+
+
+@inlined
+def _sum_two_counts(runs: Runs, first: int, stop: int, work: Workspace, position: Array) -> int:
+    """`_sum_sides` for the commonest case, with the sums in registers and no branch."""
+    left, right, sides = work.sums[_LEFT], work.sums[_RIGHT], work.sides
+    n_rows, n_second = left[0] + left[1], left[1]
+    all_rows, all_second = n_rows + right[0] + right[1], n_second + right[1]
+    n_cuts = 0
+    for at in range(first, stop):
+        entry = runs.entries[np.uint64(at)]
+        row, cut = np.uint64(entry & ROW_MASK), np.uint64(n_cuts)
+        n_rows += runs.terms[row, 0]
+        n_second += runs.terms[row, 0] * work.column_of[np.uint32(runs.groups[row])]
+        work.side_rows[0, cut], work.side_costs[0, cut], position[cut] = n_rows, n_second, at + 1
+        n_cuts += (entry ^ runs.entries[np.uint64(at + 1)]) >> VALUE_SHIFT != 0
+    first_weight, second_weight = work.class_weights[0], work.class_weights[1]
+    for index in range(n_cuts):
+        rows, second = work.side_rows[0, index], work.side_costs[0, index]
+        work.side_rows[1, index] = all_rows - rows
+        sides[0, 2 * index], sides[0, 2 * index + 1] = (rows - second) * first_weight, second * second_weight
+        sides[1, 2 * index] = (all_rows - all_second - (rows - second)) * first_weight
+        sides[1, 2 * index + 1] = (all_second - second) * second_weight
+    left[0], left[1] = n_rows - n_second, n_second
+    right[0], right[1] = all_rows - all_second - left[0], all_second - n_second
+    return n_cuts

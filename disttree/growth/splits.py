@@ -1,75 +1,119 @@
-"""Turn a rule's choices into splits: their tests, and the exact totals of their children."""
+"""Turn what a scan found into splits: their tests, and the exact totals of their children."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from disttree.growth.rules import Choice
-from disttree.histograms.layout import Layout
-from disttree.jit import Array, kernel
-from disttree.model.tree import NONE
+from disttree.growth.rules import Found, OpenNodes, SplitRule
+from disttree.growth.runs import ROW_MASK, VALUE_SHIFT, Runs
+from disttree.impurity import J48_ZERO
+from disttree.jit import Array, inner
+from disttree.model.tree import NONE, runs
+
+_THRESHOLD, _SUBSET, _EACH_CATEGORY = range(3)
 
 
 class Splits(NamedTuple):
-    """An entry a split node, except where marked."""
+    """An entry a split, except where marked."""
 
     node: Array
     feature: Array
     gain: Array
     n_children: Array
     missing_branch: Array
-    code_below: Array  # for a threshold, the last code on its left
-    code_above: Array  # and the first on its right, or NONE if only missing values go there
+    default_branch: Array
+    below: Array  # for a threshold, the last code or key on its left
+    above: Array  # and the first on its right; both are the largest key if only missing values go there
     n_categories: Array
-    category_code: Array  # an entry a category of each node in turn
+    category_code: Array  # an entry a category of each split in turn
     category_branch: Array
-    child_totals: Array  # an entry a child of each node in turn
+    child_totals: Array  # an entry a child of each split in turn; of divided rows, only their count
+    child_share: Array  # of the weight that has a branch
 
     @staticmethod
     def concatenate(parts: Sequence["Splits"]) -> "Splits":
         return Splits(*map(np.concatenate, zip(*parts, strict=True)))
 
+    def take(self, chosen: Array) -> "Splits":
+        categories, children = (
+            runs((np.cumsum(lengths) - lengths)[chosen], lengths[chosen])
+            for lengths in (self.n_categories, self.n_children)
+        )
+        picks = [chosen] * 9 + [categories] * 2 + [children] * 2
+        return Splits._make(each.take(pick, axis=0) for each, pick in zip(self, picks, strict=True))
 
-def make_splits(nodes: Array, histograms: Array, choice: Choice, accepted: Array, layout: Layout) -> Splits:
-    chosen = np.flatnonzero(accepted)
-    feature, n_children, branch = choice.feature[chosen], choice.n_children[chosen], choice.branch[chosen]
-    child_totals = np.zeros((n_children.sum(), histograms.shape[1], histograms.shape[3]), np.int64)
-    first_child = np.cumsum(n_children) - n_children
-    _sum_children(histograms, chosen, layout.start[feature], first_child, branch, child_totals)
 
-    missing_branch = branch[:, 0].astype(np.int64)
-    branch[:, 0] = NONE
-    is_categorical = layout.is_categorical[feature]
-    is_listed = (branch >= 0) & is_categorical[:, None]
-    goes_left, goes_right = branch == 0, branch == 1
-    has_right = goes_right.any(axis=1)
-    last_left = branch.shape[1] - 1 - goes_left[:, ::-1].argmax(axis=1)
-    return Splits(
-        nodes[chosen],
-        feature,
-        choice.gain[chosen],
-        n_children,
-        missing_branch,
-        last_left,
-        np.where(has_right, goes_right.argmax(axis=1), NONE),
-        is_listed.sum(axis=1),
-        np.nonzero(is_listed)[1],
-        branch[is_listed].astype(np.int64),
-        child_totals,
+def make_splits(
+    rule: SplitRule, data: Runs, nodes: OpenNodes, found: Found, chosen: Array
+) -> tuple[Splits, Array]:
+    """The splits in the chosen runs, with no gain yet, and the branch of each of their entries in turn."""
+    statistic, feature, missing_branch = rule.statistic, data.feature[chosen], found.missing_branch[chosen]
+    kind = np.where(
+        rule.layout.is_categorical[feature], _EACH_CATEGORY if rule.is_multiway else _SUBSET, _THRESHOLD
     )
+    n_values = rule.layout.n_codes[feature] - 1
+    n_children = np.maximum(np.where(kind == _EACH_CATEGORY, n_values, 2), missing_branch + 1)
+    first_child, lengths = np.cumsum(n_children) - n_children, data.stop[chosen] - data.start[chosen]
+    totals = np.zeros((n_children.sum(), *nodes.totals.shape[1:]), np.int64)
+    branch = np.empty(lengths.sum(), np.int32)
+    _sum_children(data, chosen, kind, found, first_child, branch, totals)
+
+    family = np.repeat(np.arange(len(chosen)), n_children)
+    weight, share = statistic.weights(totals), np.zeros(len(totals))
+    if statistic.has_fractions and len(chosen):
+        known = np.add.reduceat(totals, first_child)
+        share = weight / statistic.weights(known)[family]
+        divided = (nodes.totals[data.node[chosen]] - known)[family, :, 0]
+        totals[:, :, 0] += divided * (share > J48_ZERO)[:, None]
+
+    below, above = np.full((2, len(chosen)), np.iinfo(np.int64).max)
+    between = np.flatnonzero((kind == _THRESHOLD) & (found.cut[chosen] < data.stop[chosen]))
+    cut = found.cut[chosen[between]]
+    below[between], above[between] = (data.keys[data.entries[at] >> VALUE_SHIFT] for at in (cut - 1, cut))
+    if rule.is_multiway:
+        n_categories = np.where(kind == _EACH_CATEGORY, n_values, 0)
+        listed = runs(np.zeros_like(n_categories), n_categories)
+        default_branch, categories = np.full(len(chosen), NONE), (n_categories, listed + 1, listed)
+    else:
+        default_branch, categories = largest_branch(weight, n_children), _subsets(data, chosen, kind, found)
+    tests = (missing_branch, default_branch, below, above, *categories)
+    return Splits(
+        nodes.number[data.node[chosen]], feature, np.zeros(len(chosen)), n_children, *tests, totals, share
+    ), branch
 
 
-@kernel
+def _subsets(data: Runs, chosen: Array, kind: Array, found: Found) -> tuple[Array, Array, Array]:
+    lengths = (data.stop[chosen] - data.start[chosen]) * (kind == _SUBSET)
+    at, split = runs(data.start[chosen], lengths), np.repeat(np.arange(len(chosen)), lengths)
+    value = data.entries[at] >> VALUE_SHIFT
+    is_new = (value > 0) & ((np.diff(value, prepend=0) != 0) | (np.diff(split, prepend=NONE) != 0))
+    n_categories = np.bincount(split[is_new], minlength=len(chosen))
+    return n_categories, data.keys[value[is_new]], found.side[at[is_new]].astype(np.int64)
+
+
+def largest_branch(sizes: Array, n_children: Array) -> Array:
+    """Each family's largest child; the last of those that tie, as in scikit-learn."""
+    family = np.repeat(np.arange(len(n_children)), n_children)
+    stops = np.cumsum(n_children)
+    return np.asarray(np.lexsort((sizes, family))[stops - 1] - (stops - n_children))
+
+
+@inner
 def _sum_children(
-    histograms: Array, chosen: Array, start: Array, first_child: Array, branch: Array, out: Array
+    data: Runs, chosen: Array, kind: Array, found: Found, first_child: Array, branches: Array, out: Array
 ) -> None:
-    for split in range(len(chosen)):
-        for code in range(branch.shape[1]):
-            if branch[split, code] >= 0:
-                child = first_child[split] + branch[split, code]
-                for group in range(out.shape[1]):
-                    for place in range(out.shape[2]):
-                        out[child, group, place] += histograms[
-                            chosen[split], group, start[split] + code, place
-                        ]
+    n_done = 0
+    for split, run in enumerate(chosen):
+        for at in range(data.start[run], data.stop[run]):
+            value, row = data.entries[at] >> VALUE_SHIFT, data.entries[at] & ROW_MASK
+            if value == 0:
+                branch = found.missing_branch[run]
+            elif kind[split] == _THRESHOLD:
+                branch = int(at >= found.cut[run])
+            else:
+                branch = found.side[at] if kind[split] == _SUBSET else data.keys[value] - 1
+            branches[n_done] = branch
+            n_done += 1
+            for place in range(out.shape[2] if branch >= 0 else 0):
+                out[first_child[split] + branch, data.groups[row], place] += data.terms[row, place]

@@ -1,25 +1,33 @@
-"""Search the subsets of a categorical feature. Missing is one more category."""
+"""Search the subsets of a categorical feature. Missing is one more category.
+
+Candidates are numbered. A search scores them all, then asks which categories the winner sends right.
+"""
 
 import numpy as np
 
-from disttree.growth.scan import Scoring, Workspace, mark_cut, present_codes, score_candidates, score_cuts
+from disttree.growth.categories import costs_of, sum_by_value
+from disttree.growth.rules import Found, OpenNodes
+from disttree.growth.runs import VALUE_SHIFT, Runs
+from disttree.growth.scan import Scoring, Workspace
+from disttree.growth.ties import Ties, enough_for, least_of
 from disttree.impurity import VARIANCE
-from disttree.jit import Array, kernel
+from disttree.jit import Array, inner, kernel
 
 EXHAUSTIVE_CATEGORIES = 10
-MOST_SUBSETS = 1 << EXHAUSTIVE_CATEGORIES
 _CLASS_ORDERINGS = 16
 _POWER_ITERATIONS = 16
 
 
-@kernel
-def _sort_by(order: Array, n_items: int, key: Array) -> None:
-    """Sort `order[:n_items]` by `key[item]`, then by item. A Shell sort: NumPy's take seconds to compile."""
+@inner
+def sort_by(order: Array, key: Array) -> None:
+    """Fill `order` with the items by `key[item]`, then by item. NumPy's sorts take seconds to compile."""
     gap = 1
-    while gap < n_items // 3:
+    for item in range(len(order)):
+        order[item] = item
+    while gap < len(order) // 3:
         gap = 3 * gap + 1
     while gap:
-        for index in range(gap, n_items):
+        for index in range(gap, len(order)):
             item, at = order[index], index
             while at >= gap and (key[order[at - gap]], order[at - gap]) > (key[item], item):
                 order[at] = order[at - gap]
@@ -29,53 +37,72 @@ def _sort_by(order: Array, n_items: int, key: Array) -> None:
 
 
 @kernel
-def _try_every_subset(
-    bins: Array, order: Array, n_present: int, enough: float, scoring: Scoring, work: Workspace, branch: Array
-) -> float:
-    """Bit i of a mask sends `order[i + 1]` left, to join `order[0]`. The full mask is no split."""
-    full = (1 << (n_present - 1)) - 1
-    sums, costs = np.empty(full + 1), np.empty(full)
-    for column in range(bins.shape[1]):
-        sums[0] = 0.0
-        for bit in range(n_present - 1):
-            for mask in range(1 << bit):
-                sums[mask | (1 << bit)] = sums[mask] + bins[order[bit + 1], column]
-        for mask in range(full):
-            left, right = bins[order[0], column] + sums[mask], sums[full - mask]
-            if column == 0:
-                work.rows[0, mask], work.rows[1, mask] = left, right
-            else:
-                work.left[mask, column - 1], work.right[mask, column - 1] = left, right
-    score_candidates(full, scoring, work, costs)
-    least = np.inf
-    for mask in range(full):
-        least = min(least, costs[mask])
-        if least <= enough:
-            for index in range(n_present):
-                branch[order[index]] = 1 - ((2 * mask + 1) >> index & 1)
-            break
-    return float(least)
+def _score(rows: Array, sides: Array, scoring: Scoring, costs: Array) -> None:
+    """Shapes: rows (2, candidates), sides (2, candidates, columns)."""
+    left, right = costs_of(scoring.criterion, sides[0]), costs_of(scoring.criterion, sides[1])
+    for index in range(len(costs)):
+        is_feasible = min(rows[0, index], rows[1, index]) >= scoring.min_leaf_rows
+        costs[index] = left[index] + right[index] if is_feasible else np.inf
 
 
 @kernel
-def _project_on_principal_axis(bins: Array, weight: Array, totals: Array, seed: int, key: Array) -> None:
+def _score_every_subset(rows: Array, floats: Array, scoring: Scoring) -> Array:
+    """Bit i of a candidate sends category i + 1 left, to join category 0. All bits would be no split."""
+    full, n_columns = (1 << (len(rows) - 1)) - 1, floats.shape[1]
+    side_rows, sides, sums = np.empty((2, full)), np.empty((2, full, n_columns)), np.zeros(full + 1)
+    for column in range(n_columns + 1):
+        for bit in range(len(rows) - 1):
+            term = floats[bit + 1, column] if column < n_columns else rows[bit + 1]
+            for mask in range(1 << bit):
+                sums[mask | (1 << bit)] = sums[mask] + term
+        for mask in range(full):
+            if column < n_columns:
+                sides[0, mask, column], sides[1, mask, column] = (
+                    floats[0, column] + sums[mask],
+                    sums[full - mask],
+                )
+            else:
+                side_rows[0, mask], side_rows[1, mask] = rows[0] + sums[mask], sums[full - mask]
+    costs = np.empty(full)
+    _score(side_rows, sides, scoring, costs)
+    return costs
+
+
+@kernel
+def _score_orderings(rows: Array, floats: Array, orders: Array, scoring: Scoring) -> Array:
+    """Each cut of each ordering in turn. Each side is summed from its own end, so nothing cancels."""
+    last, n_columns = len(rows) - 1, floats.shape[1]
+    side_rows, sides = np.empty((2, last)), np.empty((2, last, n_columns))
+    costs = np.empty(len(orders) * last)
+    for ordering in range(len(orders)):
+        for side in range(2):
+            for step in range(last):
+                cut, before = (step, step - 1) if side == 0 else (last - 1 - step, last - step)
+                value = orders[ordering, cut + side]
+                side_rows[side, cut] = rows[value] + (side_rows[side, before] if step else 0.0)
+                for column in range(n_columns):
+                    sides[side, cut, column] = floats[value, column] + (
+                        sides[side, before, column] if step else 0.0
+                    )
+        _score(side_rows, sides, scoring, costs[ordering * last : (ordering + 1) * last])
+    return costs
+
+
+@kernel
+def _project_on_principal_axis(floats: Array, weight: Array, totals: Array, seed: int, key: Array) -> None:
     """Place each category along the direction in which class shares vary most, found by power iteration."""
-    n_classes = len(totals)
-    whole = 0.0
+    n_classes, whole = len(totals), 0.0
     for label in range(n_classes):
         whole += totals[label]
     axis, pulled = np.zeros(n_classes), np.zeros(n_classes)
     axis[seed] = 1.0
     for _ in range(_POWER_ITERATIONS):
-        for code in range(len(bins)):
-            key[code] = 0.0
-            if weight[code] > 0:
-                for label in range(n_classes):
-                    key[code] += axis[label] * (bins[code, 1 + label] / weight[code] - totals[label] / whole)
-                for label in range(n_classes):
-                    pulled[label] += key[code] * (
-                        bins[code, 1 + label] - weight[code] * (totals[label] / whole)
-                    )
+        for value in range(len(floats)):
+            key[value] = 0.0
+            for label in range(n_classes):
+                key[value] += axis[label] * (floats[value, label] / weight[value] - totals[label] / whole)
+            for label in range(n_classes):
+                pulled[label] += key[value] * (floats[value, label] - weight[value] * (totals[label] / whole))
         largest = 0.0
         for label in range(n_classes):
             largest = max(largest, abs(pulled[label]))
@@ -86,67 +113,82 @@ def _project_on_principal_axis(bins: Array, weight: Array, totals: Array, seed: 
 
 
 @kernel
-def _try_orderings(
-    bins: Array, order: Array, n_present: int, enough: float, scoring: Scoring, work: Workspace, branch: Array
-) -> float:
-    """Cut the categories in order of their mean target or their share of a class.
+def _orderings(rows: Array, floats: Array, scoring: Scoring) -> Array:
+    """The categories in order of their mean target or their share of a class.
 
     One ordering is optimal for variance and for two classes. More classes get one for each of the
     heaviest and one along the principal axis; a minimum leaf size adds one by rows.
     """
-    n_columns = bins.shape[1] - 1
-    weight, totals, negated = np.zeros(len(bins)), np.zeros(n_columns), np.empty(n_columns)
-    for code in range(len(bins)):
-        for column in range(1 if scoring.criterion == VARIANCE else n_columns):
-            weight[code] += bins[code, 1 + column]
-            totals[column] += bins[code, 1 + column]
-    heaviest = np.empty(n_columns, np.int64)
-    n_classes = 0
-    for column in range(n_columns):
-        heaviest[column], negated[column] = column, -totals[column]
-        n_classes += totals[column] > 0
-    _sort_by(heaviest, n_columns, negated)
+    n_classes = 1 if scoring.criterion == VARIANCE else floats.shape[1]
+    weight, totals, negated = np.zeros(len(rows)), np.zeros(n_classes), np.zeros(n_classes)
+    for value in range(len(rows)):
+        for label in range(n_classes):
+            weight[value] += floats[value, label]
+            totals[label] += floats[value, label]
+            negated[label] -= floats[value, label]
+    heaviest, key = np.empty(n_classes, np.int64), np.empty(len(rows))
+    sort_by(heaviest, negated)
     n_by_share = min(n_classes, _CLASS_ORDERINGS) if n_classes > 2 else 1
+    orders = np.empty((n_by_share + (n_classes > 2) + (scoring.min_leaf_rows > 1), len(rows)), np.int64)
+    for ordering in range(n_by_share):
+        column = 1 if scoring.criterion == VARIANCE else heaviest[ordering]
+        for value in range(len(rows)):
+            key[value] = floats[value, column] / weight[value]
+        sort_by(orders[ordering], key)
+    if n_classes > 2:
+        _project_on_principal_axis(floats, weight, totals, heaviest[0], key)
+        sort_by(orders[n_by_share], key)
+    if scoring.min_leaf_rows > 1:
+        sort_by(orders[len(orders) - 1], rows)
+    return orders
 
-    key, costs = np.empty(len(bins)), np.empty(len(bins))
-    least = np.inf
-    for ordering in range(n_by_share + 2):
-        if ordering < n_by_share:
-            column = 1 if scoring.criterion == VARIANCE else heaviest[ordering]
-            for code in range(len(bins)):
-                key[code] = bins[code, 1 + column] / weight[code]
-        elif ordering == n_by_share and n_classes > 2:
-            _project_on_principal_axis(bins, weight, totals, heaviest[0], key)
-        elif ordering > n_by_share and scoring.min_leaf_rows > 1:
-            for code in range(len(bins)):
-                key[code] = bins[code, 0]
+
+@inner
+def is_exhaustive(runs: Runs, run: int, n_values: int) -> bool:
+    return bool(n_values - (runs.entries[runs.start[run]] >> VALUE_SHIFT == 0) <= EXHAUSTIVE_CATEGORIES)
+
+
+@kernel
+def pick_subset(
+    runs: Runs, run: int, bounds: Array, costs: Array, orders: Array, ties: Ties, found: Found
+) -> None:
+    """Record the first candidate that ties with the least cost. Without `orders`, candidates are bit masks.
+
+    The first category in sorted order always takes branch 0.
+    """
+    least, n_values = least_of(costs, len(costs)), len(bounds) - 1
+    if least == np.inf:
+        return
+    best = 0
+    while costs[best] > enough_for(ties, runs.node[run], least):
+        best += 1
+    sides = np.empty(n_values, np.int64)
+    for index in range(n_values):
+        if len(orders):
+            sides[orders[best // (n_values - 1), index]] = index > best % (n_values - 1)
         else:
-            continue
-        _sort_by(order, n_present, key)
-        score_cuts(bins, order, n_present, scoring, work, costs)
-        for cut in range(n_present - 1):
-            least = min(least, costs[cut])
-            if least <= enough:
-                mark_cut(order, n_present, cut, branch)
-                return float(least)
-    return float(least)
+            sides[index] = 1 - ((2 * best + 1) >> index & 1)
+    has_missing = runs.entries[bounds[0]] >> VALUE_SHIFT == 0
+    flip = sides[int(has_missing)]
+    for value in range(n_values):
+        for at in range(bounds[value], bounds[value + 1]):
+            found.side[at] = sides[value] ^ flip
+    found.scores[run, 0], found.cut[run] = least, runs.start[run]
+    if has_missing:
+        found.missing_branch[run] = sides[0] ^ flip
 
 
 @kernel
 def search_subsets(
-    bins: Array, jobs: Array, enough: Array, scoring: Scoring, work: Workspace, best: Array, branch: Array
+    runs: Runs, chosen: Array, nodes: OpenNodes, scoring: Scoring, ties: Ties, work: Workspace, found: Found
 ) -> None:
-    """Like `search_thresholds`. The first category in sorted order always takes branch 0."""
-    order = np.empty(branch.shape[1] + 1, np.int64)
-    for job in range(len(jobs)):
-        node, start, n_codes = jobs[job, 0], jobs[job, 1], jobs[job, 2]
-        own, marks = bins[node, start : start + n_codes], branch[node]
-        n_present = present_codes(own, order)
-        first = order[0]
-        if n_present - (own[0, 0] > 0) <= EXHAUSTIVE_CATEGORIES:
-            best[job] = _try_every_subset(own, order, n_present, enough[job], scoring, work, marks)
+    for run in chosen:
+        if (runs.entries[runs.start[run]] ^ runs.entries[runs.stop[run] - 1]) >> VALUE_SHIFT == 0:
+            continue
+        rows, floats = sum_by_value(runs, run, nodes, scoring, work)
+        if is_exhaustive(runs, run, len(rows)):
+            orders, costs = np.empty((0, 0), np.int64), _score_every_subset(rows, floats, scoring)
         else:
-            best[job] = _try_orderings(own, order, n_present, enough[job], scoring, work, marks)
-        if marks[first] == 1:
-            for index in range(n_present):
-                marks[order[index]] ^= 1
+            orders = _orderings(rows, floats, scoring)
+            costs = _score_orderings(rows, floats, orders, scoring)
+        pick_subset(runs, run, work.position[: len(rows) + 1], costs, orders, ties, found)

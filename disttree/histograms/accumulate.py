@@ -16,6 +16,7 @@ from disttree.jit import Array, kernel
 LANES = 4
 """Terms are padded to a multiple of this many int64s, and added a vector at a time."""
 
+NO_LABELS = np.empty(0, np.int32)
 _LOOK_AHEAD = 16
 
 
@@ -38,7 +39,7 @@ def _add_lanes(_: Any, target: Any, at: Any, source: Any, source_at: Any) -> Any
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def _prefetch(_: Any, array: Any, at: Any) -> Any:
+def prefetch(_: Any, array: Any, at: Any) -> Any:
     """Start loading array.flat[at] into the cache."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
@@ -46,8 +47,8 @@ def _prefetch(_: Any, array: Any, at: Any) -> Any:
         address = builder.bitcast(builder.gep(data, [arguments[1]]), ir.IntType(8).as_pointer())
         int32 = ir.IntType(32)
         declared = ir.FunctionType(ir.VoidType(), [address.type, int32, int32, int32])
-        prefetch = builder.module.declare_intrinsic("llvm.prefetch", [address.type], declared)
-        builder.call(prefetch, [address, int32(0), int32(3), int32(1)])  # to read, keep, as data
+        declaration = builder.module.declare_intrinsic("llvm.prefetch", [address.type], declared)
+        builder.call(declaration, [address, int32(0), int32(3), int32(1)])  # to read, keep, as data
 
     return types.void(array, at), generate
 
@@ -84,37 +85,39 @@ def group_rows(
 
 
 @kernel
-def add_counts(codes: Array, starts: Array, rows: Array, cells: Array, out: Array) -> None:
-    """Count each row in its bin of each feature.
+def add_counts(codes: Array, first: int, starts: Array, rows: Array, cells: Array, out: Array) -> None:
+    """Count each row in its bin of each of the `len(starts)` features from column `first` on.
 
-    Shapes: codes (n_rows, n_features), starts (n_features,), rows and cells alike, out (n_cells, n_bins).
+    Shapes: codes (n_rows, n_columns), rows and cells alike, out (n_cells, n_bins).
     """
-    n_features = np.uint64(codes.shape[1])
+    n_features, column = np.uint64(len(starts)), np.uint64(first)
     for index in range(len(rows)):
-        ahead = np.uint64(rows[min(index + _LOOK_AHEAD, len(rows) - 1)]) * n_features
-        _prefetch(codes, ahead)
-        _prefetch(codes, ahead + n_features - np.uint64(1))
+        ahead = np.uint64(rows[min(index + _LOOK_AHEAD, len(rows) - 1)]) * np.uint64(codes.shape[1]) + column
+        prefetch(codes, ahead)
+        prefetch(codes, ahead + n_features - np.uint64(1))
         row, cell = rows[index], cells[index]
         for feature in range(n_features):
-            out[cell, starts[feature] + codes[row, feature]] += 1
+            out[cell, starts[feature] + codes[row, column + feature]] += 1
 
 
 @kernel
-def add_terms(codes: Array, starts: Array, rows: Array, cells: Array, terms: Array, out: Array) -> None:
+def add_terms(
+    codes: Array, first: int, starts: Array, rows: Array, cells: Array, terms: Array, out: Array
+) -> None:
     """Like `add_counts`, but add `terms[i]`. Shapes: terms (rows, width), out (n_cells, n_bins, width)."""
-    n_features, n_bins, width = np.uint64(codes.shape[1]), np.uint64(out.shape[1]), np.uint64(out.shape[2])
+    n_features, n_bins, width = np.uint64(len(starts)), np.uint64(out.shape[1]), np.uint64(out.shape[2])
+    column = np.uint64(first)
     for index in range(len(rows)):
-        ahead = np.uint64(rows[min(index + _LOOK_AHEAD, len(rows) - 1)]) * n_features
-        _prefetch(codes, ahead)
-        _prefetch(codes, ahead + n_features - np.uint64(1))
+        ahead = np.uint64(rows[min(index + _LOOK_AHEAD, len(rows) - 1)]) * np.uint64(codes.shape[1]) + column
+        prefetch(codes, ahead)
+        prefetch(codes, ahead + n_features - np.uint64(1))
         row, first_bin = rows[index], cells[index] * n_bins
         for vector in range(width // np.uint64(LANES)):
             lane = vector * np.uint64(LANES)
             source = np.uint64(index) * width + lane
             for feature in range(n_features):
-                _add_lanes(
-                    out, (first_bin + starts[feature] + codes[row, feature]) * width + lane, terms, source
-                )
+                own_bin = first_bin + starts[feature] + codes[row, column + feature]
+                _add_lanes(out, own_bin * width + lane, terms, source)
 
 
 @kernel

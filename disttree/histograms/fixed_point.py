@@ -10,13 +10,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from disttree.binning.summaries import Span
-from disttree.jit import Array, kernel
+from disttree.jit import Array, inlined, kernel
 
 DIGIT_BITS = 28
 MOST_DIGITS = 6
 CARRY_DIGITS = 2  # what a sum can outgrow its terms by
 _BASE = float(1 << DIGIT_BITS)
-_MASK = (1 << DIGIT_BITS) - 1
+DIGIT_MASK = (1 << DIGIT_BITS) - 1
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class FixedPoint:
 
 
 @kernel
-def fill_digits(units: Array, out: Array) -> None:
+def _fill_digits(units: Array, out: Array) -> None:
     """Split whole floats, which must fit, into `out.shape[1]` digits that each carry the number's sign."""
     top = 1.0
     for _ in range(out.shape[1] - 1):
@@ -53,7 +53,7 @@ def fill_digits(units: Array, out: Array) -> None:
 
 
 @kernel
-def fill_products(left: Array, right: Array, out: Array) -> None:
+def _fill_products(left: Array, right: Array, out: Array) -> None:
     """Multiply rows of digits. `out` has as many digits as both together; its last carries the sign."""
     n_left, n_right = left.shape[1], right.shape[1]
     for row in range(len(left)):
@@ -61,38 +61,27 @@ def fill_products(left: Array, right: Array, out: Array) -> None:
         for place in range(n_left + n_right - 1):
             for index in range(max(0, place - n_right + 1), min(place + 1, n_left)):
                 carry += left[row, index] * right[row, place - index]
-            out[row, place] = carry & _MASK
+            out[row, place] = carry & DIGIT_MASK
             carry >>= DIGIT_BITS
         out[row, n_left + n_right - 1] = carry
 
 
 def digits(units: Array, n_digits: int) -> Array:
     out = np.empty((len(units), n_digits), np.int64)
-    fill_digits(units, out)
+    _fill_digits(units, out)
     return out
 
 
 def products(left: Array, right: Array) -> Array:
     out = np.empty((len(left), left.shape[1] + right.shape[1]), np.int64)
-    fill_products(left, right, out)
+    _fill_products(left, right, out)
     return out
 
 
-@kernel
-def carry_digits(number: Array) -> None:
-    """Bring every digit but the last into [0, 2**28), in place."""
-    for place in range(len(number) - 1):
-        number[place + 1] += number[place] >> DIGIT_BITS
-        number[place] &= _MASK
-
-
-@kernel
-def to_float(number: Array) -> float:
-    """Accurate to a few ulps if the digits have one sign, or have been carried."""
-    total = 0.0
-    for place in range(len(number) - 1, -1, -1):
-        total = total * _BASE + number[place]
-    return total
+@inlined
+def push_digit(total: float, digit: int) -> float:
+    """One step of Horner's rule. It rounds only once the total is too large for later digits to cancel."""
+    return (total + (digit >> DIGIT_BITS)) * _BASE + (digit & DIGIT_MASK)
 
 
 def to_integers(numbers: Array) -> Array:

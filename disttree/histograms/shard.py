@@ -12,17 +12,21 @@ from disttree.binning.labelled import Labelling
 from disttree.binning.summaries import Span
 from disttree.columns.labels import LabelCoder
 from disttree.errors import InputError
+from disttree.histograms.placement import GrowingTree, Placed
 from disttree.jit import Array
 from disttree.model.codes import Codes, Encoder
-from disttree.model.routing import Router
 from disttree.sources.base import Partition
 
 
-class GrowingTree(NamedTuple):
-    """A tree that only ever gains nodes, so that where a row once was is above where it is now."""
+class Outcomes(NamedTuple):
+    """All that a statistic needs of some rows."""
 
-    name: str
-    router: Router
+    target: Array
+    weight: Array | None
+    fraction: Array | None
+
+    def take(self, rows: Array) -> "Outcomes":
+        return Outcomes._make(None if each is None else each.take(rows) for each in self)
 
 
 class Shard:
@@ -30,7 +34,9 @@ class Shard:
         self.codes = codes
         self.target = target  # class indices, or floats
         self.weight = weight
-        self._positions: dict[str, tuple[int, Array]] = {}
+        # The latest placement for each purpose, under a name and a step. It is only ever a head start, so
+        # a task may run again anywhere.
+        self.head_starts: dict[str, tuple[str, int, Placed]] = {}
 
     def __len__(self) -> int:
         return len(self.target)
@@ -43,21 +49,29 @@ class Shard:
     def __reduce__(self) -> tuple[Any, ...]:
         return Shard, (self.codes, self.target, self.weight)
 
-    def nodes(self, tree: GrowingTree) -> Array:
-        """Each row's leaf. The last answer is only a head start, so a task may run again anywhere."""
-        n_nodes = len(tree.router.tests)
-        cached_nodes, nodes = self._positions.get(tree.name, (0, np.empty(0)))
-        if cached_nodes != n_nodes:
-            starts = nodes if 0 < cached_nodes < n_nodes else np.zeros(len(self), np.int32)
-            nodes = tree.router.descend(self.codes, starts)
-            self._positions = {tree.name: (n_nodes, nodes)}
-        return nodes
+    def placed(self, tree: GrowingTree) -> Placed:
+        """The rows at the tree's leaves."""
+        name, n_nodes, placed = self.head_starts.get("growth", ("", 0, tree.at_root(0)))
+        if name != tree.name or n_nodes > len(tree):
+            n_nodes, placed = 1, tree.at_root(len(self))
+        if n_nodes < len(tree):
+            placed = tree.to_leaves(self.codes, placed)
+        self.head_starts["growth"] = (tree.name, len(tree), placed)
+        return placed
+
+    def outcomes(self, placed: Placed, entries: Array) -> Outcomes:
+        whole = Outcomes(self.target, self.weight, None).take(placed.rows_of(entries))
+        return whole if placed.fractions is None else whole._replace(fraction=placed.fractions.take(entries))
+
+    def take(self, rows: Array) -> "Shard":
+        target, weight, _ = Outcomes(self.target, self.weight, None).take(rows)
+        return Shard(self.codes.take(rows), target, weight)
 
     @staticmethod
     def concatenate(shards: Sequence["Shard"]) -> "Shard":
         weights = [shard.weight for shard in shards if shard.weight is not None]
         return Shard(
-            Codes(*map(np.concatenate, zip(*(shard.codes for shard in shards), strict=True))),
+            Codes.concatenate([shard.codes for shard in shards]),
             np.concatenate([shard.target for shard in shards]),
             np.concatenate(weights) if weights else None,
         )

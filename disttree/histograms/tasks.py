@@ -1,19 +1,27 @@
-"""The tasks that run on shards while a tree grows. Each is a pure function of shards and a tree."""
+"""The tasks that sum over shards while a tree grows. Each is a pure function of shards and a tree."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from disttree.histograms.accumulate import add_by_node, add_counts, add_terms, group_rows, widen_ranges
-from disttree.histograms.layout import Layout
-from disttree.histograms.shard import GrowingTree, Shard
+from disttree.histograms.accumulate import (
+    NO_LABELS,
+    add_by_node,
+    add_counts,
+    add_terms,
+    group_rows,
+    widen_ranges,
+)
+from disttree.histograms.layout import Block
+from disttree.histograms.placement import GrowingTree, Placed
+from disttree.histograms.shard import Shard
 from disttree.histograms.statistics import Moments, Statistic
 from disttree.jit import Array
 
 _TERM_ROWS = 1 << 14  # terms are made in runs that stay in cache
-_NO_LABELS = np.empty(0, np.int32)
+_TILE_FEATURES = 64  # and so are the bins of wide data
 
 
 class Counted(NamedTuple):
@@ -31,44 +39,55 @@ class CountTask:
     """Fill the histograms of the `counted` nodes, and find the target's range in the `watched` ones."""
 
     tree: GrowingTree
-    layout: Layout
+    block: Block
     statistic: Statistic
     counted: Array
     watched: Array
 
     def __call__(self, shards: Iterable[Shard]) -> Counted:
         statistic = self.statistic
-        shape = (len(self.counted), statistic.n_groups, self.layout.n_bins, statistic.width)
+        shape = (len(self.counted), statistic.n_groups, self.block.n_bins, statistic.width)
         out = np.zeros(shape, statistic.dtype)
         low, high = np.full(len(self.watched) + 1, np.inf), np.full(len(self.watched) + 1, -np.inf)
-        count_slots, watch_slots = self._slots(self.counted), self._slots(self.watched)
+        count_slots, watch_slots = self.tree.slots(self.counted), self.tree.slots(self.watched)
         for shard in shards:
-            nodes = shard.nodes(self.tree)
+            placed, labels = shard.placed(self.tree), NO_LABELS
             if isinstance(statistic, Moments):
-                widen_ranges(nodes, watch_slots, shard.target, low, high)
-            labels = shard.target if statistic.n_groups > 1 else _NO_LABELS
-            rows, cells = group_rows(nodes, count_slots, labels, len(out), statistic.n_groups)
-            self._accumulate(shard, rows, cells, out.reshape(-1, *out.shape[2:]))
+                widen_ranges(placed.nodes, watch_slots, shard.target, low, high)
+            else:
+                labels = shard.target if placed.rows is None else shard.target.take(placed.rows)
+            entries, cells = group_rows(placed.nodes, count_slots, labels, len(out), statistic.n_groups)
+            self._accumulate(shard, placed, entries, cells, out.reshape(-1, *out.shape[2:]))
         return Counted(out, low[:-1], high[:-1])
 
-    def _slots(self, nodes: Array) -> Array:
-        """Each node's position among `nodes`; the others share a spare slot at the end."""
-        slots = np.full(len(self.tree.router.tests), len(nodes), np.int32)
-        slots[nodes] = np.arange(len(nodes))
-        return slots
+    def _tiles(self, shard: Shard) -> Iterator[tuple[Array, int, Array]]:
+        """A matrix of codes, a first column in it, and where the bins of the next columns start."""
+        place, n_narrow = self.block.place, shard.codes.narrow.shape[1]
+        for codes, own in ((shard.codes.narrow, place < n_narrow), (shard.codes.wide, place >= n_narrow)):
+            columns = place[own] - (0 if codes is shard.codes.narrow else n_narrow)
+            starts = self.block.start[:-1][own].astype(np.uint64)
+            for first in range(0, len(columns), _TILE_FEATURES):
+                yield codes, int(columns[first]), starts[first : first + _TILE_FEATURES]
 
-    def _accumulate(self, shard: Shard, rows: Array, cells: Array, out: Array) -> None:
-        starts = np.split(self.layout.start_by_place, [shard.codes.narrow.shape[1]])
-        blocks = [(codes, start) for codes, start in zip(shard.codes, starts, strict=True) if len(start)]
+    def _accumulate(self, shard: Shard, placed: Placed, entries: Array, cells: Array, out: Array) -> None:
+        tiles, rows = list(self._tiles(shard)), placed.rows_of(entries)
         if self.statistic.width == 1:
-            for codes, start in blocks:
-                add_counts(codes, start, rows, cells, out.reshape(out.shape[:2]))
+            for tile in tiles:
+                add_counts(*tile, rows, cells, out.reshape(out.shape[:2]))
             return
         for first in range(0, len(rows), _TERM_ROWS):
             run = slice(first, first + _TERM_ROWS)
-            terms = self.statistic.terms(shard, rows[run])
-            for codes, start in blocks:
-                add_terms(codes, start, rows[run], cells[run], terms, out)
+            terms = self.statistic.terms(shard.outcomes(placed, entries[run]))
+            for tile in tiles:
+                add_terms(*tile, rows[run], cells[run], terms, out)
+
+
+def add_totals(statistic: Statistic, shard: Shard, placed: Placed, out: Array) -> None:
+    """Add entries to the totals of their nodes."""
+    for entries in short_runs(len(placed.nodes)):
+        outcomes = shard.outcomes(placed, entries)
+        cells = placed.nodes[entries] * np.int64(statistic.n_groups) + statistic.groups(outcomes.target)
+        add_by_node(cells, statistic.terms(outcomes), out.reshape(-1, statistic.width))
 
 
 @dataclass(frozen=True)
@@ -79,14 +98,18 @@ class SquaresTask:
     moments: Moments
 
     def __call__(self, shards: Iterable[Shard]) -> Array:
-        out = np.zeros((len(self.tree.router.tests), self.moments.square_width), np.int64)
+        out = np.zeros((len(self.tree), self.moments.square_width), np.int64)
         for shard in shards:
-            nodes = shard.nodes(self.tree)
-            for first in range(0, len(shard), _TERM_ROWS):
-                rows = np.arange(first, min(first + _TERM_ROWS, len(shard)))
-                add_by_node(nodes[first : first + _TERM_ROWS], self.moments.squares(shard, rows), out)
+            placed = shard.placed(self.tree)
+            for rows in short_runs(len(shard)):
+                squares = self.moments.squares(shard.outcomes(placed, rows))
+                add_by_node(placed.nodes[rows].astype(np.int64), squares, out)
         return out
 
-    @staticmethod
-    def merge(first: Array, second: Array) -> Array:
-        return np.asarray(first + second)
+
+def added(first: Array, second: Array) -> Array:
+    return np.asarray(first + second)
+
+
+def short_runs(length: int) -> Iterator[Array]:
+    return (np.arange(first, min(first + _TERM_ROWS, length)) for first in range(0, length, _TERM_ROWS))

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from disttree.binning.labelled import NO_WEIGHT
+from disttree.binning.plan import Plan
 from disttree.columns.labels import Labels, Value
 from disttree.columns.types import describe_type, kind_of
 from disttree.columns.words import value_words
 from disttree.errors import InputError, listed
 from disttree.jit import Array
-from disttree.model.schema import Target
 from disttree.sources.convert import to_column
 
 
@@ -21,7 +22,7 @@ def weights_by_value(class_weight: object, target_type: pa.DataType) -> dict[Val
         return {}
     keys = to_column(list(class_weight), "the keys of `class_weight`").combine_chunks()
     try:
-        if kind_of(keys.type) != kind_of(target_type):
+        if kind_of(keys.type) != kind_of(target_type) or pa.types.is_floating(target_type):
             keys = keys.cast(target_type)  # 0 and 1 for booleans; text from the command line or a model file
     except pa.ArrowException as error:
         raise InputError(
@@ -36,15 +37,16 @@ def weights_by_value(class_weight: object, target_type: pa.DataType) -> dict[Val
     }
 
 
-def class_weights(
-    class_weight: object, given: dict[Value, float], target: Target, class_rows: Array
-) -> Array:
-    if class_weight == "balanced":
-        return np.asarray(class_rows.sum() / (len(class_rows) * class_rows))
-    classes = target.classes or ()
-    unmatched = {value for value, weight in given.items() if weight} - set(classes)
+def class_weights(class_weight: object, given: dict[Value, float], plan: Plan) -> Array:
+    target, classes = plan.target, plan.target.classes or ()
+    if class_weight == "balanced" and plan.class_rows is not None:
+        return np.asarray(plan.class_rows.sum() / (len(classes) * plan.class_rows))
+    # Classes of weight 0 were left out, so only their rows show that they were there.
+    is_absent = [
+        value not in classes if weight else not plan.left_out[NO_WEIGHT] for value, weight in given.items()
+    ]
     # A fold may lack a class that has a weight; a mistyped key also leaves a class without one.
-    if unmatched and not given.keys() >= set(classes):
+    if any(is_absent) and not given.keys() >= set(classes):
         raise InputError(
             "`class_weight` names a class that the target does not have. "
             f"Use its classes: {listed(value_words(classes, target.type))}."

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
 
@@ -11,6 +11,7 @@ import numpy as np
 from disttree import impurity
 from disttree.binning.plan import MOST_BINS
 from disttree.errors import InputError, listed
+from disttree.jobs.memory import parse_size
 
 CLASS_CRITERIA = {
     "gini": impurity.GINI,
@@ -18,22 +19,62 @@ CLASS_CRITERIA = {
     "log_loss": impurity.ENTROPY,
     "error": impurity.ERROR,
 }
-REGRESSION_CRITERIA = {"squared_error": impurity.VARIANCE, "variance": impurity.VARIANCE}
+REGRESSION_CRITERIA = {
+    "squared_error": impurity.VARIANCE,
+    "variance": impurity.VARIANCE,
+    "absolute_error": impurity.ABSOLUTE_ERROR,
+    "mae": impurity.ABSOLUTE_ERROR,
+}
 MOST_CATEGORIES = 65_000
+
+_SHARED = ("max_depth", "class_weight", "max_bins", "max_categories", "max_nodes", "features", "categorical")
+_CART_ONLY = ("criterion", "min_impurity_decrease", "max_leaf_nodes", "ccp_alpha")
+PARAMETERS_OF = {
+    "cart": (*_CART_ONLY, "min_samples_split", "min_samples_leaf", *_SHARED),
+    "id3": ("min_samples_split", *_SHARED),
+    "c45": ("confidence", "min_samples_leaf", "prune", "subtree_raising", "min_gap", *_SHARED),
+}
+DEFAULTS_OF: dict[str, dict[str, Any]] = {  # where they differ from those below
+    "cart": {},
+    "id3": {"max_bins": None},
+    "c45": {"max_bins": None, "min_samples_leaf": 2},
+}
+
+
+@dataclass(frozen=True)
+class Resources:
+    """What a run may use. Nothing here changes the model."""
+
+    n_jobs: int | None = None
+    memory_limit: int | str | None = None
+
+    def __post_init__(self) -> None:
+        check_n_jobs(self.n_jobs)
+        parse_size(self.memory_limit)
+
+    @property
+    def memory_bytes(self) -> int | None:
+        return parse_size(self.memory_limit)
 
 
 @dataclass(frozen=True)
 class Parameters:
     """Everything that can change the model. docs/api.md gives the meanings."""
 
+    algorithm: str
     is_regression: bool
-    criterion: str
+    criterion: str = "default"
     max_depth: int | None = None
     min_samples_split: float = 2
     min_samples_leaf: float = 1
     min_impurity_decrease: float = 0.0
     max_leaf_nodes: int | None = None
     class_weight: Mapping[Any, float] | str | None = None
+    ccp_alpha: float = 0.0
+    confidence: float = 0.25
+    prune: bool = True
+    subtree_raising: bool = True
+    min_gap: float = 1e-5
     max_bins: int | None = 255
     max_categories: int = 1024
     max_nodes: int = 10_000_000
@@ -41,6 +82,17 @@ class Parameters:
     categorical: Iterable[str | int] | None = None
 
     def __post_init__(self) -> None:
+        if self.is_regression and self.algorithm != "cart":
+            raise InputError(f"{self.algorithm} only classifies. Use cart for regression.")
+        if self.is_regression and self.class_weight is not None:
+            raise InputError(
+                "Regression has no classes to weigh. Leave out the class weights, or weigh the rows."
+            )
+        if isinstance(self.criterion, str) and self.criterion == "default":
+            usual = (
+                "squared_error" if self.is_regression else "gini" if self.algorithm == "cart" else "entropy"
+            )
+            object.__setattr__(self, "criterion", usual)
         is_known = isinstance(self.criterion, str) and self.criterion in self._criteria
         self._require("criterion", is_known, f"one of {listed(self._criteria)}")
         self._whole("max_depth", 1, optional=True)
@@ -52,8 +104,12 @@ class Parameters:
             value = getattr(self, name)
             is_valid = value >= least if is_whole(value) else _is_real(value) and 0 < value <= 1
             self._require(name, is_valid, f"a whole number of at least {least}, or a fraction of the rows")
-        decrease = self.min_impurity_decrease
-        self._require("min_impurity_decrease", _is_real(decrease) and decrease >= 0, "0 or more")
+        for name in ("min_impurity_decrease", "ccp_alpha", "min_gap"):
+            self._require(name, _is_real(getattr(self, name)) and getattr(self, name) >= 0, "0 or more")
+        is_valid = _is_real(self.confidence) and 1e-15 < self.confidence <= 0.5
+        self._require("confidence", is_valid, "above 0 and at most 0.5")
+        for name in ("prune", "subtree_raising"):
+            self._require(name, isinstance(getattr(self, name), bool | np.bool_), "True or False")
         weights = self.class_weight
         if isinstance(weights, Mapping):
             is_valid = all(_is_real(each) and (each == 0 or 1e-50 < each < 1e50) for each in weights.values())
@@ -92,7 +148,7 @@ class Parameters:
 
     def as_json(self) -> dict[str, Any]:
         """For the model file. Class weights become pairs, since JSON's keys can only be strings."""
-        values = {each.name: _plain(getattr(self, each.name)) for each in fields(self)[1:]}
+        values = {name: _plain(getattr(self, name)) for name in PARAMETERS_OF[self.algorithm]}
         if isinstance(self.class_weight, Mapping):
             values["class_weight"] = [
                 [_plain(key), float(weight)] for key, weight in self.class_weight.items()

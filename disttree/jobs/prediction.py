@@ -1,7 +1,7 @@
 """Predict for any input. Lazy input gives a lazy result; any other gives an array in the input's order."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -67,43 +67,52 @@ def warn_of_unseen(unseen: Counter[str]) -> None:
     for name, n_rows in sorted(unseen.items()):
         warn(
             f"Column {name!r} has a category that training never saw in {counted(n_rows, 'row')}. "
-            "Such rows take the larger branch."
+            "It is treated as a value that the node never saw."
         )
 
 
 @dataclass(frozen=True)
-class _RouteTask:
+class _AnswerTask:
+    model: Model
     predictor: Predictor
+    answer: Answer
 
-    def __call__(self, partition: Partition) -> list[Routed]:
-        return [self.predictor(batch) for batch in partition.batches()]
+    def __call__(self, partition: Partition) -> list[tuple[Array, Counter[str]]]:
+        return [(self.of(routed), routed.unseen) for routed in map(self.predictor, partition.batches())]
+
+    def of(self, routed: Routed) -> Array:
+        if self.answer == "leaf":
+            return routed.nodes
+        return (
+            routed.probabilities(self.model)
+            if self.answer == "probabilities"
+            else routed.predictions(self.model)
+        )
 
 
-def _leaves(model: Model, source: Source, engine: Engine) -> Array:
+def _answers(model: Model, source: Source, engine: Engine, answer: Answer) -> Array:
     rows = select_for(model, source, engine)
-    results: Iterator[list[Routed]] = engine.map(_RouteTask(Predictor(model, rows.schema)), rows.partitions)
-    routed = [each for result in results for each in result]
-    warn_of_unseen(sum((each.unseen for each in routed), Counter()))
-    return np.concatenate([np.empty(0, np.int32), *(each.leaves for each in routed)])
+    task = _AnswerTask(model, Predictor(model, rows.schema), answer)
+    batches = [each for result in engine.map(task, rows.partitions) for each in result]
+    warn_of_unseen(sum((unseen for _, unseen in batches), Counter()))
+    return _joined(model, [values for values, _ in batches], answer)
+
+
+def _joined(model: Model, parts: list[Array], answer: Answer) -> Array:
+    if answer == "probabilities":
+        return np.concatenate([model.tree.value[:0], *parts])
+    is_index = answer == "leaf" or model.is_classifier
+    values = np.concatenate([np.empty(0, np.intp if is_index else np.float64), *parts])
+    return classes_array(model).take(values) if is_index and answer != "leaf" else values
 
 
 def classes_array(model: Model) -> Array:
     return np.array(model.target.class_column.to_numpy(zero_copy_only=False))
 
 
-def answers(model: Model, leaves: Array, answer: Answer) -> Array:
-    if answer == "leaf":
-        return leaves.astype(np.intp)
-    if answer == "probabilities":
-        return model.tree.value.take(leaves, axis=0)
-    by_node = classes_array(model)[model.node_class] if model.is_classifier else model.tree.value[:, 0]
-    return by_node.take(leaves)
-
-
-def prediction_column(model: Model, leaves: Array) -> pa.Array:
-    if model.is_classifier:
-        return model.target.class_column.take(model.node_class.take(leaves))
-    return pa.array(model.tree.value[:, 0].take(leaves))
+def prediction_column(model: Model, routed: Routed) -> pa.Array:
+    predictions = routed.predictions(model)
+    return model.target.class_column.take(predictions) if model.is_classifier else pa.array(predictions)
 
 
 def predict(model: Model, data: object, answer: Answer, n_jobs: int | None, estimator_name: str) -> Any:
@@ -111,7 +120,7 @@ def predict(model: Model, data: object, answer: Answer, n_jobs: int | None, esti
     if is_lazy(data):
         return _predict_lazily(model, source, answer)
     with engine_for(source, n_jobs) as engine:
-        return answers(model, _leaves(model, source, engine), answer)
+        return _answers(model, source, engine, answer)
 
 
 class _BlockPredictor:
@@ -125,10 +134,9 @@ class _BlockPredictor:
         if self._array_names is not None:
             source.rename(self._array_names)
         with ThreadEngine(1) as engine:
-            return self.wrap(_leaves(self._model, source, engine), block)
+            return self.wrap(_answers(self._model, source, engine, self._answer), block)
 
-    def wrap(self, leaves: Array, block: Any) -> Any:
-        values = answers(self._model, leaves, self._answer)
+    def wrap(self, values: Array, block: Any) -> Any:
         if self._array_names is not None:
             return values
         import pandas as pd
@@ -142,7 +150,7 @@ class _BlockPredictor:
 def _predict_lazily(model: Model, source: Any, answer: Answer) -> Any:
     data = source.project(tested_names(model) or [model.features[0].name])
     task = _BlockPredictor(model, answer, None if source.has_names else source.columns)
-    meta = task.wrap(np.empty(0, np.int32), data._meta)
+    meta = task.wrap(_joined(model, [], answer), data._meta)
     if source.has_names:
         return data.map_partitions(task, meta=meta, enforce_metadata=False)
     if meta.ndim == 2:

@@ -11,6 +11,7 @@ from disttree.columns.ordering import ordering_of
 from disttree.columns.types import Kind, describe_type, kind_of
 from disttree.engines import choose_engine
 from disttree.errors import counted
+from disttree.jobs.roles import find_outcome
 from disttree.sources.base import Partition, Request, Source
 
 MOST_NUMBERED_CLASSES = 20
@@ -30,13 +31,14 @@ class _DistinctTask:
         return distinct
 
 
-def guess_is_regression(source: Source, target: str, n_jobs: int | None) -> tuple[bool, str]:
+def guess_is_regression(source: Source, y: object, n_jobs: int | None) -> tuple[bool, str]:
     """The guess and its reason. Numbers are classes when they are whole and few."""
-    source.require([target], "the target")
+    outcome = find_outcome(source, y, None)
+    target = outcome.target
     with choose_engine(n_jobs) as engine:
-        rows = source.select(Request([target], run=engine.map))
+        rows = source.select(Request(outcome.stored, outcome.attached, run=engine.map))
         arrow_type = rows.schema.field(0).type
-        if kind_of(arrow_type) is not Kind.NUMBER:
+        if kind_of(arrow_type) is not Kind.NUMBER or target in rows.declared_categorical:
             return False, f"{target!r} is {describe_type(arrow_type)}"
         keys = engine.spread(rows.partitions).reduce(_DistinctTask(arrow_type), DistinctKeys.merge).keys
     if keys is None:

@@ -1,43 +1,39 @@
-"""One fit, from the user's input to a model: profile, encode, grow."""
+"""One fit, from the user's input to a model: encode, grow, finish, prune."""
 
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-import pyarrow as pa
 
-from disttree.binning.labelled import Labelling
-from disttree.binning.plan import BinningOptions, Plan, make_plan, require_rows
-from disttree.binning.summaries import Span
+from disttree.binning.plan import Plan
 from disttree.columns.words import value_words
-from disttree.engines import Dataset, Engine, ThreadEngine, choose_engine
 from disttree.errors import warn
+from disttree.growth.c45 import C45, NEIGHBOURS, TOO_CLOSE
 from disttree.growth.cart import Cart
+from disttree.growth.cost_complexity import WeakestLinks
 from disttree.growth.draft import Draft
-from disttree.growth.finish import finish
+from disttree.growth.error_pruning import ErrorPruning
+from disttree.growth.finish import finish, finish_c45
 from disttree.growth.grower import Grower
-from disttree.growth.rules import StoppingRule
-from disttree.growth.scan import Scoring
-from disttree.histograms.layout import Layout
-from disttree.histograms.shard import EncodeTask, Shard, data_changed
-from disttree.histograms.statistics import ClassCounts, Moments, Statistic
-from disttree.jobs.class_weights import class_weights, weights_by_value
-from disttree.jobs.parameters import Parameters, check_n_jobs, row_count
-from disttree.jobs.roles import Outcome, choose_features, column_names, find_outcome, testable
-from disttree.model.codes import Encoder
+from disttree.growth.hand_off import HandOff
+from disttree.growth.id3 import Id3
+from disttree.growth.mae import Mae
+from disttree.growth.rules import SplitRule, StoppingRule
+from disttree.growth.shard_search import ShardSearch
+from disttree.histograms.shard import data_changed
+from disttree.histograms.statistics import Medians, Moments
+from disttree.jit import Array
+from disttree.jobs.encoding import Encoded, encoded
+from disttree.jobs.parameters import Parameters, Resources, row_count
 from disttree.model.model import Model
 from disttree.model.tree import Tree
 from disttree.progress import Progress, silent
-from disttree.sources import open_source
-from disttree.sources.base import Request, Rows, Source
-from disttree.tuning import tuning
-
-_SHARDS_PER_THREAD = 4
 
 
 @dataclass(frozen=True)
 class Fit:
     model: Model
+    rows: int
     left_out: dict[str, int]  # rows, by the reason
 
 
@@ -46,61 +42,63 @@ def train(
     y: object,
     sample_weight: object,
     parameters: Parameters,
-    n_jobs: int | None = None,
+    resources: Resources,
     progress: Progress = silent,
 ) -> Fit:
-    check_n_jobs(n_jobs)
-    source = open_source(data)
-    outcome = find_outcome(source, y, sample_weight)
-    candidates = choose_features(source, outcome, parameters.features)
-    categorical = column_names(source, parameters.categorical, "named in `categorical`")
-    with choose_engine(n_jobs) as engine, ThreadEngine(n_jobs) as driver_threads:
-        rows, features = _select(source, outcome, candidates, engine)
-        target_type = rows.schema.field(outcome.target).type
-        labelling = Labelling(outcome.target, outcome.weight, parameters.is_regression)
-        labelling.check(rows.schema)
-        given_weights = weights_by_value(parameters.class_weight, target_type)
-        labelling = replace(labelling, ignored_classes=tuple(v for v, w in given_weights.items() if not w))
-        options = BinningOptions(
-            features,
-            {*categorical, *rows.declared_categorical},
-            {*categorical, *(() if parameters.features is None else features)},
-            parameters.max_bins,
-            parameters.max_categories,
-        )
-        partitions = engine.spread(rows.partitions)
-        plan = make_plan(partitions, rows.schema, labelling, options, progress)
-        _warn_of_one_class(plan)
-
-        encoder = plan.encoder(rows.schema)
-        encode = _encode_task(plan, labelling, encoder, target_type, engine)
-        shards = partitions.keep(encode, partial(progress, "encode"))
-        if plan.class_rows is None:
-            statistic: Statistic = Moments(plan.target_span or Span(), encode.weight)
-        else:
-            per_class = class_weights(parameters.class_weight, given_weights, plan.target, plan.class_rows)
-            statistic = ClassCounts(per_class, encode.weight, plan.n_rows)
-        draft = Draft(Layout.of(plan.bins, encoder), statistic)
-        tree = _grow(shards, draft, plan, parameters, driver_threads, progress)
-
-    columns = tuple(features if source.has_names else source.columns)
-    schema = tuple(bins.feature for bins in plan.bins)
-    model = Model(
-        schema, replace(plan.target, name=outcome.target_name), tree, columns, "cart", parameters.as_json()
+    with encoded(data, y, sample_weight, parameters, resources, progress) as job:
+        _warn_of_one_class(job.plan)
+        tree = _grow(job, parameters, progress)
+    if parameters.ccp_alpha:
+        tree = WeakestLinks.of(tree).pruned(parameters.ccp_alpha)
+    features, target = (
+        tuple(bins.feature for bins in job.plan.bins),
+        replace(job.plan.target, name=job.target_name),
     )
-    return Fit(model, dict(+plan.left_out))
+    model = Model(features, target, tree, job.columns, parameters.algorithm, parameters.as_json())
+    return Fit(model, job.plan.n_rows, dict(+job.plan.left_out))
 
 
-def _select(
-    source: Source, outcome: Outcome, candidates: list[str], engine: Engine
-) -> tuple[Rows, list[str]]:
-    rows = source.select(Request([*candidates, *outcome.stored], outcome.attached, run=engine.map))
-    if not rows.partitions:
-        require_rows(0, {}, outcome.target)
-    features = testable(candidates, rows.schema)
-    if len(features) < len(candidates):  # so that the others are never read
-        rows = source.select(Request([*features, *outcome.stored], outcome.attached, run=engine.map))
-    return rows, features
+def _grow(job: Encoded, parameters: Parameters, progress: Progress) -> Tree:
+    draft, (rule, stop) = Draft(job.layout, job.statistic), _rules(job, parameters)
+    grower, search = Grower(draft, stop), ShardSearch(job.shards, draft, rule, stop, job.driver_threads)
+    hand_off = HandOff(job.shards, grower, rule)
+    # The best-first tree weighs each split against all the others, so no subtree can be finished alone.
+    is_split, set_aside = grower.grow(search, None if stop.max_leaves else hand_off.takes, progress)
+    if job.statistic.rows(draft.totals[:1])[0] != job.plan.n_rows:
+        raise data_changed()
+    root_scores = search.root_scores
+    del search  # and the histograms that it retains
+    if len(set_aside):
+        hand_off.finish(set_aside, partial(progress, "subtrees"))
+        is_split = draft.branching.n_children > 0
+    if not isinstance(rule, C45):
+        return finish(draft, is_split, job.plan.bins, parameters.criterion_code, job.shards)
+    _warn_of_hidden_values(job.plan, root_scores, parameters.min_gap)
+    pruning = ErrorPruning(
+        parameters.confidence if parameters.prune else None, bool(parameters.subtree_raising)
+    )
+    return finish_c45(draft, job.plan.bins, pruning, job.shards, partial(progress, "prune"))
+
+
+def _rules(job: Encoded, parameters: Parameters) -> tuple[SplitRule, StoppingRule]:
+    layout, statistic, n_rows = job.layout, job.statistic, job.plan.n_rows
+    min_leaf_rows = row_count(parameters.min_samples_leaf, n_rows)
+    stop = StoppingRule(parameters.max_depth, max_nodes=parameters.max_nodes)
+    if parameters.algorithm == "c45":
+        min_weight = max(min_leaf_rows, parameters.min_samples_leaf)  # which may pass the number of rows
+        return C45(layout, statistic, job.plan.bins, n_rows, min_weight, parameters.min_gap), stop
+    min_gain = float(parameters.min_impurity_decrease)
+    if isinstance(statistic, Moments):
+        with np.errstate(over="ignore"):
+            min_gain = float(np.ldexp(min_gain, -statistic.power * statistic.target.exponent))
+    stop = replace(
+        stop,
+        min_rows=max(row_count(parameters.min_samples_split, n_rows), 2 * min_leaf_rows),
+        min_gain=min_gain,
+        max_leaves=parameters.max_leaf_nodes and min(int(parameters.max_leaf_nodes), n_rows),
+    )
+    kind = Id3 if parameters.algorithm == "id3" else Mae if isinstance(statistic, Medians) else Cart
+    return kind(layout, statistic, parameters.criterion_code, min_leaf_rows), stop
 
 
 def _warn_of_one_class(plan: Plan) -> None:
@@ -110,44 +108,10 @@ def _warn_of_one_class(plan: Plan) -> None:
         warn(f"The target {target.name!r} has only one class, {word}, so the tree is a single leaf.")
 
 
-def _encode_task(
-    plan: Plan, labelling: Labelling, encoder: Encoder, target_type: pa.DataType, engine: Engine
-) -> EncodeTask:
-    weights = plan.weight_span
-    shard_rows = min(
-        tuning().shard_bytes // (len(plan.bins) + 8), plan.n_rows // (_SHARDS_PER_THREAD * engine.parallelism)
-    )
-    return EncodeTask(
-        labelling,
-        encoder,
-        plan.target_span or plan.target.class_coder(target_type),
-        None if weights is None or weights.low == weights.high else weights,
-        shard_rows,
-    )
-
-
-def _grow(
-    shards: Dataset[Shard],
-    draft: Draft,
-    plan: Plan,
-    parameters: Parameters,
-    threads: Engine,
-    progress: Progress,
-) -> Tree:
-    min_leaf_rows = row_count(parameters.min_samples_leaf, plan.n_rows)
-    min_gain = float(parameters.min_impurity_decrease)
-    if isinstance(draft.statistic, Moments):
-        with np.errstate(over="ignore"):
-            min_gain = float(np.ldexp(min_gain, -2 * draft.statistic.target.exponent))
-    stop = StoppingRule(
-        parameters.max_depth,
-        max(row_count(parameters.min_samples_split, plan.n_rows), 2 * min_leaf_rows),
-        min_gain,
-        None if parameters.max_leaf_nodes is None else min(int(parameters.max_leaf_nodes), plan.n_rows),
-        parameters.max_nodes,
-    )
-    rule = Cart(Scoring(parameters.criterion_code, min_leaf_rows))
-    is_split = Grower(shards, draft, rule, stop, threads).grow(progress)
-    if draft.statistic.rows(draft.totals[:1])[0] != plan.n_rows:
-        raise data_changed()
-    return finish(draft, is_split, plan.bins, parameters.criterion_code, shards)
+def _warn_of_hidden_values(plan: Plan, root_scores: Array, min_gap: float) -> None:
+    for bins, (too_close, neighbours) in zip(plan.bins, root_scores[:, [TOO_CLOSE, NEIGHBOURS]], strict=True):
+        if 2 * too_close > neighbours:
+            warn(
+                f"In column {bins.feature.name!r}, {too_close / neighbours:.0%} of neighbouring values are within "
+                f"{min_gap:g} of each other, and C4.5 never cuts between those. Lower `min_gap`, or scale the column."
+            )

@@ -42,14 +42,13 @@ class _TableTask:
     schema: pa.Schema
 
     def batches(self, partition: Partition, unseen: Counter[str]) -> Iterator[pa.RecordBatch]:
-        n_probabilities = len(self.schema) - len(self.keep) - 1
+        has_probabilities = len(self.schema) > len(self.keep) + 1
         for batch in partition.batches():
             routed = self.predictor(batch)
             unseen += routed.unseen
-            columns = [*batch.select(self.keep).columns, prediction_column(self.model, routed.leaves)]
-            columns += [
-                self.model.tree.value[:, label].take(routed.leaves) for label in range(n_probabilities)
-            ]
+            columns = [*batch.select(self.keep).columns, prediction_column(self.model, routed)]
+            if has_probabilities:
+                columns += list(routed.probabilities(self.model).T.copy())
             yield pa.record_batch(columns, names=self.schema.names).cast(self.schema)
 
     def __call__(self, partition: Partition) -> tuple[pa.Table, Counter[str]]:
@@ -154,7 +153,7 @@ def _write_file(
 ) -> Iterator[Written]:
     if as_csv and (unfit := [each.name for each in schema if kind_of(each.type) is None]):
         raise InputError(f"CSV cannot hold the nested or binary {listed(unfit)}. Write Parquet instead.")
-    prepare = _without_formulas if as_csv else lambda table: table
+    prepare = _for_spreadsheets if as_csv else lambda table: table
     with (pyarrow.csv.CSVWriter if as_csv else pq.ParquetWriter)(
         path, prepare(schema.empty_table()).schema
     ) as writer:
@@ -163,12 +162,12 @@ def _write_file(
             yield Written(len(table), unseen)
 
 
-def _without_formulas(table: pa.Table) -> pa.Table:
+def _for_spreadsheets(table: pa.Table) -> pa.Table:
+    columns = [without_formulas(each) if pa.types.is_string(each.type) else each for each in table.columns]
+    return pa.table(columns, names=without_formulas(pa.array(table.column_names)).to_pylist())
+
+
+def without_formulas(text: pa.Array) -> pa.Array:
     """Put a quote before text that a spreadsheet would run."""
-
-    def guarded(text: pa.Array) -> pa.Array:
-        is_number = pc.match_substring_regex(text, r"^[+-][0-9]*\.?[0-9]*$")
-        return pc.if_else(is_number, text, pc.replace_substring_regex(text, r"^([=+\-@\t\r])", r"'\1"))
-
-    columns = [guarded(column) if pa.types.is_string(column.type) else column for column in table.columns]
-    return pa.table(columns, names=guarded(pa.array(table.column_names)).to_pylist())
+    is_number = pc.match_substring_regex(text, r"^[+-][0-9]*\.?[0-9]*$")
+    return pc.if_else(is_number, text, pc.replace_substring_regex(text, r"^([=+\-@\t\r])", r"'\1"))

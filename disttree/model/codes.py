@@ -10,6 +10,7 @@ import pyarrow as pa
 from disttree.columns.labels import LabelCoder
 from disttree.columns.ordering import Keys, ordering_of
 from disttree.columns.ranking import Ranker
+from disttree.errors import InputError
 from disttree.jit import Array
 
 _NARROW_CODES = 256
@@ -20,6 +21,15 @@ class Codes(NamedTuple):
 
     narrow: Array
     wide: Array
+    keys: Array  # (features, rows) for those features whose thresholds may fall inside a bin
+
+    def take(self, rows: Array) -> "Codes":
+        return Codes(self.narrow.take(rows, 0), self.wide.take(rows, 0), self.keys.take(rows, 1))
+
+    @staticmethod
+    def concatenate(parts: Sequence["Codes"]) -> "Codes":
+        narrow, wide, keys = zip(*parts, strict=True)
+        return Codes(np.concatenate(narrow), np.concatenate(wide), np.concatenate(keys, axis=1))
 
     def column(self, place: int) -> Array:
         """Places count through `narrow` and go on through `wide`."""
@@ -34,8 +44,29 @@ class ThresholdCoder:
         self._ordering = ordering_of(stored_as)
         self._ranker = Ranker(cuts)
 
-    def fill(self, column: pa.Array, out: Array) -> None:
-        self._ranker.fill(self._ordering.keys(column), out)
+    def fill(self, column: pa.Array, out: Array) -> Array:
+        """Returns the keys."""
+        keys = self._ordering.keys(column)
+        self._ranker.fill(keys, out)
+        return keys.values
+
+
+class KeyCoder(ThresholdCoder):
+    """Its column's keys are kept beside the codes, so they must fit an int64."""
+
+    def __init__(self, name: str, key_type: pa.DataType, cuts: Keys) -> None:
+        super().__init__(key_type, cuts)
+        self._name = name
+
+    def fill(self, column: pa.Array, out: Array) -> Array:
+        try:
+            narrowed = column.cast(self._ordering.type) if column.type != self._ordering.type else column
+        except pa.ArrowInvalid as error:
+            raise InputError(
+                f"Column {self._name!r} needs over 18 digits, which is the limit for exact splits on "
+                "decimals. Round it, convert it to floats, or set `max_bins`."
+            ) from error
+        return super().fill(narrowed, out)
 
 
 class FeatureCoder(NamedTuple):
@@ -55,16 +86,21 @@ class Encoder:
         is_wide = n_codes > _NARROW_CODES
         self.place = np.argsort(np.argsort(is_wide, kind="stable"))
         self.n_narrow = int((~is_wide).sum())
+        self._n_keyed = sum(isinstance(feature.coder, KeyCoder) for feature in features)
         self._wide_dtype = np.dtype(np.uint16 if n_codes.max(initial=0) <= 1 << 16 else np.uint32)
 
     def __call__(self, batch: pa.RecordBatch) -> Codes:
         codes = Codes(
             np.empty((len(batch), self.n_narrow), np.uint8),
             np.empty((len(batch), len(self._features) - self.n_narrow), self._wide_dtype),
+            np.empty((self._n_keyed, len(batch)), np.int64),
         )
+        key_rows = iter(codes.keys)
         for (name, _, coder), place in zip(self._features, self.place, strict=True):
             if isinstance(coder, ThresholdCoder):
-                coder.fill(batch.column(name), codes.column(place))
+                keys = coder.fill(batch.column(name), codes.column(place))
+                if isinstance(coder, KeyCoder):
+                    next(key_rows)[:] = keys
             else:
                 codes.column(place)[:] = 0 if coder is None else coder(batch.column(name))
         return codes

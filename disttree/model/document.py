@@ -45,7 +45,7 @@ class TreeEntry(_Strict):
     n_categories: list[Index]
     category_code: list[Index]
     category_branch: list[Index]
-    rows: list[Count]
+    rows: list[Count | float]
     share: list[float]
     impurity: list[float]
     value: list[float]
@@ -55,7 +55,7 @@ class Document(_Strict):
     format: str
     version: int
     fingerprint: str
-    algorithm: Literal["cart"]
+    algorithm: Literal["cart", "id3", "c45"]
     parameters: dict[str, Any]
     columns: list[str]
     target: TargetEntry

@@ -113,7 +113,7 @@ def _from_document(document: Document) -> Model:
     model = Model(
         tuple(_feature(entry) for entry in document.features),
         _target(document.target),
-        _tree(document.tree, len(document.target.classes or [0])),
+        _tree(document.tree, len(document.target.classes or [0]), document.algorithm == "c45"),
         tuple(document.columns),
         document.algorithm,
         document.parameters,
@@ -136,11 +136,12 @@ def _target(entry: TargetEntry) -> Target:
     return Target(entry.name, arrow_type, classes)
 
 
-def _tree(entry: TreeEntry, n_outputs: int) -> Tree:
+def _tree(entry: TreeEntry, n_outputs: int, rows_divide: bool) -> Tree:
     def integers(values: list[int]) -> Any:
         return np.array(values, np.int64)
 
     require(len(entry.value) == len(entry.rows) * n_outputs, "`value` has the wrong length")
+    require(rows_divide or all(isinstance(rows, int) for rows in entry.rows), "a count of rows is not whole")
     category_stop = np.cumsum(integers(entry.n_categories))
     branching = Branching(
         integers(entry.n_children),
@@ -157,7 +158,7 @@ def _tree(entry: TreeEntry, n_outputs: int) -> Tree:
     return Tree(
         branching,
         np.array(thresholds, object),
-        integers(entry.rows),
+        np.array(entry.rows, np.float64) if rows_divide else integers(entry.rows),
         np.array(entry.share, np.float64),
         np.array(entry.impurity, np.float64),
         np.array(entry.value, np.float64).reshape(-1, n_outputs),

@@ -11,6 +11,7 @@ import numpy as np
 
 from disttree.columns.labels import Value
 from disttree.columns.ordering import decimal_text
+from disttree.impurity import J48_ZERO
 from disttree.jit import Array
 from disttree.model.schema import Feature, Target
 from disttree.model.tree import Tree
@@ -40,7 +41,15 @@ class Model:
     @cached_property
     def node_class(self) -> Array:
         """The class that each node predicts; the first of those that tie."""
-        return np.asarray(self.tree.value.argmax(axis=1))
+        return self.likeliest(self.tree.value)
+
+    @property
+    def divides_rows(self) -> bool:
+        """Whether a row that has no branch at a split goes down them all."""
+        return self.algorithm == "c45"
+
+    def likeliest(self, shares: Array) -> Array:
+        return clear_maximum(shares, J48_ZERO) if self.divides_rows else np.asarray(shares.argmax(axis=1))
 
     @cached_property
     def importances(self) -> dict[str, float]:
@@ -59,6 +68,7 @@ class Model:
         thresholds = tree.threshold[tree.tests_threshold]
         nearest = thresholds.astype(np.float64)
         words = [
+            self.algorithm,
             [self.target.kind, _spelled(self.target.classes)] if self.is_classifier else None,
             [
                 [each.name, each.kind, _spelled(each.categories), _spelled(each.rare), each.unlisted_are_rare]
@@ -72,6 +82,15 @@ class Model:
         for floats in (nearest, tree.share, tree.impurity, tree.value):
             digest.update((floats + 0.0).astype("<f8").tobytes())
         return digest.hexdigest()
+
+
+def clear_maximum(table: Array, tolerance: float) -> Array:
+    """Go along each row from a best of 0, taking each column that passes the best by over `tolerance`."""
+    best, winner = np.zeros(len(table)), np.zeros(len(table), np.int64)
+    for index, column in enumerate(table.T):
+        is_better = column - best > tolerance
+        best, winner = np.where(is_better, column, best), np.where(is_better, index, winner)
+    return winner
 
 
 def _spelled(values: tuple[Value, ...] | None) -> list[str | bool] | None:

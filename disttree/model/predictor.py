@@ -20,8 +20,23 @@ _ALSO_ACCEPTED = {(Kind.DATE, Kind.TIMESTAMP), (Kind.TIMESTAMP, Kind.DATE), (Kin
 
 
 class Routed(NamedTuple):
-    leaves: Array
+    nodes: Array  # where each row stops
+    divided: Array  # the rows that go on from there down several branches
+    blends: Array  # and the class shares that they gather
     unseen: Counter[str]  # for each feature, the rows whose category training never saw
+
+    def probabilities(self, model: Model) -> Array:
+        shares = model.tree.value.take(self.nodes, axis=0)
+        shares[self.divided] = self.blends
+        return shares
+
+    def predictions(self, model: Model) -> Array:
+        """Indices into the classes, or numbers."""
+        if not model.is_classifier:
+            return model.tree.value[:, 0].take(self.nodes)
+        labels = model.node_class.take(self.nodes)
+        labels[self.divided] = model.likeliest(self.blends)
+        return labels
 
 
 def tested_features(model: Model) -> dict[int, Feature]:
@@ -34,7 +49,7 @@ class Predictor:
     """A model bound to one schema. Values are coded by their rank among the tree's own thresholds."""
 
     def __init__(self, model: Model, schema: pa.Schema) -> None:
-        tree = model.tree
+        self._model, tree = model, model.tree
         tested = tested_features(model)
         cut = np.zeros(len(tree), np.int64)
         coders = []
@@ -64,8 +79,13 @@ class Predictor:
         for feature in self._mismatched:
             _require_empty(feature, batch.column(feature.name))
         codes = self._encoder(batch)
-        leaves = self._router.descend(codes, np.zeros(len(batch), np.int32))
-        return Routed(leaves, self._encoder.unseen(codes))
+        model, tree = self._model, self._model.tree
+        nodes = self._router.descend(codes, np.zeros(len(batch), np.int32))
+        divided, blends = np.empty(0, np.int64), tree.value[:0]
+        if model.divides_rows:
+            divided = np.flatnonzero(~tree.is_leaf.take(nodes))
+            blends = self._router.blend(codes, divided, nodes[divided], tree.branch_share, tree.value)
+        return Routed(nodes, divided, blends, self._encoder.unseen(codes))
 
 
 def accepts(trained_on: Kind, stored_as: pa.DataType) -> bool:

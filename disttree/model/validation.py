@@ -21,7 +21,7 @@ def validate(model: Model) -> None:
     _validate_schema(model)
     _validate_shape(model.tree)
     _validate_tests(model)
-    _validate_statistics(model.tree)
+    _validate_statistics(model)
 
 
 def _is_increasing(values: Sequence[Any]) -> bool:
@@ -64,14 +64,20 @@ def _validate_tests(model: Model) -> None:
     in_range = np.where(splits, (feature >= 0) & (feature < len(model.features)), feature == NONE)
     require(in_range.all(), "a feature's index is out of range")
     branches_fit = (branching.missing_branch < n_children) & (branching.default_branch < n_children)
-    require(np.all(branches_fit & (splits == (branching.default_branch >= 0))), "a branch is out of range")
+    is_cart = model.algorithm == "cart"
+    require(
+        np.all(branches_fit & ((splits & is_cart) == (branching.default_branch >= 0))),
+        "a branch is out of range",
+    )
+    require(is_cart or model.is_classifier, "only CART has regression trees")
 
     n_categories = branching.category_stop - branching.category_start
     is_categorical = splits & np.array([each.is_categorical for each in model.features])[feature]
     require(np.array_equal(np.sign(n_categories), is_categorical), "a test does not suit its feature")
     has_threshold = np.not_equal(tree.threshold, np.array(None))
     require(np.array_equal(has_threshold, tree.tests_threshold), "a threshold is absent or out of place")
-    require(np.all(n_children[tree.tests_threshold] == 2), "a threshold does not have two branches")
+    n_sides = (n_children - (branching.missing_branch == 2))[tree.tests_threshold]
+    require(np.all(n_sides == 2), "a threshold does not have two branches")
 
     code, branch = branching.category_code, branching.category_branch
     require(len(code) == len(branch) == n_categories.sum(), "the category lists have the wrong length")
@@ -82,8 +88,12 @@ def _validate_tests(model: Model) -> None:
     require(np.all((branch >= 0) & (branch < n_children[owner])), "a category's branch is out of range")
 
 
-def _validate_statistics(tree: Tree) -> None:
+def _validate_statistics(model: Model) -> None:
+    tree = model.tree
     below = np.bincount(tree.parent[1:], tree.rows[1:], len(tree))
-    require(np.all(tree.is_leaf | (below == tree.rows)), "children's rows do not add up to their parent's")
-    require(np.all((tree.share > 0) & (tree.share <= 1)), "a node's share is out of range")
+    adds_up = tree.rows >= 0 if model.divides_rows else tree.is_leaf | (below == tree.rows)
+    require(adds_up.all(), "children's rows do not add up to their parent's")
+    passed_down = np.bincount(tree.parent[1:], tree.share[1:], len(tree))
+    has_weight = tree.is_leaf | ((tree.share > 0) & (passed_down > 0))
+    require(np.all(has_weight & (tree.share >= 0) & (tree.share <= 1)), "a node's share is out of range")
     require(np.all(tree.impurity >= 0), "an impurity is negative")

@@ -1,0 +1,184 @@
+"""Search nodes whose rows are all here.
+
+Each feature's values are sorted once. Every level then deals each node's entries out to its children in
+order, so that runs stay sorted.
+"""
+
+import numpy as np
+
+from disttree.growth.draft import Draft
+from disttree.growth.rules import Found, OpenNodes, SplitRule
+from disttree.growth.runs import NO_TARGETS, ROW_MASK, VALUE_SHIFT, Runs
+from disttree.growth.splits import Splits, make_splits
+from disttree.histograms.accumulate import add_by_node
+from disttree.histograms.placement import Placed, divided
+from disttree.histograms.shard import Shard
+from disttree.histograms.statistics import Medians
+from disttree.jit import Array, inner, kernel
+from disttree.model.tree import runs as spans
+from disttree.progress import Tick
+
+
+class LocalSearch:
+    """Rows are numbered afresh at each level, node by node, so a node's rows are neighbours in memory."""
+
+    def __init__(self, rule: SplitRule, draft: Draft, shard: Shard, placed: Placed) -> None:
+        """`placed` puts row i of the shard at a root."""
+        self._rule, self._draft = rule, draft
+        order = (
+            np.lexsort((shard.target, placed.nodes))
+            if rule.statistic.keeps_targets
+            else np.argsort(placed.nodes, kind="stable")
+        )
+        self._outcomes, self._node = shard.outcomes(placed, order), placed.nodes[order]
+        self._entries, self._keys = self._sort(shard.take(order))
+        self._spare = np.empty(0, np.int64)
+        self._branch: Array | None = None  # of each row, at the level above
+
+    def _sort(self, shard: Shard) -> tuple[Array, Array]:
+        layout, starts = self._rule.layout, np.searchsorted(self._node, np.arange(len(self._draft)))
+        n_values = int(layout.n_codes.max())  # a code is its own value; distinct keys come after
+        entries = np.empty((layout.n_features, len(shard)), np.int64)
+        keys = np.empty(n_values + shard.codes.keys.size, np.int64)
+        keys[:n_values] = np.arange(n_values)
+        for feature, (place, key_row) in enumerate(zip(layout.place, layout.key_row, strict=True)):
+            codes = shard.codes.column(place).astype(np.int32)
+            if key_row < 0:
+                order, own_keys = _order_of_codes(codes, layout.n_codes[feature]), keys[:0]
+            else:
+                order, own_keys = np.argsort(shard.codes.keys[key_row]), shard.codes.keys[key_row]
+            n_values = _fill_runs(
+                order, codes, own_keys, self._node, starts.copy(), entries[feature], keys, n_values
+            )
+        return entries, keys
+
+    def split(self, nodes: Array, tick: Tick) -> Splits:
+        rule, statistic, n_features = self._rule, self._rule.statistic, self._rule.layout.n_features
+        if self._branch is not None:
+            self._descend(nodes, self._branch)
+        target, slot = self._outcomes.target, np.searchsorted(nodes, self._node)
+        bounds = np.searchsorted(self._node, np.append(nodes, len(self._draft)))
+        groups, terms = statistic.groups(target), statistic.terms(self._outcomes)
+        totals = np.zeros((len(nodes), statistic.n_groups, statistic.width), np.int64)
+        add_by_node(slot * statistic.n_groups + groups, terms, totals.reshape(-1, statistic.width))
+        self._draft.totals[nodes] = totals
+        low, high = (extreme.reduceat(target, bounds[:-1]) for extreme in (np.minimum, np.maximum))
+        described = OpenNodes.of(nodes, totals, low, high, statistic)
+
+        node, feature = np.divmod(np.arange(len(nodes) * n_features), n_features)
+        start, stop = (feature * self._entries.shape[1] + ends[node] for ends in (bounds[:-1], bounds[1:]))
+        targets = statistic.target_digits(target) if isinstance(statistic, Medians) else NO_TARGETS
+        runs = Runs(
+            node, feature, start, stop, self._entries.ravel(), self._keys, groups, terms, targets, True, False
+        )
+        found = Found.nothing(runs, rule.unscanned(len(node)))
+        rule.scan(runs, described, found)
+        best, gain = rule.choose(found.scores.reshape(len(nodes), n_features, -1), described)
+        slots = np.flatnonzero(best >= 0)
+        chosen = slots * n_features + best[slots]
+        splits, branch = make_splits(rule, runs, described, found, chosen)
+        self._branch = np.zeros(len(target), np.int64)
+        self._branch[runs.entries[spans(start[chosen], (stop - start)[chosen])] & ROW_MASK] = branch
+        return splits._replace(gain=gain[slots])
+
+    def _descend(self, open_nodes: Array, branch: Array) -> None:
+        """Move the rows to their children, and drop those that are in no open node."""
+        draft, rows = self._draft, np.arange(len(self._node))
+        first_child = draft.branching.first_child[self._node]
+        moved = Placed(
+            np.where((first_child >= 0) & (branch >= 0), first_child + branch, self._node),
+            rows,
+            self._outcomes.fraction,
+        )
+        if len(held_up := np.flatnonzero((first_child >= 0) & (branch < 0))):
+            others = np.flatnonzero((first_child < 0) | (branch >= 0))
+            moved = Placed.concatenate(
+                [moved.take(others), divided(draft.branching, draft.share, moved.take(held_up))]
+            )
+            moved = moved.take(np.argsort(moved.rows_of(np.arange(len(moved.nodes))), kind="stable"))
+        slot_of_node = np.full(len(draft), len(open_nodes), np.int32)
+        slot_of_node[open_nodes] = np.arange(len(open_nodes))
+        slot, old_row = slot_of_node[moved.nodes], moved.rows_of(np.arange(len(moved.nodes)))
+        order = _order_of_codes(slot, len(open_nodes) + 1)
+        moves = np.empty(len(slot), np.int64)
+        moves[order] = np.arange(len(slot))
+        moves |= slot.astype(np.int64) << VALUE_SHIFT
+        starts = np.searchsorted(slot[order], np.arange(len(open_nodes) + 1))
+        first_move = np.append(0, np.cumsum(np.bincount(old_row, minlength=len(rows))))
+
+        size = len(self._entries) * len(slot)
+        out = (self._spare[:size] if size <= len(self._spare) else np.empty(size, np.int64)).reshape(
+            -1, len(slot)
+        )
+        _deal(self._entries, first_move, moves, starts, out)
+        self._entries, self._spare = out, self._entries.ravel()
+        kept = moved.take(order[: starts[-1]])
+        self._node, self._outcomes = (
+            kept.nodes,
+            self._outcomes.take(old_row[order[: starts[-1]]])._replace(fraction=kept.fractions),
+        )
+
+
+@kernel
+def _order_of_codes(codes: Array, n_codes: int) -> Array:
+    """A stable counting sort."""
+    cursor, order = np.zeros(n_codes + 1, np.int64), np.empty(len(codes), np.int64)
+    for code in codes:
+        cursor[code + 1] += 1
+    for code in range(n_codes):
+        cursor[code + 1] += cursor[code]
+    for row, code in enumerate(codes):
+        order[cursor[code]] = row
+        cursor[code] += 1
+    return order
+
+
+@inner
+def _fill_runs(
+    order: Array,
+    codes: Array,
+    own_keys: Array,
+    node: Array,
+    cursor: Array,
+    out: Array,
+    keys: Array,
+    n_values: int,
+) -> int:
+    """Deal one feature's sorted rows out to their nodes, and return the new length of `keys`."""
+    for row in range(len(codes)):
+        if codes[row] == 0:
+            out[cursor[node[row]]] = row
+            cursor[node[row]] += 1
+    first_value = n_values
+    for row in order:
+        value = np.int64(codes[row])
+        if value == 0:
+            continue
+        if len(own_keys):
+            keys[n_values] = own_keys[row]
+            n_values += n_values == first_value or keys[n_values - 1] != own_keys[row]
+            value = np.int64(n_values - 1)
+        out[cursor[node[row]]] = value << VALUE_SHIFT | row
+        cursor[node[row]] += 1
+    return n_values
+
+
+@kernel
+def _deal(entries: Array, first_move: Array, moves: Array, starts: Array, out: Array) -> None:
+    """A move is slot << VALUE_SHIFT | new row. A dropped row moves to a last slot, which spares a branch."""
+    n_rows, cursor = len(first_move) - 1, np.empty(len(starts), np.uint64)
+    is_one_each = len(moves) == n_rows and first_move[n_rows] == n_rows
+    for row in range(n_rows):
+        is_one_each &= first_move[row] == row
+    for feature in range(len(entries)):
+        for slot in range(len(starts)):
+            cursor[slot] = starts[slot]
+        for at in range(n_rows):
+            entry = entries[feature, at]
+            row = np.uint64(entry & ROW_MASK)
+            first = np.int64(row) if is_one_each else first_move[row]
+            for index in range(first, first + 1 if is_one_each else first_move[row + np.uint64(1)]):
+                move = moves[np.uint64(index)]
+                slot = np.uint64(move >> VALUE_SHIFT)  # type: ignore[assignment]
+                out[feature, cursor[slot]] = entry & ~ROW_MASK | move & ROW_MASK
+                cursor[slot] += np.uint64(1)

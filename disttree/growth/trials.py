@@ -1,0 +1,141 @@
+"""Send the rows that reach some nodes down other subtrees, working the shares out afresh on the way.
+
+A node's shares depend on what arrives from above. So the first pass takes every row as far as its values
+go, and each later pass divides only the rows that wait at the highest level, and takes them on.
+"""
+
+import uuid
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from disttree.engines import Dataset
+from disttree.histograms.layout import Layout
+from disttree.histograms.placement import GrowingTree, Placed
+from disttree.histograms.shard import Shard
+from disttree.histograms.statistics import Statistic
+from disttree.histograms.tasks import add_totals
+from disttree.impurity import J48_ZERO
+from disttree.jit import Array
+from disttree.model.tree import NONE, Branching, parents, sum_upward
+
+_DONE = 1 << 62
+
+
+class Trial(NamedTuple):
+    """The subtrees as one forest, numbered breadth first."""
+
+    nodes: Array  # their numbers in the tree
+    parent: Array
+    totals: Array
+    share: Array
+
+
+@dataclass(frozen=True)
+class Trials:
+    shards: Dataset[Shard]
+    layout: Layout
+    statistic: Statistic
+
+    def run(
+        self, tree: Branching, cut: Array, share: Array, is_above: Array, at: Array, down: Array
+    ) -> Trial:
+        """Send the rows at each node of `at` down the subtree of its partner in `down`.
+
+        `is_above` marks the ancestors of `at`.
+        """
+        name = uuid.uuid4().hex
+        path, on_path = tree.pruned(is_above)
+        root = np.full(len(tree.feature), NONE, np.int32)
+        root[at] = np.arange(len(at))
+        approach = GrowingTree(name, self.layout.router(path, cut[on_path]), share[on_path])
+        forest, nodes = tree.pruned(tree.n_children > 0, down)
+        router, parent = self.layout.router(forest, cut[nodes]), parents(forest.n_children, len(down))
+        depth = forest.depths(len(down))
+
+        through = np.zeros((len(nodes), self.statistic.n_groups, self.statistic.width), np.int64)
+        started, fresh_share, level = through.copy(), np.zeros(len(nodes)), NONE
+        while level < _DONE:
+            task = _Step(
+                approach, root[on_path], GrowingTree(name, router, fresh_share), depth, level, self.statistic
+            )
+            step = self.shards.reduce(task, _Moved.merge)
+            # What stops in a subtree without having started in it came in by its own value.
+            through += sum_upward(step.stopped - step.started, parent)
+            started += step.started
+            fresh_share, level = self._shares(through, parent, forest), step.next_level
+        return Trial(nodes, parent, through + started, fresh_share)
+
+    def _shares(self, known: Array, parent: Array, forest: Branching) -> Array:
+        """Equal where no weight has a value."""
+        weight, share = self.statistic.weights(known), np.ones(len(known))
+        children = np.flatnonzero(parent >= 0)
+        family = np.bincount(parent[children], weight[children])[parent[children]]
+        share[children] /= forest.n_children[parent[children]]
+        share[children[family >= J48_ZERO]] = (
+            weight[children[family >= J48_ZERO]] / family[family >= J48_ZERO]
+        )
+        return share
+
+
+class _Moved(NamedTuple):
+    started: Array  # totals at the nodes where entries began this step
+    stopped: Array
+    next_level: int
+
+    def merge(self, other: "_Moved") -> "_Moved":
+        return _Moved(
+            self.started + other.started, self.stopped + other.stopped, min(self.next_level, other.next_level)
+        )
+
+
+@dataclass(frozen=True)
+class _Step:
+    """Divide the entries that wait at `level`, or let them into the forest if that is NONE."""
+
+    approach: GrowingTree
+    root: Array  # for each node of the approach, the forest's root that its rows enter
+    forest: GrowingTree
+    depth: Array
+    level: int
+    statistic: Statistic
+
+    def __call__(self, shards: Iterable[Shard]) -> _Moved:
+        shape = (len(self.forest), self.statistic.n_groups, self.statistic.width)
+        started, stopped, next_level = np.zeros(shape, np.int64), np.zeros(shape, np.int64), _DONE
+        for shard in shards:
+            if self.level == NONE:
+                ended, waiting = self._go_on(shard, self._enter(shard), [])
+            else:
+                begun, others = self._divide(self._waiting(shard), self.level)
+                add_totals(self.statistic, shard, begun, started)
+                ended, waiting = self._go_on(shard, begun, [others])
+            add_totals(self.statistic, shard, ended, stopped)
+            shard.head_starts["trial"] = (self.forest.name, self.level, waiting)
+            next_level = min(next_level, int(self.depth[waiting.nodes].min(initial=_DONE)))
+        return _Moved(started, stopped, next_level)
+
+    def _enter(self, shard: Shard) -> Placed:
+        arrived = self.approach.to_leaves(shard.codes, self.approach.at_root(len(shard)), self.root >= 0)
+        return arrived._replace(nodes=self.root[arrived.nodes])
+
+    def _divide(self, waiting: Placed, level: int) -> tuple[Placed, Placed]:
+        is_due = self.depth[waiting.nodes] <= level
+        return self.forest.divide(waiting.take(np.flatnonzero(is_due))), waiting.take(np.flatnonzero(~is_due))
+
+    def _go_on(self, shard: Shard, begun: Placed, others: list[Placed]) -> tuple[Placed, Placed]:
+        """Where these entries end, and all that then wait."""
+        ended = self.forest.descend(shard.codes, begun)
+        return ended, Placed.concatenate([*others, ended.take(np.flatnonzero(self.forest.is_held_up(ended)))])
+
+    def _waiting(self, shard: Shard) -> Placed:
+        """The entries as the step before left them, worked out again if this shard did not see it."""
+        name, level, waiting = shard.head_starts.get("trial", ("", 0, self.forest.at_root(0)))
+        if name != self.forest.name or level >= self.level:
+            waiting = self._go_on(shard, self._enter(shard), [])[1]
+        while (self.depth[waiting.nodes] < self.level).any():
+            begun, others = self._divide(waiting, self.level - 1)
+            waiting = self._go_on(shard, begun, [others])[1]
+        return waiting
