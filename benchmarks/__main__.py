@@ -1,71 +1,90 @@
-"""Run the entrants side by side and print Markdown tables."""
+"""Run the entrants side by side and print Markdown."""
 
 import argparse
 import platform
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from statistics import median
 
 from benchmarks import data, entrants
-from benchmarks.measure import Measurement, measure
+from benchmarks.measure import Measurement, Paths, apart, measure
+from benchmarks.races import RACES
+from benchmarks.traffic import traffic_of
 
-PEERS = (entrants.lightgbm, entrants.xgboost)
-WARM_UP_ROWS = 40_000
+
+def paths_for(race, n_rows, folder):
+    write = partial(data.written, folder, race.make_table)
+    warm_up, held_out = min(40_000, race.n_rows // 50), min(500_000, race.n_rows // 4)
+    return Paths(str(write(warm_up)), str(write(n_rows)), str(write(held_out, first_seed=1000)))
 
 
-def race(field, make_table, n_rows, options):
-    """Each entrant's median time and memory. They take turns, so that a noisy minute hits them all."""
-    paths = (
-        data.written(options.data, make_table, WARM_UP_ROWS),
-        data.written(options.data, make_table, n_rows),
-        data.held_out(options.data, make_table),
-    )
-    rounds = [[measure(entrant, *paths) for entrant in field] for _ in range(options.repeats)]
+def medians(field, repeats):
+    """`field` maps a name to a measuring function and its paths. They take turns, so noise hits them all."""
+    runs = {name: [] for name in field}
+    for turn in range(max(repeats.values())):
+        for name, job in field.items():
+            runs[name] += [apart(*job)] if turn < repeats[name] else []
+    print("| Entrant | Seconds (range) | Peak MB | Held-out score |\n|---|---:|---:|---:|")
     results = {}
-    for entrant, runs in zip(field, zip(*rounds, strict=True), strict=True):
-        seconds = sorted(run.seconds for run in runs)
-        result = Measurement(median(seconds), median(run.peak_bytes for run in runs), runs[0].accuracy)
-        accuracy = "" if result.accuracy is None else f"{result.accuracy:.2%}"
-        times = f"{result.seconds:.2f} ({seconds[0]:.2f} to {seconds[-1]:.2f})"
-        cells = (f"{n_rows:,}", entrant.__name__, times, f"{result.peak_bytes / 1e6:,.0f}", accuracy)
-        print(f"| {' | '.join(cells)} |", flush=True)
-        results[entrant] = result
+    for name, own in runs.items():
+        seconds, peaks, scores, idles = zip(*own, strict=True)
+        results[name] = result = Measurement(median(seconds), median(peaks), scores[0], median(idles))
+        spread = f" ({min(seconds):.2f} to {max(seconds):.2f})" if len(own) > 1 else ""
+        score = "" if result.score is None else f"{result.score:.4f}"
+        print(f"| {name} | {result.seconds:.2f}{spread} | {result.peak_bytes / 1e6:,.0f} | {score} |")
     return results
 
 
-def print_header():
-    print("\n| Rows | Entrant | Seconds (range) | Peak MB | Accuracy |\n|---:|---|---:|---:|---:|")
+def run(race, options):
+    n_rows, ours, tenth = (
+        int(race.n_rows * options.scale),
+        partial(measure, race.entrant),
+        "disttree, a tenth of the rows",
+    )
+    print(f"\n### {race.title}, {n_rows:,} rows\n", flush=True)
+    paths, peers = paths_for(race, n_rows, options.data), {} if options.alone else race.peers
+    field = {"disttree": (ours, paths)} | {name: (peer, paths) for name, peer in peers.items()}
+    if race.shows_growth:
+        field[tenth] = (ours, paths_for(race, n_rows // 10, options.data))
+    runs_once = [name for name in field if not race.peers or (race.are_peers_slow and "disttree" not in name)]
+    results = medians(field, {name: 1 if name in runs_once else options.repeats for name in field})
 
-
-def cart(options):
-    print_header()
-    field = (entrants.disttree, *PEERS, entrants.read_only)
-    results = {n_rows: race(field, data.float_table, n_rows, options) for n_rows in options.rows}
-    largest = max(options.rows)
-    tenth = race([entrants.disttree], data.float_table, largest // 10, options)[entrants.disttree]
+    own = results["disttree"]
     print()
-    for n_rows, result in results.items():
-        ours, peers = result[entrants.disttree], [result[peer] for peer in PEERS]
-        speed = min(peer.seconds for peer in peers) / ours.seconds
-        memory = ours.peak_bytes / min(peer.peak_bytes for peer in peers)
-        points = 100 * (ours.accuracy - max(peer.accuracy for peer in peers))
+    for name in peers:
+        speed, memory = results[name].seconds / own.seconds, own.peak_bytes / results[name].peak_bytes
+        pace = f"{speed:.1f} times as fast" if speed >= 1 else f"{1 / speed:.1f} times as long"
+        print(f"- Against {name}: {pace}, with {memory:.2f} times the memory.")
+    if "memory_limit" in race.parameters:
+        idle, used = own.idle_bytes / 1e6, (own.peak_bytes - own.idle_bytes) / 1e6
+        print(f"- {used:,.0f} MB above the {idle:,.0f} MB before the fit.")
+    if race.shows_growth:
+        small, large = (apart(traffic_of, race.entrant, field[name][1].data) for name in (tenth, "disttree"))
         print(
-            f"- {n_rows:,} rows: {speed:.1f} times as fast as the faster peer, with {memory:.2f} of the "
-            f"leaner one's memory and {points:+.2f} points of accuracy against the better one."
+            f"- Ten times the rows: {own.seconds / results[tenth].seconds:.1f} times the time; "
+            f"passes go from {small.passes} to {large.passes}, and what reaches the driver from "
+            f"{small.driver_bytes / 1e6:,.0f} to {large.driver_bytes / 1e6:,.0f} MB.",
+            flush=True,
         )
-    growth = results[largest][entrants.disttree].seconds / tenth.seconds
-    print(f"- Ten times the rows takes {growth:.1f} times as long.")
 
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("--rows", type=int, nargs="+", default=[2_000_000, 10_000_000])
+    parser.add_argument("races", nargs="*", metavar="RACE", help=f"any of {', '.join(RACES)}; all by default")
+    parser.add_argument("--scale", type=float, default=1.0, help="multiply the rows by this")
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--alone", action="store_true", help="leave the peers out")
     parser.add_argument("--data", type=Path, default=Path("build/benchmark-data"), help="where data is kept")
     options = parser.parse_args()
-    libraries = ", ".join(f"{name} {version(name)}" for name in ("disttree", "numba", "pyarrow", "lightgbm"))
+    if unknown := set(options.races) - set(RACES):
+        parser.error(f"there is no race {unknown.pop()!r}; choose from {', '.join(RACES)}")
+    libraries = ", ".join(
+        f"{name} {version(name)}" for name in ("numba", "pyarrow", "lightgbm", "scikit-learn")
+    )
     print(f"{entrants.CORES} cores, {platform.machine()}, Python {platform.python_version()}, {libraries}")
-    cart(options)
+    for name in options.races or RACES:
+        run(RACES[name], options)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Seeded synthetic data, written once as Parquet."""
+"""Seeded synthetic data, written once as Parquet. The target is always called `label`."""
 
 from pathlib import Path
 
@@ -8,22 +8,52 @@ import pyarrow.parquet as pq
 
 from disttree.atomic import replacing_folder
 
-N_FEATURES = 28
 N_FILES = 8
-HELD_OUT_ROWS = 500_000
 
 
-def float_table(n_rows, seed):
-    """Normal, skewed and uniform float32 features, and a noisy label that a dozen of them drive."""
+def _floats(n_rows, seed, n_features=28):
+    """Normal, skewed and uniform float32 features, and a noisy number that a dozen of them drive."""
     random = np.random.default_rng(seed)
-    x = random.standard_normal((N_FEATURES, n_rows), np.float32)
+    x = random.standard_normal((n_features, n_rows), np.float32)
     signal = x[0] * x[1] + np.sin(2 * x[2]) + np.abs(x[3]) - 0.8 + 0.7 * x[4] + 0.25 * x[5:12].sum(axis=0)
-    label = signal + 0.8 * random.standard_normal(n_rows) > 0
+    number = signal + 0.8 * random.standard_normal(n_rows)
     x[4::4] = np.exp(x[4::4])
     x[13::4] = random.random(x[13::4].shape, np.float32)
-    return pa.table(
-        {f"f{index:02d}": column for index, column in enumerate(x)} | {"label": label.astype("int8")}
-    )
+    return {f"f{index:02d}": column for index, column in enumerate(x)}, number
+
+
+def two_classes(n_rows, seed):
+    features, number = _floats(n_rows, seed)
+    return pa.table(features | {"label": (number > 0).astype("int8")})
+
+
+def numbers(n_rows, seed):
+    features, number = _floats(n_rows, seed)
+    return pa.table(features | {"label": number})
+
+
+def wide(n_rows, seed):
+    features, number = _floats(n_rows, seed, 2000)
+    return pa.table(features | {"label": (number > 0).astype("int8")})
+
+
+def thousand_classes(n_rows, seed):
+    features, number = _floats(n_rows, seed)
+    return pa.table(features | {"label": (1000 / (1 + np.exp(-number))).astype("int16")})
+
+
+def mixed(n_rows, seed):
+    """Six floats, two integers and four strings, each missing in 5% of the rows."""
+    random = np.random.default_rng(seed)
+    floats, integers = random.standard_normal((6, n_rows)), random.integers(0, 90, (2, n_rows))
+    codes = [random.integers(0, n_values, n_rows) for n_values in (2, 5, 8, 20)]
+    signal = floats[0] * floats[1] + np.sin(2 * floats[2]) + integers[0] / 45 - 1 + (codes[1] - 2) / 2
+    signal += (codes[2] % 2 - 0.5) * floats[3] + 0.5 * random.standard_normal(n_rows)
+    columns = {f"f{index}": (1000 * column).round(2) for index, column in enumerate(floats)}
+    columns |= {f"i{index}": column for index, column in enumerate(integers)}
+    columns |= {f"s{index}": np.array(list("abcdefghijklmnopqrst"))[each] for index, each in enumerate(codes)}
+    features = {name: pa.array(column, mask=random.random(n_rows) < 0.05) for name, column in columns.items()}
+    return pa.table(features | {"label": np.where(signal > 0, "yes", "no")})
 
 
 def written(folder: Path, make_table, n_rows, first_seed=0):
@@ -36,7 +66,3 @@ def written(folder: Path, make_table, n_rows, first_seed=0):
                 text = [field.name for field in table.schema if pa.types.is_string(field.type)]
                 pq.write_table(table, staging / f"part-{index}.parquet", use_dictionary=text)
     return path
-
-
-def held_out(folder: Path, make_table):
-    return written(folder, make_table, HELD_OUT_ROWS, first_seed=1000)

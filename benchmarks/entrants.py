@@ -1,7 +1,7 @@
-"""Each entrant goes from a folder of Parquet files to a depth-10 tree, and returns how to predict with it.
+"""Each entrant goes from a folder of Parquet files to a tree, and returns how to predict with it.
 
 The boosters grow one unshrunk, unregularised tree on 255 bins. With a constant Hessian their gain ranks
-splits as Gini does, so all three solve the same problem.
+splits as Gini does, so they solve the same problem.
 """
 
 import os
@@ -19,13 +19,22 @@ def _read(path):
 
 
 def _matrix(table):
-    return np.column_stack([column.to_numpy() for column in table.columns])
+    """Column-major, as scikit-learn's splitter reads it."""
+    return np.stack([column.to_numpy() for column in table.columns]).T
 
 
-def disttree(path):
-    from disttree import DecisionTreeClassifier
+def disttree(path, estimator="DecisionTreeClassifier", **parameters):
+    import disttree
 
-    return DecisionTreeClassifier(max_depth=DEPTH).fit(path, "label").predict
+    return getattr(disttree, estimator)(**parameters).fit(path, "label").predict
+
+
+def scikit_learn(path, estimator="DecisionTreeClassifier", **parameters):
+    import sklearn.tree
+
+    features, label = _read(path)
+    model = getattr(sklearn.tree, estimator)(random_state=0, **parameters).fit(_matrix(features), label)
+    return lambda table: model.predict(_matrix(table))
 
 
 def lightgbm(path):

@@ -6,37 +6,67 @@ import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow.parquet as pq
+
+from tests import weka
+
+
+class Paths(NamedTuple):
+    warm_up: str
+    data: str
+    held_out: str
 
 
 class Measurement(NamedTuple):
     seconds: float
     peak_bytes: int
-    accuracy: float | None
+    score: float | None  # accuracy, or the mean absolute error of a number
+    idle_bytes: int = 0  # the peak before the fit
 
 
-def measure(entrant, warm_up, data, held_out):
+def apart(function, *arguments):
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        return process.submit(_measure_here, entrant, str(warm_up), str(data), str(held_out)).result()
+        return process.submit(function, *arguments).result()
 
 
-def _measure_here(entrant, warm_up, data, held_out):
-    entrant(warm_up)  # imports, compiled code and thread pools
-    began = time.perf_counter()
-    predict = entrant(data)
+def measure(entrant, paths):
+    entrant(paths.warm_up)  # imports, compiled code and thread pools
+    idle_bytes, began = _peak_bytes(), time.perf_counter()
+    predict = entrant(paths.data)
     seconds, peak_bytes = time.perf_counter() - began, _peak_bytes()
     if predict is None:
         return Measurement(seconds, peak_bytes, None)
-    table = pq.read_table(held_out)
-    is_right = predict(table.drop_columns("label")) == table["label"].to_numpy()
-    return Measurement(seconds, peak_bytes, float(is_right.mean()))
+    table = pq.read_table(paths.held_out)
+    predicted, truth = predict(table.drop_columns("label")), table["label"].to_numpy()
+    score = np.abs(predicted - truth) if truth.dtype.kind == "f" else predicted == truth
+    return Measurement(seconds, peak_bytes, float(score.mean()), idle_bytes)
+
+
+def measure_j48(paths):
+    """Weka's own figure for building the tree, which leaves out starting Java and reading the file."""
+    with TemporaryDirectory() as folder:
+        for name, path in (("data", paths.data), ("held-out", paths.held_out)):
+            weka.write_arff(pq.read_table(path), "label", f"{folder}/{name}.arff")
+        printed = weka.j48(f"{folder}/data.arff", "-T", f"{folder}/held-out.arff", "-v", memory="10g")
+    accuracy = weka.figure(printed, "Correctly Classified Instances") / weka.figure(
+        printed, "Total Number of Instances"
+    )
+    return Measurement(
+        weka.figure(printed, "Time taken to build model"), _usage_bytes(resource.RUSAGE_CHILDREN), accuracy
+    )
+
+
+def _usage_bytes(who):
+    return resource.getrusage(who).ru_maxrss * (1024 if sys.platform == "linux" else 1)
 
 
 def _peak_bytes():
     if sys.platform != "linux":
-        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        return _usage_bytes(resource.RUSAGE_SELF)
     # Linux carries ru_maxrss over from the parent process; the high-water mark is this process's own.
     lines = Path("/proc/self/status").read_text().splitlines()
     return 1024 * next(int(line.split()[1]) for line in lines if line.startswith("VmHWM"))

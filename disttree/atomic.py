@@ -40,13 +40,25 @@ def replacing_folder(path: str | os.PathLike[str]) -> Iterator[Path]:
         shutil.rmtree(previous, ignore_errors=True)
 
 
+def expanded(path: str | os.PathLike[str]) -> Path:
+    """Like a shell, and unlike pathlib, leave the `~name` of an unknown user as it is."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 def check_file_output(path: str | os.PathLike[str]) -> None:
     """Refuse a path that cannot take a file. Call it before a long job, too."""
     target = _local(path)
-    if target.exists() and not target.is_file():
-        what = "a folder" if target.is_dir() else "not a regular file"
+    is_folder = target.is_dir() or os.fspath(path).endswith(("/", os.sep))
+    if is_folder or (target.exists() and not target.is_file()):
+        what = "a folder" if is_folder else "not a regular file"
         raise InputError(f"Cannot write {path}: it is {what}. Give the name of a file.")
-    folder = next(parent for parent in target.parents if parent.exists())
+    check_place(path)
+
+
+def check_place(path: str | os.PathLike[str]) -> None:
+    if os.fspath(path) == "-":
+        raise InputError("This output cannot go to standard output. Give a path.")
+    folder = next((parent for parent in _local(path).parents if parent.exists()), Path(os.sep))
     if not folder.is_dir() or not os.access(folder, os.W_OK):
         raise InputError(f"Cannot write {path}: {folder} is not a writable folder. Choose another place.")
 
@@ -54,7 +66,7 @@ def check_file_output(path: str | os.PathLike[str]) -> None:
 def _local(path: str | os.PathLike[str]) -> Path:
     if "://" in os.fspath(path):
         raise InputError("Outputs cannot go to a URL. Give a local path, or mount the storage.")
-    return Path(path).expanduser().resolve()  # through links, so that a link stays a link
+    return expanded(path).resolve()  # through links, so that a link stays a link
 
 
 @contextmanager

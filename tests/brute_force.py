@@ -73,3 +73,18 @@ def rows_by_node(model, table):
             rows[node].append(row)
             node = parent[node]
     return rows
+
+
+def id3_parts(column, rows):
+    """Each way in which ID3 may part these rows: by value, or at each threshold, with missing apart."""
+    present = sorted({column[row] for row in rows} - {None})
+    if present and isinstance(present[0], str | bool):
+        groupings = [[{value} for value in present]]
+    else:
+        groupings = [[set(present[:stop]), set(present[stop:])] for stop in range(1, max(2, len(present)))]
+    for groups in groupings:
+        parts = [
+            part for group in (*groups, {None}) if (part := [row for row in rows if column[row] in group])
+        ]
+        if len(parts) > 1:
+            yield parts

@@ -45,7 +45,7 @@ def test_train_reports_on_the_right_streams(model):
     assert (report["rows"], report["leaves"], report["depth"]) == (3000, model.get_n_leaves(), 10)
     assert report["fingerprint"] == model.fingerprint_ == disttree.load("model.json").fingerprint_
     assert "task: classification" in outcome.err
-    assert "level 10: done" in outcome.err
+    assert "level 1: done" in outcome.err
     assert "\x1b" not in outcome.err
 
 
@@ -61,6 +61,8 @@ def test_train_reports_on_the_right_streams(model):
             "--features size,count --categorical count",
             {"features": ["size", "count"], "categorical": ["count"]},
         ),
+        ("--exact --memory-limit 1GiB", {"max_bins": None}),
+        ("--ccp-alpha 0.002", {"ccp_alpha": 0.002}),
         ("--ignore when --ignore size", {"features": ["colour", "count"]}),
     ],
 )
@@ -102,7 +104,7 @@ def test_a_terminal_gets_bars():
                 shown += chunk
     os.close(reader)
     assert job.returncode == 0
-    assert all(word in shown.decode() for word in ("profile", "level 10", "━", "100%"))
+    assert all(word in shown.decode() for word in ("profile", "level 1", "━", "100%"))
 
 
 @pytest.fixture(params=["threads", "cluster"])
@@ -146,6 +148,14 @@ def test_predict_will_not_remove_other_files(tmp_path):
     tables.write_parts(TABLE, "precious", 1)
     assert "not earlier predictions" in refusal("predict", "model.json", "data", "--out", "precious")
     assert pq.read_table("precious") == TABLE
+
+
+@pytest.mark.usefixtures("model")
+def test_kept_structs_keep_the_fields_of_every_file():
+    for index, value in enumerate([{"a": 1}, {"a": 1, "b": 2}]):
+        pq.write_table(TABLE[:1].append_column("more", [[value]]), f"{index}.parquet")
+    output("predict", "model.json", "0.parquet", "1.parquet", "--out", "out.parquet", "--keep", "more")
+    assert pq.read_table("out.parquet")["more"].to_pylist() == [{"a": 1, "b": None}, {"a": 1, "b": 2}]
 
 
 def test_csv_text_is_not_a_formula(tmp_path):
@@ -218,6 +228,19 @@ def test_one_class_gives_one_leaf_and_a_warning():
         (train("--criterion", "ginny"), "'gini'"),
         (train("--workers", "1", "--scheduler", "tcp://127.0.0.1:1"), "only one"),
         (("train", "data", "--target", "label", "--out", "data"), "it is a folder"),
+        (("train", "data", "--target", "label", "--out", "new/"), "it is a folder"),
+        (train("--algorithm", "c45", "--criterion", "gini"), "--criterion does not apply to --algorithm c45"),
+        (train("--algorithm", "id3", "--validate", "data"), "--validate does not apply"),
+        (train("--algorithm", "id3", "--task", "regression"), "only classifies"),
+        (train("--algorithm", "c45", "--confidence", "0.9"), "at most 0.5"),
+        (train("--exact", "--max-bins", "9"), "only one"),
+        (train("--memory-limit", "2 pints"), "such as '2GB'"),
+        (train("--validate", "nowhere"), "no file or folder"),
+        (("rank", "data", "--target", "lable"), "Did you mean 'label'?"),
+        (("predict", "model.json", "data", "--out", "-"), "standard output"),
+        (("predict", "model.json", "data", "--out", "model.json/x"), "not a writable folder"),
+        (("predict", "model.json", "data", "--out", "o.feather"), "End --out in .parquet"),
+        (("show", "~nobody-at-all/model.json"), "no model file"),
         (("show", "absent.json"), "no model file absent.json"),
         (("show", "cut.json"), "cut.json is damaged"),
         (("predict", "data/part-000.parquet", "data", "--out", "o.csv"), "not a disttree model"),

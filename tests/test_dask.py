@@ -8,6 +8,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import psutil
+import pyarrow as pa
 import pytest
 from distributed import get_task_stream
 
@@ -142,3 +143,24 @@ def test_a_local_cluster_listens_on_loopback_only(cluster):
     processes = [psutil.Process(), *psutil.Process().children(recursive=True)]
     listening = [c for each in processes for c in each.net_connections() if c.status == psutil.CONN_LISTEN]
     assert {connection.laddr.ip for connection in listening} == {"127.0.0.1"}
+
+
+def test_integers_that_pandas_made_floats_are_read(tmp_path):
+    table = pa.table({"i": [None, 1, 2, 3], "y": [0, 0, 1, 1]})
+    assert fingerprint(dd.read_parquet(tables.write_parts(table, tmp_path, 2)), "y") == fingerprint(
+        table, "y"
+    )
+
+
+@pytest.mark.usefixtures("_engine")
+@pytest.mark.parametrize(
+    "reorder", [lambda d: d.sort_values("count"), lambda d: d.merge(d[["when"]], on="when")]
+)
+def test_rows_in_no_fixed_order_are_not_paired_by_position(frame, reorder):
+    lazy = reorder(dd.from_pandas(frame, npartitions=4))
+    expected = fingerprint(lazy[["size", "label"]], "label")
+    assert fingerprint(lazy[["size"]], lazy["label"]) == expected
+    with pytest.raises(DisttreeError, match="sort, join or shuffle"):
+        fingerprint(lazy[["size"]], lazy["label"].values)
+    kept = lazy.persist()
+    assert fingerprint(kept[["size"]], kept["label"].values) == expected

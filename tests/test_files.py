@@ -152,3 +152,43 @@ def test_files_from_other_writers_train_or_say_why_not(reference_data):
             assert (model.n_features_in_, len(model.predict(path))) == (sum(is_plain), len(y)), name
             if name != "int96_from_spark.parquet":  # pyarrow's default reading wraps its years round
                 assert model.fit(pq.read_table(path), y).fingerprint_ == from_file, name
+
+
+def test_listed_files_keep_their_hive_folders(tmp_path):
+    for zone in range(2):
+        write(tmp_path / f"zone={zone}/batch/a.parquet", x=[1], y=[zone])
+    assert fingerprint(sorted(tmp_path.glob("*/*/*"))) == fingerprint(
+        pa.table({"zone": [0, 1], "x": [1, 1], "y": [0, 1]})
+    )
+
+
+def test_a_table_read_from_a_pandas_file_equals_the_file(tmp_path):
+    frame = tables.class_table(200).to_pandas().astype({"count": "category"}).sample(frac=0.9, random_state=0)
+    frame.to_parquet(path := tmp_path / "a.parquet")
+    assert len({fingerprint(data, "label") for data in (frame, path, pq.read_table(path))}) == 1
+
+
+def test_pairing_by_position_warns_of_numbers_out_of_order(tmp_path):
+    for number in (2, 10):
+        write(tmp_path / f"part.{number}.parquet", x=[number])
+    with pytest.warns(DisttreeWarning, match=r"part\.10\.parquet is read before"):
+        fingerprint(tmp_path, [0, 1])
+
+
+def test_large_integers_survive_a_file_that_guessed_floats(tmp_path):
+    write(tmp_path / "a.parquet", x=pa.array([None], pa.float64()), y=["a"])
+    write(tmp_path / "b.parquet", x=[2**53, 2**53 + 1], y=["b", "c"])
+    assert DecisionTreeClassifier().fit(tmp_path, "y").score(tmp_path, "y") == 1
+
+
+@pytest.mark.filterwarnings("ignore::disttree.DisttreeWarning")
+def test_damage_anywhere_in_a_footer_is_survived(tmp_path):
+    write(path := tmp_path / "a.parquet", x=["a", None, "b"], y=[0, 1, 1])
+    whole, n_refused = path.read_bytes(), 0
+    for at in range(len(whole) - 8 - pq.read_metadata(path).serialized_size, len(whole)):
+        path.write_bytes(whole[:at] + bytes([whole[at] ^ 0x10]) + whole[at + 1 :])
+        try:
+            DecisionTreeClassifier(max_depth=1, n_jobs=1).fit(path, "y")
+        except DisttreeError:
+            n_refused += 1
+    assert n_refused > 50

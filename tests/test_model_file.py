@@ -60,6 +60,7 @@ def test_the_fingerprint_is_as_documented(text):
     )
     thresholds = [Fraction(value) for value in tree["threshold"] if value is not None]
     words = [
+        "cart",
         ["string", document["target"]["classes"]],
         [
             [f["name"], kinds[f["type"]], spelled(f["categories"]), f["rare"], f["unlisted_are_rare"]]

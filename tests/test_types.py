@@ -48,7 +48,7 @@ def test_a_feature_of_each_type_with_nulls(arrow_type, low, high, words, tmp_pat
     assert model.fingerprint_ == DecisionTreeClassifier().fit(table, "y").fingerprint_
     assert model.predict(table[1:]).tolist() == list("nlhl")
     assert words in model.to_text()
-    assert model.to_frame()["condition"][1] == words
+    assert model.to_frame()["condition"][1].removesuffix(" or missing") == words
 
 
 @pytest.mark.parametrize(("arrow_type", "low", "high", "_"), PAIRS, ids=[str(pair[0]) for pair in PAIRS])
@@ -107,3 +107,20 @@ def test_int96_timestamps_outside_the_range_of_nanoseconds_keep_their_order(tmp_
     pq.write_table(table, tmp_path / "old.parquet", use_deprecated_int96_timestamps=True, store_schema=False)
     model = DecisionTreeClassifier().fit(tmp_path / "old.parquet", "y")
     assert model.fingerprint_ == DecisionTreeClassifier().fit(table, "y").fingerprint_
+
+
+@pytest.mark.parametrize(
+    ("column", "words"),
+    [
+        (pd.cut([1, 9], [0, 5, 10]), "x is '(0, 5]'"),
+        (pd.period_range("2024-01", periods=2, freq="M"), "x <= 2024-01-16"),
+    ],
+)
+def test_pandas_intervals_and_periods(column, words):
+    assert words in DecisionTreeClassifier().fit(pd.DataFrame({"x": column}), [0, 1]).to_text()
+
+
+def test_chunks_whose_dictionaries_together_outgrow_their_index():
+    chunks = [pa.array(pd.Categorical([f"{part} {n}" for n in range(100)] * 2)) for part in "ab"]
+    table = pa.table({"x": pa.chunked_array(chunks), "y": [0] * 200 + [1] * 200})
+    assert DecisionTreeClassifier().fit(table, "y").get_n_leaves() == 2

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from disttree.atomic import check_file_output
+from disttree.atomic import check_file_output, expanded
 from disttree.cli import options
 from disttree.cli.display import progress_display
 from disttree.cli.options import Task
@@ -84,7 +84,7 @@ def train(
     settings, resources = _settings(algorithm, arguments), Resources(threads, memory_limit)
     source, validation = open_without(data, ignore, target, weight), validate and ParquetSource(validate)
     inputs = [file.path for each in (source, validation) if each for file in each.files]
-    if Path(out).expanduser().resolve() in {Path(path).resolve() for path in inputs}:
+    if expanded(out).resolve() in {Path(path).resolve() for path in inputs}:
         raise InputError(f"Writing to {out} would replace the input. Choose another place for --out.")
     if validation:
         validation.require([target], "the target, in the --validate data")
@@ -166,8 +166,8 @@ def _print_lines(fit: "Fit", choice: "Choice | None", task: Task, out: str, seco
     print(f"Trained a {task} tree on {counted(fit.rows, 'row')} in {seconds:.1f} s: {shape}")
     if choice is not None:
         print(
-            f"Validation on {counted(choice.rows, 'row')} kept {model.n_leaves:,} of {choice.unpruned_leaves:,} leaves "
-            f"(--ccp-alpha {choice.ccp_alpha!r}): {choice.metric} {choice.score:.4g}, "
-            f"against {choice.unpruned_score:.4g} unpruned"
+            f"Validation on {counted(choice.rows, 'row')} kept {model.n_leaves:,} of "
+            f"{choice.unpruned_leaves:,} leaves (--ccp-alpha {choice.ccp_alpha!r}): "
+            f"{choice.metric} {choice.score:.4g}, against {choice.unpruned_score:.4g} unpruned"
         )
     print(f"Saved {printable(out)}, fingerprint {model.fingerprint}")

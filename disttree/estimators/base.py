@@ -67,7 +67,7 @@ class TreeEstimator(BaseEstimator):
         return self._answer(X, "prediction")
 
     def apply(self, X: Any) -> Any:
-        """Each row's leaf, numbered as in `to_frame`; in ID3 and C4.5, the split that has no branch for it."""
+        """Each row's leaf in `to_frame`; in ID3 and C4.5, maybe a split with no branch for it."""
         return self._answer(X, "leaf")
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:

@@ -14,7 +14,7 @@ class _Cart:
     _algorithm = "cart"
 
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
-        """Grow the unpruned tree, and give the `ccp_alphas` at which it loses a branch, and its `impurities`."""
+        """The `ccp_alphas` at which the unpruned tree loses a branch, and the `impurities` that are left."""
         links = WeakestLinks.of(clone(self).set_params(ccp_alpha=0.0).fit(X, y, sample_weight).model_.tree)
         return Bunch(ccp_alphas=links.alphas, impurities=links.impurities)
 
@@ -71,7 +71,8 @@ class DecisionTreeRegressor(_Cart, TreeRegressor):
     """A CART regression tree, the same bit for bit however the data is split.
 
     `criterion` is "squared_error", also called "variance", or "absolute_error", also called "mae", whose
-    leaves predict medians. The other parameters are those of `DecisionTreeClassifier`, without `class_weight`.
+    leaves predict medians. The other parameters are those of `DecisionTreeClassifier`, without
+    `class_weight`.
     """
 
     def __init__(

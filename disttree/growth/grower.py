@@ -36,7 +36,7 @@ class Grower:
     def grow(
         self, search: Search, sets_aside: Callable[[Array], Array] | None = None, progress: Progress = silent
     ) -> tuple[Array, Array]:
-        """Fill the draft. Returns which of its splits belong in the tree, and the nodes that were set aside."""
+        """Fill the draft. Returns which of its splits belong in the tree, and the nodes set aside."""
         draft, stop = self.draft, self.stop
         open_nodes = searched = np.arange(len(draft))
         aside = [open_nodes[:0]]

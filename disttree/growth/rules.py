@@ -40,7 +40,7 @@ class OpenNodes(NamedTuple):
 
 
 class Found(NamedTuple):
-    """The best split in each run. A scan updates `scores`, and leaves the rest alone if it finds no better."""
+    """The best split in each run. A scan that finds none better than before updates only `scores`."""
 
     scores: Array  # (runs, the rule's columns)
     cut: Array  # NONE for no split; for a threshold, the first entry on its right

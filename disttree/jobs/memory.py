@@ -45,7 +45,7 @@ def working_within(limit: int | None, shard_bytes: int, engine: Engine) -> Abstr
     held = shard_bytes // engine.n_processes
     if held > limit:
         warn(
-            f"The encoded data takes {held / 1e6:,.1f} MB in each process, which is more than `memory_limit`. "
+            f"The encoded data takes {held / 1e6:,.1f} MB in each process, more than `memory_limit`. "
             "Raise the limit, add workers, or use fewer features."
         )
     threads = max(1, engine.parallelism // engine.n_processes)

@@ -93,8 +93,9 @@ class Parameters:
                 "squared_error" if self.is_regression else "gini" if self.algorithm == "cart" else "entropy"
             )
             object.__setattr__(self, "criterion", usual)
+        task = "regression" if self.is_regression else "classification"
         is_known = isinstance(self.criterion, str) and self.criterion in self._criteria
-        self._require("criterion", is_known, f"one of {listed(self._criteria)}")
+        self._require("criterion", is_known, f"one of {listed(self._criteria)} for {task}")
         self._whole("max_depth", 1, optional=True)
         self._whole("max_leaf_nodes", 2, optional=True)
         self._whole("max_bins", 2, MOST_BINS, optional=True)

@@ -31,20 +31,23 @@ def find_outcome(source: Source, y: object, sample_weight: object) -> Outcome:
     attached = {}
 
     def column(given: object, name: str, role: str) -> str:
-        if isinstance(given, str):
-            source.require([given], role)
-            return given
+        if isinstance(given, str) or (role == "the target" and isinstance(given, int)):
+            source.require([str(given)], role)
+            return str(given)
+        if isinstance(given, Real):
+            raise InputError(f"{name} is {given!r}. Give a column's name, or one value for each row.")
         while name in source.columns:
             name += "_"
         attached[name] = given
         return name
 
     target = column(y, "y", "the target")
-    is_uniform = sample_weight is None or (isinstance(sample_weight, Real) and float(sample_weight) > 0)
-    weight = None if is_uniform else column(sample_weight, "sample_weight", "the weight")
+    weight = None if sample_weight is None else column(sample_weight, "sample_weight", "the weight")
     if weight == target:
         raise InputError(f"{target!r} is both the target and the weight. Choose another column for one.")
-    given_name = y if isinstance(y, str) else getattr(y, "name", None) if hasattr(y, "to_frame") else None
+    given_name = (
+        target if target not in attached else getattr(y, "name", None) if hasattr(y, "to_frame") else None
+    )
     return Outcome(
         target, weight, attached, given_name if isinstance(given_name, str) and given_name else None
     )

@@ -112,6 +112,7 @@ def _warn_of_hidden_values(plan: Plan, root_scores: Array, min_gap: float) -> No
     for bins, (too_close, neighbours) in zip(plan.bins, root_scores[:, [TOO_CLOSE, NEIGHBOURS]], strict=True):
         if 2 * too_close > neighbours:
             warn(
-                f"In column {bins.feature.name!r}, {too_close / neighbours:.0%} of neighbouring values are within "
-                f"{min_gap:g} of each other, and C4.5 never cuts between those. Lower `min_gap`, or scale the column."
+                f"In column {bins.feature.name!r}, {too_close / neighbours:.0%} of neighbouring values are "
+                f"within {min_gap:g} of each other, and C4.5 never cuts between those. "
+                "Lower `min_gap`, or scale the column."
             )

@@ -13,9 +13,9 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 
-from disttree.atomic import check_file_output, replacing_file, replacing_folder
+from disttree.atomic import check_file_output, check_place, expanded, replacing_file, replacing_folder
 from disttree.columns.types import TEXT, kind_of
-from disttree.errors import InputError, listed
+from disttree.errors import InputError, listed, warn
 from disttree.jobs.prediction import engine_for, open_for, prediction_column, select_for, warn_of_unseen
 from disttree.model.model import Model
 from disttree.model.predictor import Predictor
@@ -24,6 +24,19 @@ from disttree.sources.base import Partition
 from disttree.sources.parquet import ParquetSource
 
 _FILE_SUFFIXES = (".parquet", ".parq", ".pq", ".csv")
+_OTHER_FORMATS = (
+    ".json",
+    ".jsonl",
+    ".txt",
+    ".tsv",
+    ".gz",
+    ".zst",
+    ".xlsx",
+    ".feather",
+    ".arrow",
+    ".orc",
+    ".avro",
+)
 _MARKER, _MARKER_TEXT = "_SUCCESS", b"disttree predictions\n"
 
 
@@ -116,12 +129,15 @@ def write_predictions(
 
 
 def _check_destination(out: str, suffix: str, source: ParquetSource) -> None:
-    target = Path(out).expanduser().resolve()
+    target = expanded(out).resolve()
     if any(Path(file.path).resolve().is_relative_to(target) for file in source.files):
         raise InputError(f"Writing to {out} would replace the input. Choose another place for --out.")
+    check_place(out)
+    if suffix != ".csv" and expanded(source.label).resolve() in target.parents:
+        warn(f"{out} is inside the input folder, so the next run on {source.label} will read it as data.")
     if suffix in _FILE_SUFFIXES:
         check_file_output(out)
-    elif suffix in (".json", ".jsonl", ".txt", ".tsv", ".gz", ".xlsx") or target.is_file():
+    elif suffix in _OTHER_FORMATS or target.is_file():
         raise InputError(
             f"Cannot write predictions to {out}. End --out in .parquet or .csv, or name a folder."
         )

@@ -5,13 +5,12 @@ import os
 import re
 from collections.abc import Iterable
 from fractions import Fraction
-from pathlib import Path
 from typing import Any
 
 import msgspec
 import numpy as np
 
-from disttree.atomic import replacing_file
+from disttree.atomic import expanded, replacing_file
 from disttree.columns.labels import Value
 from disttree.columns.ordering import decimal_text, exact_number
 from disttree.columns.types import Kind, describe_type, kind_of, parse_type
@@ -51,7 +50,7 @@ def load_model(path: str | os.PathLike[str]) -> Model:
 
 def _read(path: str | os.PathLike[str]) -> bytes:
     try:
-        with Path(path).expanduser().open("rb") as file:
+        with expanded(path).open("rb") as file:
             start = file.read(4096)
             # Data given in a model's place may be huge: do not read on.
             if start and not start.removeprefix(b"\xef\xbb\xbf").lstrip().startswith(b"{"):

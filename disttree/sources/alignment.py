@@ -1,5 +1,6 @@
 """Pair a Dask collection's rows with a target or a weight that is partitioned in its own way."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -9,6 +10,8 @@ import pandas as pd
 
 from disttree.errors import InputError
 from disttree.sources.schemas import require_length
+
+_SHUFFLE_STEP = re.compile("zpartd|shuffle-transfer|hash-join-transfer")  # on disk, and peer to peer
 
 
 def shares_partitions(frame: Any, values: Any) -> bool:
@@ -27,6 +30,7 @@ def aligned_pieces(
     pieces: list[dict[str, list[Any]]] = [{} for _ in blocks]
     if not attached:
         return pieces
+    _require_fixed_order(blocks, next(iter(attached)))
     bounds = _bounds(data, blocks)
     for name, values in attached.items():
         if not dask.is_dask_collection(values):
@@ -35,6 +39,7 @@ def aligned_pieces(
             raise InputError(f"{name} has {values.ndim} dimensions. Give a column's name, or one series.")
         else:
             own_blocks = list(np.ravel(values.to_delayed()))
+            _require_fixed_order(own_blocks, name)
             own_bounds, cut = _bounds(values, own_blocks), dask.delayed(_slice)
         require_length(name, int(own_bounds[-1]), int(bounds[-1]))
         for piece, start, stop in zip(pieces, bounds[:-1], bounds[1:], strict=True):
@@ -45,6 +50,14 @@ def aligned_pieces(
                 for own in range(first, last)
             ]
     return pieces
+
+
+def _require_fixed_order(blocks: Sequence[Any], name: str) -> None:
+    if any(_SHUFFLE_STEP.search(str(key)) for key in blocks[0].__dask_graph__()):
+        raise InputError(
+            f"The data or {name} comes from a Dask sort, join or shuffle, which may order its rows "
+            "differently each time, so they cannot be paired. Name a column, or `.persist()` it first."
+        )
 
 
 def _bounds(collection: Any, blocks: Sequence[Any]) -> Any:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from disttree.errors import InputError, InputTypeError, reason
+from disttree.errors import DisttreeError, InputError, InputTypeError, reason
 
 
 def is_instance(data: object, module: str, name: str) -> bool:
@@ -17,10 +17,18 @@ def is_instance(data: object, module: str, name: str) -> bool:
 
 def to_column(values: Any, name: str) -> pa.ChunkedArray:
     """One column. NaN, None, NaT and pd.NA become null or stay NaN: both mean missing."""
-    if is_instance(values, "polars", "Series"):
-        values = values.to_arrow()
-    if not isinstance(values, pa.Array | pa.ChunkedArray):
-        values = _from_python(values, name)
+    try:
+        if is_instance(values, "polars", "Series"):
+            values = values.to_arrow()
+        if not isinstance(values, pa.Array | pa.ChunkedArray):
+            values = _from_python(values, name)
+    except DisttreeError:
+        raise
+    except (pa.ArrowException, TypeError, OverflowError, UnicodeError) as error:
+        raise InputTypeError(
+            f"Cannot read {name}: {reason(error)}. Each argument must be all strings, all numbers or all of "
+            "one other type; convert it, or leave it out of the features."
+        ) from error
     return values if isinstance(values, pa.ChunkedArray) else pa.chunked_array([values])
 
 
@@ -28,6 +36,10 @@ def _from_python(values: Any, name: str) -> Any:
     if is_instance(getattr(values, "dtype", None), "pandas", "SparseDtype"):
         values = np.asarray(values)
     dtype = getattr(values, "dtype", None)
+    if is_instance(dtype, "pandas", "PeriodDtype"):
+        return pa.array(sys.modules["pandas"].PeriodIndex(values).to_timestamp())
+    if is_instance(getattr(dtype, "categories", None), "pandas", "IntervalIndex"):  # from `pd.cut`
+        return pa.array(sys.modules["pandas"].Categorical(values).rename_categories(str))
     if isinstance(dtype, np.dtype):
         if dtype.kind == "c":
             raise InputTypeError(f"Complex data not supported, in {name}. Use its real and imaginary parts.")
@@ -35,14 +47,8 @@ def _from_python(values: Any, name: str) -> Any:
             values = values.astype(dtype.newbyteorder("="))
         if dtype.kind == "T":
             values = values.astype(object)
-    try:
-        # Looking for NaN among floats would cost a pass, and NaN is read as missing anyway.
-        return pa.array(values, from_pandas=getattr(dtype, "kind", "O") != "f")
-    except (pa.ArrowException, TypeError, OverflowError) as error:
-        raise InputTypeError(
-            f"Cannot read {name}: {reason(error)}. Each argument must be all strings, all numbers or all of "
-            "one other type; convert it, or leave it out of the features."
-        ) from error
+    # Looking for NaN among floats would cost a pass, and NaN is read as missing anyway.
+    return pa.array(values, from_pandas=getattr(dtype, "kind", "O") != "f")
 
 
 def to_vector(values: Any, name: str) -> pa.ChunkedArray:

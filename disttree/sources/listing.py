@@ -2,11 +2,13 @@
 
 import glob
 import os
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from disttree.atomic import expanded
 from disttree.errors import InputError, PathNotFoundError, listed, reason, warn
 
 _SUFFIXES = (".parquet", ".parq", ".pq")
@@ -20,7 +22,7 @@ class DataFile(NamedTuple):
 
 def list_files(patterns: Sequence[str]) -> list[DataFile]:
     """Each file once: patterns in the order given, and names in order within each."""
-    files: dict[Path, DataFile] = {}
+    roots: dict[Path, Path] = {}
     skipped: list[str] = []
     for pattern in patterns:
         try:
@@ -35,10 +37,28 @@ def list_files(patterns: Sequence[str]) -> list[DataFile]:
                 f"There are no Parquet files in {pattern}. Check the path, or write the data first."
             )
         for root, path in found:
-            files.setdefault(path, DataFile(str(path), _folder_values(root, path)))
+            roots.setdefault(path, root)
     if skipped:
         warn(f"Skipped files that are not Parquet: {listed(skipped, 3)}.")
-    return list(files.values())
+    common = Path(os.path.commonpath(list(roots.values())))  # so that a shell's glob keeps its hive folders
+    return [DataFile(str(path), _folder_values(common, path)) for path in roots]
+
+
+def warn_of_numbered_files(files: Sequence[DataFile]) -> None:
+    """pandas and Arrow read part.10 before part.2, as we do, but Dask does not."""
+    numbered = [re.sub(r"\d+", lambda digits: digits[0].zfill(20), file.path) for file in files]
+    shapes = [re.sub(r"\d+", "0", file.path) for file in files]
+    for index in range(1, len(files)):
+        if (
+            shapes[index - 1] == shapes[index]
+            and numbered[index - 1] > numbered[index]
+            and files[index - 1].path < files[index].path
+        ):
+            warn(
+                f"Rows are paired by position, and {files[index - 1].path} is read before "
+                f"{files[index].path}. List the files in their order, or name a column."
+            )
+            return
 
 
 def _expand(pattern: str, skipped: list[str]) -> Iterator[tuple[Path, Path]]:
@@ -46,7 +66,7 @@ def _expand(pattern: str, skipped: list[str]) -> Iterator[tuple[Path, Path]]:
     if "://" in pattern.removeprefix("file://"):
         scheme = pattern.partition("://")[0]  # the rest may hold credentials
         raise InputError(f"Cannot read from {scheme}:// URLs. Give a local path, or a Dask dataframe of it.")
-    path = Path(os.path.abspath(Path(pattern.removeprefix("file://")).expanduser()))  # noqa: PTH100 - keeps links
+    path = Path(os.path.abspath(expanded(pattern.removeprefix("file://"))))  # noqa: PTH100 - keeps links
     if pattern and path.is_file():
         yield path.parent, path
         return

@@ -10,7 +10,7 @@ from disttree.columns.types import plain_type
 from disttree.errors import warn
 from disttree.sources.base import Partition, Request, Rows, Source, positional_names, require_distinct
 from disttree.sources.convert import is_instance, to_column, to_matrix, to_vector
-from disttree.sources.schemas import require_length
+from disttree.sources.schemas import is_nameless_index, pandas_categoricals, require_length
 from disttree.tuning import tuning
 
 
@@ -38,6 +38,10 @@ class MemoryPartition(Partition):
 
 def one_array(column: Any) -> pa.Array:
     if isinstance(column, pa.ChunkedArray):
+        if column.num_chunks > 1 and pa.types.is_dictionary(
+            column.type
+        ):  # together they may outgrow the index
+            column = column.cast(pa.dictionary(pa.int32(), column.type.value_type))
         return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
     return column if isinstance(column, pa.Array) else pa.array(np.ascontiguousarray(column))
 
@@ -51,7 +55,7 @@ class MemorySource(Source):
     def __init__(self, data: Any) -> None:
         if is_instance(data, "polars", "LazyFrame"):
             data = data.collect()
-        self._index = None
+        self._index, self._categorical = None, frozenset[str]()
         self._column: Callable[[int], Any]
         if is_instance(data, "pandas", "DataFrame"):
             self.columns = [str(name) for name in data.columns]
@@ -62,7 +66,7 @@ class MemorySource(Source):
             self._column = data.to_series
         elif hasattr(data, "__arrow_c_stream__") and not _is_one_column(data):
             data = pa.table(data)
-            self.columns = data.column_names
+            self.columns, self._categorical = data.column_names, pandas_categoricals(data.schema)
             self._column = data.column
         else:
             data = to_matrix(data)
@@ -70,11 +74,14 @@ class MemorySource(Source):
             self._column = lambda position: data[:, position]
         self.n_rows: int = data.shape[0]
         require_distinct(self.columns, self.label)
+        self._positions = [index for index, name in enumerate(self.columns) if not is_nameless_index(name)]
+        self.columns = [self.columns[index] for index in self._positions]
 
     def arrays(self, request: Request) -> dict[str, Any]:
-        position = {name: index for index, name in enumerate(self.columns)}
+        position = dict(zip(self.columns, self._positions, strict=True))
         columns = {name: _column(self._column(position[name]), name) for name in request.columns}
-        for name, values in request.attached.items():
+        for name, given in request.attached.items():
+            values = _computed(given)
             columns[name] = attached_column(values, name, self.n_rows)
             self._check_index(values, name)
         return columns
@@ -95,7 +102,7 @@ class MemorySource(Source):
             for start in range(0, self.n_rows, step)
         ]
         declared = frozenset(name for name, arrow_type in types.items() if pa.types.is_dictionary(arrow_type))
-        return Rows(schema, partitions, declared)
+        return Rows(schema, partitions, declared | self._categorical)
 
     def _check_index(self, values: Any, name: str) -> None:
         if self._index is None or not is_instance(values, "pandas", "Series"):
@@ -107,9 +114,13 @@ class MemorySource(Source):
             )
 
 
+def _computed(values: Any) -> Any:
+    return values.compute() if hasattr(values, "dask") else values
+
+
 def attached_column(values: Any, name: str, n_rows: int) -> pa.ChunkedArray:
     """An aligned array for data whose rows are in a known order."""
-    column = to_vector(values.compute() if hasattr(values, "dask") else values, name)
+    column = to_vector(_computed(values), name)
     require_length(name, len(column), n_rows)
     return column
 

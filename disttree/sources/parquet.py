@@ -5,11 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pyarrow as pa
 
-from disttree.columns.types import Kind, kind_of
+from disttree.columns.types import Kind, kind_of, plain_type
 from disttree.errors import listed, warn
 from disttree.sources.base import Request, Rows, Source
 from disttree.sources.hive import folder_column
-from disttree.sources.listing import list_files
+from disttree.sources.listing import list_files, warn_of_numbered_files
 from disttree.sources.memory import attached_column, compact
 from disttree.sources.parquet_file import (
     Footer,
@@ -47,6 +47,8 @@ class ParquetSource(Source):
         ]
         schema = self._schema(request.columns, stored, constants, coarse)
         n_rows = sum(sum(footer.group_rows) for footer in self._footers)
+        if request.attached:
+            warn_of_numbered_files(self.files)
         attached = {name: attached_column(values, name, n_rows) for name, values in request.attached.items()}
         schema = pa.schema([*schema, *unify([*attached], [("", {k: v.type for k, v in attached.items()})])])
 
@@ -118,7 +120,7 @@ def _settle_column(name: str, parts: Mapping[str, dict[str, pa.DataType]]) -> No
             "It is missing in their rows."
         )
     distinct = {types[name] for types in parts.values() if name in types}
-    if len({kind_of(arrow_type) for arrow_type in distinct} - {Kind.EMPTY}) > 1:
+    if len({plain_type(arrow_type) for arrow_type in distinct} - {pa.null()}) > 1:
         for path, types in parts.items():
             if name in types and holds_no_value(path, name):
                 types[name] = pa.null()

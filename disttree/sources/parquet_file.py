@@ -1,7 +1,7 @@
 """Read one Parquet file: its footer, or a run of its row groups."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 from disttree.columns.types import TEXT, plain_type
 from disttree.errors import InputError, PathNotFoundError, reason
 from disttree.sources.base import Partition, require_distinct
+from disttree.sources.schemas import is_nameless_index, pandas_categoricals
 
 _LAST_NANOSECOND_MS = 2**63 // 10**6
 # A page at a time: by default Arrow holds every column's whole chunk of a row group.
@@ -50,8 +51,7 @@ def read_footer(path: str) -> Footer:
     with _opened(path) as file:
         schema, metadata = file.schema_arrow, file.metadata
         require_distinct(schema.names, path)
-        index, categorical = _pandas_roles(schema)
-        types = {each.name: each.type for each in schema if each.name not in index}
+        types = {each.name: each.type for each in schema if not is_nameless_index(each.name)}
         has_times = any(pa.types.is_timestamp(arrow_type) for arrow_type in types.values())
         leaves = [file.schema.column(i) for i in range(metadata.num_columns)] if has_times else []
         return Footer(
@@ -59,28 +59,15 @@ def read_footer(path: str) -> Footer:
             types,
             [metadata.row_group(group).num_rows for group in range(metadata.num_row_groups)],
             frozenset(leaf.path for leaf in leaves if leaf.physical_type == "INT96"),
-            frozenset(categorical),
+            pandas_categoricals(schema),
         )
 
 
-def _pandas_roles(schema: pa.Schema) -> tuple[set[str], set[str]]:
-    """The columns that were a nameless pandas index, which is not data, and those that were categoricals."""
-    index = {
-        name for name in schema.names if name.startswith("__index_level_") or name == "__null_dask_index__"
-    }
-    with suppress(ValueError, KeyError, TypeError):  # other writers imitate this metadata loosely
-        columns = (schema.pandas_metadata or {"columns": []})["columns"]
-        return index, {column["name"] for column in columns if column["pandas_type"] == "categorical"}
-    return index, set()
-
-
 def holds_no_value(path: str, name: str) -> bool:
-    """Whether the file's statistics show a column to be all null."""
+    """Reads on only while the column is all null."""
     with _opened(path) as file:
-        groups = [file.metadata.row_group(group) for group in range(file.num_row_groups)]
-        chunks = [group.column(index) for group in groups for index in range(group.num_columns)]
-        own = [chunk for chunk in chunks if chunk.path_in_schema == name and chunk.num_values]
-        return bool(own) and all(chunk.is_stats_set and chunk.statistics.num_values == 0 for chunk in own)
+        batches = file.iter_batches(1024, columns=[name], use_threads=False)
+        return all(batch.column(0).null_count == len(batch) for batch in batches)
 
 
 def beyond_nanoseconds(job: tuple[str, list[str]]) -> set[str]:
@@ -127,27 +114,37 @@ class ParquetPartition(Partition):
             yield len(batch), columns
 
     def _columns(self, names: list[str], int96_unit: str) -> Iterator[pa.RecordBatch]:
-        piece = self._piece
-        coded = text = [name for name in names if plain_type(piece.types[name]) == TEXT]
-        if text:
-            with _opened(piece.path) as file:
-                coded = [name for name in text if _can_read_as_dictionary(file, name, piece.groups)]
-        with _opened(piece.path, coerce_int96_timestamp_unit=int96_unit, read_dictionary=coded) as file:
-            for group in piece.groups:
+        """Text is read as dictionaries, unless Arrow then fails, as it does on the delta encodings.
+
+        The footer would tell, but Arrow aborts the process when asked about a damaged column chunk.
+        """
+        text, n_rows = [name for name in names if plain_type(self._piece.types[name]) == TEXT], 0
+        try:
+            for batch in self._decoded(names, int96_unit, text, bool(text)):
+                n_rows += len(batch)
+                yield batch
+        except InputError:
+            if not text:
+                raise
+            for batch in self._decoded(names, int96_unit, [], True):
+                if n_rows < len(batch):
+                    yield batch.slice(n_rows)
+                n_rows = max(0, n_rows - len(batch))
+
+    def _decoded(
+        self, names: list[str], int96_unit: str, as_dictionaries: list[str], has_text: bool
+    ) -> Iterator[pa.RecordBatch]:
+        with _opened(
+            self._piece.path, coerce_int96_timestamp_unit=int96_unit, read_dictionary=as_dictionaries
+        ) as file:
+            for group in self._piece.groups:
                 n_rows = 0
                 for batch in file.iter_batches(self.batch_rows, [group], names, use_threads=False):
-                    batch.validate(full=bool(text))
+                    batch.validate(full=has_text)
                     n_rows += len(batch)
                     yield batch
                 if n_rows != file.metadata.row_group(group).num_rows:
                     raise OSError("it holds another number of rows than its footer says")
-
-
-def _can_read_as_dictionary(file: pq.ParquetFile, name: str, groups: Sequence[int]) -> bool:
-    """Arrow cannot read the delta encodings into a dictionary."""
-    position = next(i for i in range(file.metadata.num_columns) if file.schema.column(i).path == name)
-    chunks = (file.metadata.row_group(group).column(position) for group in groups)
-    return not any(encoding.startswith("DELTA") for chunk in chunks for encoding in chunk.encodings)
 
 
 def _side_by_side(readers: list[Iterator[pa.RecordBatch]]) -> Iterator[pa.RecordBatch]:

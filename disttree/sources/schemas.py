@@ -1,8 +1,10 @@
 """Reconcile the schemas of partitions, and bring their batches to the result."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from disttree.columns.types import TEXT, common_type, describe_type, kind_of, plain_type
 from disttree.errors import InputError, InputTypeError, reason
@@ -30,7 +32,11 @@ def _widened(
     name: str, so_far: pa.DataType, found: pa.DataType, first: tuple[str, pa.DataType], label: str
 ) -> pa.DataType:
     if kind_of(so_far) is None and kind_of(found) is None:
-        return so_far  # no tree can test it, whichever it is
+        try:  # no tree can test it, but a prediction may copy it
+            both = [pa.schema({name: each}) for each in (so_far, found)]
+            return pa.unify_schemas(both, promote_options="permissive").field(0).type
+        except pa.ArrowException:
+            return so_far
     common = common_type(so_far, found)
     if common is None:
         raise InputTypeError(
@@ -63,8 +69,6 @@ def conform(columns: Mapping[str, pa.Array], n_rows: int, schema: pa.Schema, lab
 
 def _cast(column: pa.Array, wanted: pa.DataType) -> pa.Array:
     if pa.types.is_run_end_encoded(column.type):
-        import pyarrow.compute as pc
-
         column = pc.run_end_decode(column)
     if pa.types.is_dictionary(column.type):
         values = column.dictionary.cast(plain_type(column.type))
@@ -73,7 +77,24 @@ def _cast(column: pa.Array, wanted: pa.DataType) -> pa.Array:
         column = values.take(column.indices)
     if wanted == _CODED_TEXT:
         return column.cast(TEXT).dictionary_encode()
-    return column if column.type == wanted else column.cast(wanted)
+    if column.type == wanted:
+        return column
+    if pa.types.is_floating(column.type):  # pandas holds integers that have nulls as floats
+        column = pc.if_else(column.is_null(nan_is_null=True), None, column)
+    return column.cast(wanted)
+
+
+def is_nameless_index(name: str) -> bool:
+    """pandas and Dask store such an index as a column, but it is not data."""
+    return name.startswith("__index_level_") or name == "__null_dask_index__"
+
+
+def pandas_categoricals(schema: pa.Schema) -> frozenset[str]:
+    """Parquet keeps only string categoricals as dictionaries; pandas notes the others in the metadata."""
+    with suppress(ValueError, KeyError, TypeError):  # other writers imitate it loosely
+        columns = (schema.pandas_metadata or {"columns": []})["columns"]
+        return frozenset(column["name"] for column in columns if column["pandas_type"] == "categorical")
+    return frozenset()
 
 
 def coalesce(batches: Iterable[pa.RecordBatch], n_rows: int) -> Iterator[pa.RecordBatch]:

@@ -1,0 +1,84 @@
+"""Who races whom, on what."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+
+from benchmarks import data, entrants
+from benchmarks.measure import measure, measure_j48
+
+
+@dataclass(frozen=True)
+class Race:
+    title: str
+    make_table: Callable
+    n_rows: int
+    parameters: dict  # disttree's
+    peers: dict = field(default_factory=dict)  # each takes the paths and gives a measurement
+    are_peers_slow: bool = False  # they take minutes, and run once
+    shows_growth: bool = False  # also runs disttree on a tenth of the rows
+
+    @property
+    def entrant(self):
+        return partial(entrants.disttree, **self.parameters)
+
+
+def _peer(entrant, **parameters):
+    return partial(measure, partial(entrant, **parameters))
+
+
+def _against_scikit_learn(title, make_table, n_rows, more_peers=(), **parameters):
+    peers = {"scikit-learn": _peer(entrants.scikit_learn, **parameters), **dict(more_peers)}
+    return Race(title, make_table, n_rows, parameters | {"max_bins": None}, peers, True, True)
+
+
+BINNED = {"max_depth": entrants.DEPTH}
+BOOSTERS = {"LightGBM": _peer(entrants.lightgbm), "XGBoost": _peer(entrants.xgboost)}
+FLOOR = {"reading alone": _peer(entrants.read_only)}
+LIMITED = {"memory_limit": "600MB"}
+
+RACES = {
+    "binned": Race("Binned, depth 10", data.two_classes, 2_000_000, BINNED, BOOSTERS | FLOOR),
+    "binned-large": Race(
+        "Binned, depth 10", data.two_classes, 10_000_000, BINNED, BOOSTERS | FLOOR, shows_growth=True
+    ),
+    "exact": _against_scikit_learn(
+        "Exact, depth 10",
+        data.two_classes,
+        2_000_000,
+        {"disttree, binned": _peer(entrants.disttree, **BINNED)},
+        **BINNED,
+    ),
+    "full": _against_scikit_learn("Exact, fully grown", data.two_classes, 1_000_000),
+    "mae": _against_scikit_learn(
+        "MAE, exact, depth 8",
+        data.numbers,
+        1_000_000,
+        estimator="DecisionTreeRegressor",
+        criterion="absolute_error",
+        max_depth=8,
+    ),
+    "wide": Race(
+        "2,000 features, binned, depth 10",
+        data.wide,
+        100_000,
+        BINNED,
+        {"LightGBM": BOOSTERS["LightGBM"]},
+        True,
+        True,
+    ),
+    "c45": Race(
+        "C4.5, mixed columns",
+        data.mixed,
+        1_000_000,
+        {"estimator": "C45Classifier"},
+        {"Weka J48": measure_j48},
+        True,
+        True,
+    ),
+    "full-large": Race("Binned, fully grown", data.two_classes, 10_000_000, {}),
+    "wide-limited": Race("2,000 features, depth 10, in 600 MB", data.wide, 100_000, BINNED | LIMITED),
+    "classes-limited": Race(
+        "1,000 classes, depth 6, in 600 MB", data.thousand_classes, 1_000_000, {"max_depth": 6} | LIMITED
+    ),
+}

@@ -1,0 +1,47 @@
+"""Count a fit's passes over the data, and the bytes of the results that reach its driver."""
+
+import pickle
+from dataclasses import dataclass
+from unittest.mock import patch
+
+from disttree.engines import ThreadEngine
+
+
+@dataclass
+class Traffic:
+    passes: int = 0
+    driver_bytes: int = 0
+
+
+class _Counted:
+    """A data set that tallies each operation. The results are what a cluster would send, merged."""
+
+    def __init__(self, dataset, traffic):
+        self._dataset, self._traffic, self.parallelism = dataset, traffic, dataset.parallelism
+
+    def _tallied(self, result):
+        self._traffic.passes += 1
+        self._traffic.driver_bytes += len(pickle.dumps(result))
+        return result
+
+    def reduce(self, *arguments):
+        return self._tallied(self._dataset.reduce(*arguments))
+
+    def exchange(self, *arguments):
+        return self._tallied(self._dataset.exchange(*arguments))
+
+    def keep(self, *arguments):
+        self._traffic.passes += 1
+        return _Counted(self._dataset.keep(*arguments), self._traffic)
+
+
+def traffic_of(entrant, path):
+    traffic = Traffic()
+
+    class Engine(ThreadEngine):
+        def spread(self, items):
+            return _Counted(super().spread(items), traffic)
+
+    with patch("disttree.jobs.encoding.choose_engine", Engine):
+        entrant(path)
+    return traffic

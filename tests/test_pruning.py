@@ -1,0 +1,76 @@
+"""Cost-complexity pruning equals scikit-learn's, and --validate picks the best subtree."""
+
+import json
+
+import numpy as np
+import pytest
+import sklearn.tree
+from sklearn import metrics
+
+import disttree
+from tests import tables
+from tests.command import output
+
+
+@pytest.mark.parametrize("criterion", ["gini", "entropy", "squared_error", "absolute_error"])
+def test_the_path_and_its_trees_equal_scikit_learn(criterion):
+    random = np.random.default_rng(2)
+    x, weight = random.normal(size=(1500, 4)).astype(np.float32), random.uniform(0.5, 2, 1500)
+    y, name = x[:, 0] * x[:, 1] + random.normal(0, 0.5, 1500), "DecisionTreeRegressor"
+    if "error" not in criterion:
+        y, name = np.digitize(y, [-0.3, 0.3]), "DecisionTreeClassifier"
+    shared = {"criterion": criterion, "min_samples_leaf": 15, "min_impurity_decrease": 1e-9}
+    ours, theirs = (
+        getattr(disttree, name)(max_bins=None, **shared),
+        getattr(sklearn.tree, name)(random_state=0, **shared),
+    )
+    path, expected = (each.cost_complexity_pruning_path(x, y, weight) for each in (ours, theirs))
+    np.testing.assert_allclose(path.ccp_alphas, expected.ccp_alphas, atol=1e-12)
+    np.testing.assert_allclose(path.impurities, expected.impurities, atol=1e-12)
+    assert not hasattr(ours, "model_")
+    for alpha in [*expected.ccp_alphas[::6], expected.ccp_alphas[-2], 1e9]:
+        for each in (ours, theirs):
+            each.set_params(ccp_alpha=alpha).fit(x, y, weight)
+        assert ours.get_n_leaves() == theirs.get_n_leaves()
+        np.testing.assert_allclose(ours.predict(x), theirs.predict(x), atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("criterion", "metric", "loss"),
+    [
+        ("gini", "accuracy", metrics.zero_one_loss),
+        ("variance", "rmse", metrics.root_mean_squared_error),
+        ("mae", "mae", metrics.mean_absolute_error),
+    ],
+)
+def test_validation_picks_the_best_subtree(criterion, metric, loss, tmp_path):
+    make, target = (tables.class_table, "label") if criterion == "gini" else (tables.number_table, "amount")
+    estimator = disttree.DecisionTreeClassifier if criterion == "gini" else disttree.DecisionTreeRegressor
+    table, held_out = make(150), make(900, seed=1)
+    command = (
+        "train",
+        tables.write_parts(table, tmp_path / "a", 2),
+        "--target",
+        target,
+        "--criterion",
+        criterion,
+    )
+    command += (
+        "--out",
+        tmp_path / "model.json",
+        "--validate",
+        tables.write_parts(held_out, tmp_path / "b", 3),
+    )
+    report = json.loads(output(*command, "--json"))
+
+    alphas = estimator(criterion, max_depth=10).cost_complexity_pruning_path(table, target).ccp_alphas
+    models = [estimator(criterion, max_depth=10, ccp_alpha=alpha).fit(table, target) for alpha in alphas]
+    losses = [round(loss(held_out[target].to_numpy(), each.predict(held_out)), 12) for each in models]
+    best = min(range(len(models)), key=lambda index: (losses[index], models[index].get_n_leaves()))
+    saved, choice = disttree.load(tmp_path / "model.json"), report["validation"]
+    assert saved.fingerprint_ == report["fingerprint"] == models[best].fingerprint_
+    assert (choice["metric"], choice["rows"], choice["ccp_alpha"]) == (metric, 900, saved.ccp_alpha)
+    assert choice["score"] == pytest.approx(1 - losses[best] if metric == "accuracy" else losses[best])
+    assert 1 < report["leaves"] < choice["unpruned_leaves"] == models[0].get_n_leaves()
+    assert saved.fit(table, target).fingerprint_ == report["fingerprint"]
+    assert f"kept {report['leaves']} of {choice['unpruned_leaves']} leaves" in output(*command)

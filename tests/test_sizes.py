@@ -1,0 +1,94 @@
+"""Deep trees, wide data and many classes: how the work is cut up never changes the model."""
+
+import pickle
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+import disttree
+from disttree import (
+    DecisionTreeClassifier,
+    DecisionTreeRegressor,
+    DisttreeError,
+    DisttreeWarning,
+    ID3Classifier,
+)
+from disttree.jobs.memory import parse_size
+from disttree.tuning import tuned
+from tests import tables
+from tests.command import output
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        DecisionTreeClassifier(),
+        DecisionTreeClassifier("error", max_bins=None, max_depth=12),
+        DecisionTreeRegressor(min_impurity_decrease=1e-5),
+        DecisionTreeRegressor("mae", min_samples_leaf=3),
+        ID3Classifier(),
+    ],
+    ids=repr,
+)
+def test_hand_off_does_not_change_the_tree(model, capsys):
+    table, target = (
+        (tables.number_table(), "amount")
+        if isinstance(model, DecisionTreeRegressor)
+        else (tables.class_table(), "label")
+    )
+    weight, fingerprints = np.random.default_rng(0).lognormal(size=len(table)), set()
+    for rows in (0, 100, 4096):
+        with tuned(hand_off_rows=rows):
+            fingerprints.add(model.set_params(verbose=True).fit(table, target, weight).fingerprint_)
+        assert ("subtrees: done" in capsys.readouterr().err) == (rows > 0)
+    assert len(fingerprints) == 1
+
+
+def test_a_chain_of_5000_levels(tmp_path):
+    table, path = pa.table({"x": np.arange(5001), "y": np.arange(5001) % 2}), tmp_path / "model.json"
+    with tuned(hand_off_rows=4900):
+        DecisionTreeClassifier(max_bins=None, ccp_alpha=1e-12).fit(table, "y").save(path)
+    model = pickle.loads(pickle.dumps(disttree.load(path)))
+    assert (model.get_depth(), model.score(table, "y"), len(model.to_frame())) == (5000, 1, 10_001)
+    assert len(model.to_text().splitlines()) == 10_001
+    assert "Depth: 5000" in output("show", path)
+
+
+@pytest.mark.parametrize(("n_rows", "n_features", "n_classes"), [(1200, 2000, 2), (20_000, 12, 1000)])
+@pytest.mark.filterwarnings("ignore:The encoded data takes")
+def test_any_memory_limit_gives_one_tree(n_rows, n_features, n_classes):
+    x = np.random.default_rng(0).random((n_rows, n_features), np.float32)
+    y = ((x[:, -1] + x[:, 3]) / 2 * n_classes).astype(int)
+    fits = [DecisionTreeClassifier(max_depth=3, memory_limit=limit).fit(x, y) for limit in (None, "100MB", 1)]
+    assert len({model.fingerprint_ for model in fits}) == 1
+    assert set(np.flatnonzero(fits[0].feature_importances_)) == {3, n_features - 1}
+
+
+def test_data_that_cannot_fit_the_limit_is_reported():
+    with pytest.warns(DisttreeWarning, match="more than `memory_limit`"):
+        DecisionTreeClassifier(max_depth=1, memory_limit="10kB").fit(tables.class_table(), "label")
+
+
+def test_sizes_are_read():
+    assert [parse_size(each) for each in ("2GB", "1.5 MiB", "3k", "1e3", 4e9, None)] == [
+        2e9,
+        1.5 * 2**20,
+        3000,
+        1000,
+        4e9,
+        None,
+    ]
+
+
+@pytest.mark.parametrize("n_rows", [500, 100_000])
+def test_a_target_that_is_an_identifier_is_refused_before_encoding(n_rows, capsys):
+    table = pa.table({"x": np.arange(n_rows), "id": np.arange(n_rows).astype(str)})
+    with pytest.raises(DisttreeError, match=r"The target 'id' has .* distinct values.* an identifier"):
+        DecisionTreeClassifier(verbose=True).fit(table, "id")
+    assert "encode" not in capsys.readouterr().err
+
+
+def test_max_nodes_stops_a_subtree_that_was_handed_off():
+    with pytest.raises(DisttreeError, match="passed 500 nodes"):
+        DecisionTreeRegressor(max_nodes=500).fit(tables.number_table(), "amount")
