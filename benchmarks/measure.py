@@ -51,7 +51,7 @@ def measure_j48(paths):
     with TemporaryDirectory() as folder:
         for name, path in (("data", paths.data), ("held-out", paths.held_out)):
             weka.write_arff(pq.read_table(path), "label", f"{folder}/{name}.arff")
-        printed = weka.j48(f"{folder}/data.arff", "-T", f"{folder}/held-out.arff", "-v", memory="10g")
+        printed = weka.j48(f"{folder}/data.arff", "-T", f"{folder}/held-out.arff", memory="10g")
     accuracy = weka.figure(printed, "Correctly Classified Instances") / weka.figure(
         printed, "Total Number of Instances"
     )

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from disttree.errors import InputError, InputTypeError, reason
-from disttree.jit import Array, inner, kernel
+from disttree.jit import Array, inlined, inner, kernel
 
 __all__ = [
     "classification_error",
@@ -144,11 +144,11 @@ def _impurity(criterion: int, shares: Array) -> Any:
 def impurities(criterion: int, table: Array) -> Array:
     """`weighted_impurities` for each row of a matrix."""
     out = np.empty(len(table))
-    weighted_impurities(criterion, table.flatten(), *table.shape, out)
+    weighted_impurities(criterion, table.flatten(), len(table), table.shape[1], out)
     return out
 
 
-@inner
+@inlined
 def _log2_from_tanh(t: float) -> float:
     """log2((1 + t) / (1 - t)) by the series of atanh, to full precision for |t| < 0.172."""
     square = t * t
@@ -158,14 +158,19 @@ def _log2_from_tanh(t: float) -> float:
     return _TWO_OVER_LN2 * t * series
 
 
-@inner
-def log2(x: float) -> float:
-    """The base-2 logarithm of a positive, normal number."""
+@inlined
+def _split_exponent(x: float) -> tuple[float, float]:
+    """A positive, normal number as a power of two and a factor within the square root of two of 1."""
     bits = np.float64(x).view(np.int64)
     mantissa = np.int64((bits & _MANTISSA) | (1023 << 52)).view(np.float64)
     is_high = mantissa > _SQRT2
-    reduced = float(mantissa * 0.5 if is_high else mantissa)
-    return float((bits >> 52) - 1023 + is_high + _log2_from_tanh((reduced - 1.0) / (reduced + 1.0)))
+    return float(np.int32((bits >> 52) - 1023 + is_high)), float(mantissa * 0.5 if is_high else mantissa)
+
+
+@inner
+def log2(x: float) -> float:
+    exponent, reduced = _split_exponent(x)
+    return exponent + _log2_from_tanh((reduced - 1.0) / (reduced + 1.0))
 
 
 @kernel
@@ -178,6 +183,17 @@ def _fill_information(shares: Array, out: Array) -> None:
         )
         if shares[index] == 0.0:
             out[index] = np.inf
+
+
+@inlined
+def _bits(weight: float, others: float, floor: float) -> float:
+    """A class's part of the weighted entropy. It selects and never branches, so that loops vectorise."""
+    total = weight + others
+    exponent, reduced = _split_exponent(total / (weight if weight >= floor else 1.0))
+    is_most = (weight > 0.75 * total) & (weight >= floor)
+    top, bottom = (others, total + weight) if is_most else (reduced - 1.0, reduced + 1.0)
+    bits = weight * ((0.0 if is_most else exponent) + _log2_from_tanh(top / bottom))
+    return bits if total >= floor else 0.0
 
 
 @inner
@@ -195,6 +211,13 @@ def weighted_impurities(criterion: int, table: Array, n_rows: int, n_columns: in
             else:
                 out[row] = 2.0 * (first * second) / max(first + second, _SMALLEST_NORMAL)
         return
+    if criterion != ERROR and n_columns == 2:
+        floor = J48_ZERO if criterion == J48_ENTROPY else 0.0
+        for row in range(n_rows):
+            first, second = table[2 * row], table[2 * row + 1]
+            bits = _bits(first, second, floor) + _bits(second, first, floor)
+            out[row] = bits if min(first, second) > 0.0 else 0.0
+        return
     for row in range(n_rows):
         weights = table[row * n_columns : (row + 1) * n_columns]
         largest = rest = pairs = 0.0
@@ -208,12 +231,8 @@ def weighted_impurities(criterion: int, table: Array, n_rows: int, n_columns: in
         elif criterion == GINI:
             out[row] = 2.0 * pairs / total
         else:
-            bits = 0.0
+            bits, floor = 0.0, J48_ZERO if criterion == J48_ENTROPY else 0.0
             for weight in weights:
-                if criterion == J48_ENTROPY and weight < J48_ZERO:
-                    bits += weight * log2(total) if total >= J48_ZERO else 0.0
-                elif weight > 0.75 * total:
-                    bits += weight * _log2_from_tanh(rest / (total + weight))
-                elif weight > 0.0:
-                    bits += weight * log2(total / weight)
+                if weight > 0.0:
+                    bits += _bits(weight, rest if weight == largest else total - weight, floor)
             out[row] = bits

@@ -18,6 +18,7 @@ class Tuning:
     block_bytes: int = 1 << 24  # one node's histogram; wider data goes in blocks of features
     retained_bytes: int = 1 << 28  # parents' histograms kept on the driver for subtraction
     guide_bins: int = 255  # the bins that guide an exact search
+    target_bins: int = 32  # and those of the target, for absolute deviations
     exchange_values: int = 1 << 21  # what one task receives when rows are sorted or handed off
     most_rounds: int = 16  # of one shuffle; past that, each round holds more tasks
     hand_off_rows: int = 1 << 12  # above this, a node's histogram is cheaper than its rows; 0 hands none off

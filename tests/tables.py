@@ -94,12 +94,12 @@ def shuffled(table, seed=0):
     return table.take(random.permutation(len(table))).select(random.permutation(table.num_columns).tolist())
 
 
-def tiny_pieces(rows=3, **more):
+def tiny_pieces(rows=3):
     """Drive small data down the paths of large data: many batches, shards, blocks, passes and ranges."""
     reading = {"batch_rows": rows, "partition_rows": 2 * rows, "shard_bytes": 1, "narrow_count_rows": 20}
     counting = {"histogram_bytes": 1, "block_bytes": 40 * rows, "retained_bytes": 20_000}
     sorting = {"guide_bins": 2 + rows % 4, "exchange_values": 4 * rows, "hand_off_rows": rows - 1}
-    return tuned(**reading | counting | sorting | more)
+    return tuned(**reading | counting | sorting, target_bins=2 + rows % 5)
 
 
 def from_json(columns):

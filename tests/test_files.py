@@ -192,3 +192,12 @@ def test_damage_anywhere_in_a_footer_is_survived(tmp_path):
         except DisttreeError:
             n_refused += 1
     assert n_refused > 50
+
+
+def test_wide_files_equal_the_table(tmp_path):
+    narrow = tables.class_table(300)
+    table = pa.table(
+        {f"{name} {copy}": narrow[name] for copy in range(70) for name in narrow.column_names[:4]}
+    )
+    table = table.append_column("y", narrow["label"])
+    assert fingerprint(tables.write_parts(table, tmp_path, 2, row_group_size=100)) == fingerprint(table)

@@ -52,4 +52,5 @@ def j48(arff, *options, memory="1g"):
 
 
 def figure(printed, label):
-    return float(re.search(rf"{label}\s*:?\s*([\d.]+)", printed)[1])
+    """The last with this label: that of the test data, if there is any."""
+    return float(re.findall(rf"{label}\s*:?\s*([\d.]+)", printed)[-1])

@@ -112,8 +112,8 @@ OrderedBins = ValueBins | QuantileBins | ExactBins
 Bins = CategoryBins | OrderedBins
 
 
-def quantile_bins(feature: Feature, sample: Keys, max_bins: int) -> QuantileBins:
-    keys, counts = np.unique(sample.present(), return_counts=True)
+def quantile_bins(feature: Feature, sample: pa.Array, max_bins: int) -> QuantileBins:
+    keys, counts = np.unique(ordering_of(feature.type).keys(sample).present(), return_counts=True)
     last_in_bin = _bin_ends(counts, max_bins)
     return QuantileBins(
         feature, ordering_of(feature.type).midpoints(keys[last_in_bin], keys[last_in_bin + 1])

@@ -56,6 +56,7 @@ class Labelling:
                 for batch in partition.batches()
             )
             yield from coalesce(batches, first.batch_rows)
+        pa.default_memory_pool().release_unused()  # what follows allocates through NumPy
 
     def _usable(self, batch: pa.RecordBatch, where: str, left_out: Counter[str]) -> pa.RecordBatch:
         if self.is_regression:

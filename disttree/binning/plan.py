@@ -138,7 +138,7 @@ def _without_identifiers(counts: dict[str, LabelCounts], named: Collection[str])
 
 
 def _ordered_bins(types: dict[str, pa.DataType], profile: Profile, max_bins: int | None) -> list[Bins]:
-    sample = profile.sample.columns()
+    sample = profile.sample.trimmed()
     bins: list[Bins] = []
     for name, arrow_type in types.items():
         keys = profile.distinct[name].keys
@@ -147,9 +147,9 @@ def _ordered_bins(types: dict[str, pa.DataType], profile: Profile, max_bins: int
         elif keys is not None:
             bins.append(ValueBins(Feature(name, arrow_type), keys))
         elif max_bins is not None:
-            bins.append(quantile_bins(Feature(name, arrow_type), sample[name], max_bins))
+            bins.append(quantile_bins(Feature(name, arrow_type), sample.column(name), max_bins))
         else:
-            coarse = quantile_bins(Feature(name, arrow_type), sample[name], tuning().guide_bins)
+            coarse = quantile_bins(Feature(name, arrow_type), sample.column(name), tuning().guide_bins)
             bins.append(ExactBins.of(coarse, _key_type(arrow_type, profile.spans.get(name))))
     return bins
 

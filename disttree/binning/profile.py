@@ -78,11 +78,7 @@ class ProfileTask:
             keys = ordering.keys(batch.column(name))
             profile.distinct[name] = profile.distinct[name].add(keys)
             add_to_hashes(hashes, name, ordering.tokens(keys.values), keys.missing)
-        if len(rows := profile.sample.wanted(hashes)):
-            # Keys for these few rows are made again, so that a whole batch of keys never leaves the cache.
-            chosen = batch.select(list(orderings)).take(rows)
-            columns = {name: ordering.keys(chosen.column(name)) for name, ordering in orderings.items()}
-            profile.sample = profile.sample.add(hashes[rows], columns)
+        profile.sample = profile.sample.add(hashes, batch.select(list(orderings)))
 
 
 @dataclass(frozen=True)

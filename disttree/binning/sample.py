@@ -1,13 +1,12 @@
 """A sample that depends on the set of rows alone: the distinct rows with the smallest content hashes."""
 
 import hashlib
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
+import pyarrow as pa
 
-from disttree.columns.ordering import Keys
 from disttree.jit import Array, kernel
 
 _NOTHING_MISSING = np.empty(0, bool)
@@ -55,37 +54,33 @@ def _smallest_distinct(hashes: Array, size: int) -> Array:
 
 @dataclass(frozen=True)
 class Sample:
-    """Rows wait in pieces until there are twice too many, so that most batches cost one comparison a row."""
+    """Rows wait in pieces until there are too many by half, so most batches cost a comparison a row."""
 
     size: int
-    pieces: tuple[tuple[Array, Mapping[str, Keys]], ...] = ()
+    pieces: tuple[tuple[Array, pa.Table], ...] = ()
     ceiling: int = 2**64 - 1  # no larger hash can be among the smallest
 
-    def wanted(self, hashes: Array) -> Array:
-        """The rows of a batch that could belong in the sample."""
+    def add(self, hashes: Array, batch: pa.RecordBatch) -> "Sample":
         rows = np.flatnonzero(hashes <= np.uint64(self.ceiling))
-        return rows if len(rows) <= self.size else rows[_smallest_distinct(hashes[rows], self.size)]
-
-    def add(self, hashes: Array, columns: Mapping[str, Keys]) -> "Sample":
-        return self.merge(Sample(self.size, ((hashes, columns),)))
+        if not len(rows):
+            return self
+        rows = rows[_smallest_distinct(hashes[rows], self.size)]
+        return self.merge(Sample(self.size, ((hashes[rows], pa.table(batch.take(rows))),)))
 
     def merge(self, other: "Sample") -> "Sample":
         merged = Sample(self.size, self.pieces + other.pieces, min(self.ceiling, other.ceiling))
-        is_large = sum(len(hashes) for hashes, _ in merged.pieces) >= 2 * self.size
+        is_large = sum(len(hashes) for hashes, _ in merged.pieces) >= 1.5 * self.size
         return merged.trimmed() if is_large or len(merged.pieces) > 64 else merged
 
     def trimmed(self) -> "Sample":
-        if not self.pieces:
+        if len(self.pieces) <= 1:
             return self
         hashes = np.concatenate([hashes for hashes, _ in self.pieces])
         rows = _smallest_distinct(hashes, self.size)
-        hashes = hashes[rows]
-        columns = {
-            name: Keys.concatenate([columns[name] for _, columns in self.pieces]).take(rows)
-            for name in self.pieces[0][1]
-        }
-        ceiling = int(hashes.max()) if len(hashes) == self.size else self.ceiling
-        return Sample(self.size, ((hashes, columns),), ceiling)
+        ceiling = int(hashes[rows].max()) if len(rows) == self.size else self.ceiling
+        table = pa.concat_tables([table for _, table in self.pieces]).take(rows)
+        return Sample(self.size, ((hashes[rows], table),), ceiling)
 
-    def columns(self) -> Mapping[str, Keys]:
-        return self.trimmed().pieces[0][1] if self.pieces else {}
+    def column(self, name: str) -> pa.Array:
+        """Of a trimmed sample."""
+        return self.pieces[0][1][name].combine_chunks()

@@ -7,7 +7,6 @@ and times. So a threshold learnt from one type routes any other type of its kind
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
 from decimal import Decimal
 from fractions import Fraction
 from functools import cache
@@ -33,17 +32,6 @@ class Keys(NamedTuple):
 
     def present(self) -> Array:
         return self.values if self.missing is None else self.values[~self.missing]
-
-    def take(self, rows: Array) -> "Keys":
-        return Keys(self.values[rows], None if self.missing is None else self.missing[rows])
-
-    @staticmethod
-    def concatenate(parts: Sequence["Keys"]) -> "Keys":
-        values = np.concatenate([part.values for part in parts])
-        if all(part.missing is None for part in parts):
-            return Keys(values, None)
-        masks = [np.zeros(len(part.values), bool) if part.missing is None else part.missing for part in parts]
-        return Keys(values, np.concatenate(masks))
 
 
 class Ordering(ABC):

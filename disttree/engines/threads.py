@@ -116,7 +116,8 @@ class _Items:
         def gather(indices: Iterable[int]) -> list[tuple[int, Result]]:
             return [(index, gathers[index](list(pieces.pop(index)))) for index in indices]
 
-        results = dict(_Items(self._engine, range(len(gathers))).reduce(gather, list.__add__, tick))
+        gathered = _Items(self._engine, range(len(gathers))).reduce(gather, list.__add__, tick)
+        results = dict(gathered)
         return [results[index] for index in range(len(gathers))]
 
     def stream(self, task: Callable[[Any], Result], tick: Tick = silent) -> Iterator[Result]:

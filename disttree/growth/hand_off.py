@@ -37,7 +37,9 @@ class HandOff:
         )
         fits = rows <= min(self._task_rows, max(limit, fair_share) if limit else 0)
         has_keys = len(rule.layout.last_keys) > 0
-        if rule.statistic.keeps_targets or (rule.scans_every_value and has_keys):
+        if rule.statistic.keeps_targets:
+            return np.asarray(fits & (rows <= 4 * limit))
+        if rule.scans_every_value and has_keys:
             return np.asarray(fits)  # a pass would sort its rows again at every level
         cells = rule.layout.n_codes.mean() * rule.statistic.n_groups * (3 if has_keys else 1)
         levels = np.minimum(self._grower.stop.levels_left(draft.depth[nodes]), _DEEP)

@@ -167,9 +167,9 @@ def _fill_runs(
 def _deal(entries: Array, first_move: Array, moves: Array, starts: Array, out: Array) -> None:
     """A move is slot << VALUE_SHIFT | new row. A dropped row moves to a last slot, which spares a branch."""
     n_rows, cursor = len(first_move) - 1, np.empty(len(starts), np.uint64)
-    is_one_each = len(moves) == n_rows and first_move[n_rows] == n_rows
-    for row in range(n_rows):
-        is_one_each &= first_move[row] == row
+    is_one_each = True
+    for index in range(n_rows + 1):
+        is_one_each &= first_move[index] == index
     for feature in range(len(entries)):
         for slot in range(len(starts)):
             cursor[slot] = starts[slot]
@@ -179,6 +179,6 @@ def _deal(entries: Array, first_move: Array, moves: Array, starts: Array, out: A
             first = np.int64(row) if is_one_each else first_move[row]
             for index in range(first, first + 1 if is_one_each else first_move[row + np.uint64(1)]):
                 move = moves[np.uint64(index)]
-                slot = np.uint64(move >> VALUE_SHIFT)  # type: ignore[assignment]
-                out[feature, cursor[slot]] = entry & ~ROW_MASK | move & ROW_MASK
-                cursor[slot] += np.uint64(1)
+                to = np.uint64(move >> VALUE_SHIFT)
+                out[feature, cursor[to]] = entry & ~ROW_MASK | move & ROW_MASK
+                cursor[to] += np.uint64(1)

@@ -49,7 +49,7 @@ class _Walk:
     statistic: Medians
     nodes: Array
 
-    def _rows(self, shards: Iterable[Shard]) -> Iterable[tuple[Array, ...]]:
+    def _rows(self, shards: Iterable[Shard]) -> Iterable[tuple[Array, Array, Array, Array, Array]]:
         slots = self.tree.slots(self.nodes)
         for shard in shards:
             placed = shard.placed(self.tree)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from disttree.growth.runs import ROW_MASK, VALUE_SHIFT, Runs
+from disttree.histograms.fixed_point import push_digit
 from disttree.histograms.scale import SPARE_DIGITS, Scale, centred_target, weight_of
 from disttree.impurity import VARIANCE, weighted_impurities
 from disttree.jit import Array, inlined, inner
@@ -145,6 +146,8 @@ def score_cuts(
         end, position = min(at + _BLOCK, stop - 1), work.position[n_cuts:]
         if scoring.scale.width == 1 and n_groups == 2:
             n_new = _sum_two_counts(runs, at, end, work, position)
+        elif scoring.scale.weight_stop == 3 and n_groups == 2:
+            n_new = _sum_two_weights(runs, at, end, work, position)
         else:
             n_new = _sum_sides(runs, at, end, n_groups, n_columns, centre, scoring.scale, work, position)
         for side in range(2):
@@ -155,11 +158,12 @@ def score_cuts(
             costs[cut] = work.side_costs[0, cut] + work.side_costs[1, cut] if is_feasible else np.inf
         if work.side_weights.shape[1]:
             for side in range(2):
-                for cut in range(n_new):
-                    weight = 0.0
-                    for column in range(n_columns):
-                        weight += work.sides[side, np.uint64(cut * n_columns + column)]
-                    work.side_weights[side, np.uint64(n_cuts + cut)] = weight
+                weights, floats = work.side_weights[side, n_cuts:], work.sides[side]
+                for column in range(n_columns):
+                    for cut in range(n_new):
+                        weights[cut] = floats[np.uint64(cut * n_columns + column)] + (
+                            weights[cut] if column else 0.0
+                        )
         n_cuts += n_new
     return n_cuts
 
@@ -217,4 +221,38 @@ def _sum_two_counts(runs: Runs, first: int, stop: int, work: Workspace, position
         sides[1, 2 * index + 1] = (all_second - second) * second_weight
     left[0], left[1] = n_rows - n_second, n_second
     right[0], right[1] = all_rows - all_second - left[0], all_second - n_second
+    return n_cuts
+
+
+@inlined
+def _sum_two_weights(runs: Runs, first: int, stop: int, work: Workspace, position: Array) -> int:
+    """The same for two classes whose weights have two digits, as C4.5's do. A sum is four places wide."""
+    left, right, sides = work.sums[_LEFT], work.sums[_RIGHT], work.sides
+    rows, low, high = left[0] + left[4], left[1] + left[5], left[2] + left[6]
+    second_low, second_high = left[5], left[6]
+    all_rows = rows + right[0] + right[4]
+    all_low, all_high = low + right[1] + right[5], high + right[2] + right[6]
+    all_second_low, all_second_high = second_low + right[5], second_high + right[6]
+    first_weight, second_weight, n_cuts = work.class_weights[0], work.class_weights[1], 0
+    for at in range(first, stop):
+        entry = runs.entries[np.uint64(at)]
+        row, cut, offset = np.uint64(entry & ROW_MASK), np.uint64(n_cuts), np.uint64(2 * n_cuts)
+        is_second = work.column_of[np.uint32(runs.groups[row])]
+        rows, low, high = rows + runs.terms[row, 0], low + runs.terms[row, 1], high + runs.terms[row, 2]
+        second_low += is_second * runs.terms[row, 1]
+        second_high += is_second * runs.terms[row, 2]
+        later_low, later_high = all_second_low - second_low, all_second_high - second_high
+        sides[0, offset] = push_digit(float(high - second_high), low - second_low) * first_weight
+        sides[0, offset + np.uint64(1)] = push_digit(float(second_high), second_low) * second_weight
+        sides[1, offset] = (
+            push_digit(float(all_high - high - later_high), all_low - low - later_low) * first_weight
+        )
+        sides[1, offset + np.uint64(1)] = push_digit(float(later_high), later_low) * second_weight
+        work.side_rows[0, cut], work.side_rows[1, cut], position[cut] = rows, all_rows - rows, at + 1
+        n_cuts += (entry ^ runs.entries[np.uint64(at + 1)]) >> VALUE_SHIFT != 0
+    # Only the total of the row counts is ever read, so the first class keeps it.
+    left[0], left[1], left[2] = rows, low - second_low, high - second_high
+    left[4], left[5], left[6] = 0, second_low, second_high
+    right[4], right[5], right[6] = 0, all_second_low - second_low, all_second_high - second_high
+    right[0], right[1], right[2] = all_rows - rows, all_low - low - right[5], all_high - high - right[6]
     return n_cuts

@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 
 from disttree.engines import Dataset, Engine
+from disttree.growth.brackets import BracketedSearch
 from disttree.growth.draft import Draft
 from disttree.growth.level import Batch, Retained, plan_batches
 from disttree.growth.ranges import Ranges, ranges_of_bins, whole_ranges
@@ -32,10 +33,15 @@ class ShardSearch:
         self, shards: Dataset[Shard], draft: Draft, rule: SplitRule, stop: StoppingRule, threads: Engine
     ) -> None:
         self._shards, self._draft, self._rule, self._stop, self._threads = shards, draft, rule, stop, threads
-        self._sorted = SortedSearch(shards, rule)
         statistic = draft.statistic
+        self._sorted = (
+            BracketedSearch(shards, rule, threads) if statistic.keeps_targets else SortedSearch(shards, rule)
+        )
         self._bin_bytes = statistic.n_groups * statistic.width * np.dtype(statistic.dtype).itemsize
-        self._blocks = draft.layout.blocks(tuning().block_bytes // self._bin_bytes)
+        most_bins = tuning().block_bytes // self._bin_bytes
+        self._blocks = draft.layout.blocks(
+            most_bins // (tuning().target_bins if statistic.keeps_targets else 1)
+        )
         self._retained = [self._room_for(np.empty(0, np.int64), block) for block in self._blocks]
         self.root_scores = rule.unscanned(draft.layout.n_features)
 

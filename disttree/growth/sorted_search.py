@@ -33,7 +33,7 @@ class SortedSearch:
         self.task_values = tuning().exchange_values
 
     def scan(self, tree: GrowingTree, ranges: Ranges, survey: Survey) -> None:
-        for turn in range(ranges.turn.max() + 1):
+        for turn in range(ranges.turn.max(initial=-1) + 1):
             due = np.flatnonzero(ranges.turn == turn)
             for first, bounds in plan_rounds(ranges.size[due], self.task_values, self._shards.parallelism):
                 self._exchange(tree, ranges.take(due[first : first + bounds[-1]]), bounds, survey)

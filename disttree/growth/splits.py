@@ -32,6 +32,11 @@ class Splits(NamedTuple):
     child_share: Array  # of the weight that has a branch
 
     @staticmethod
+    def none(totals: Array) -> "Splits":
+        whole, real = np.empty(0, np.int64), np.empty(0)
+        return Splits._make([whole, whole, real, *[whole] * 8, totals[:0], real])
+
+    @staticmethod
     def concatenate(parts: Sequence["Splits"]) -> "Splits":
         return Splits(*map(np.concatenate, zip(*parts, strict=True)))
 

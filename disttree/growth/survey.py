@@ -14,7 +14,7 @@ class Survey:
         statistic, zeros = rule.statistic, np.zeros(len(numbers))
         totals = np.zeros((len(numbers), statistic.n_groups, statistic.width), np.int64)
         self.nodes = OpenNodes.of(numbers.copy(), totals, zeros, zeros, statistic)
-        self._offers: list[Splits] = []
+        self._offers = [Splits.none(totals)]
 
     def slots(self, numbers: Array) -> Array:
         return np.searchsorted(self.nodes.number, numbers)

@@ -63,8 +63,10 @@ class Trials:
             )
             step = self.shards.reduce(task, _Moved.merge)
             # What stops in a subtree without having started in it came in by its own value.
-            through += sum_upward(step.stopped - step.started, parent)
-            started += step.started
+            net = np.zeros_like(through)
+            net[step.nodes] = step.stopped - step.started
+            started[step.nodes] += step.started
+            through += sum_upward(net, parent)
             fresh_share, level = self._shares(through, parent, forest), step.next_level
         return Trial(nodes, parent, through + started, fresh_share)
 
@@ -81,14 +83,19 @@ class Trials:
 
 
 class _Moved(NamedTuple):
-    started: Array  # totals at the nodes where entries began this step
+    """Later steps touch few of the nodes, so only those are listed."""
+
+    nodes: Array
+    started: Array  # the totals of the entries that began this step there
     stopped: Array
     next_level: int
 
     def merge(self, other: "_Moved") -> "_Moved":
-        return _Moved(
-            self.started + other.started, self.stopped + other.stopped, min(self.next_level, other.next_level)
-        )
+        nodes = np.union1d(self.nodes, other.nodes)
+        sums = np.zeros((2, len(nodes), *self.started.shape[1:]), np.int64)
+        for part in (self, other):
+            sums[:, np.searchsorted(nodes, part.nodes)] += (part.started, part.stopped)
+        return _Moved(nodes, sums[0], sums[1], min(self.next_level, other.next_level))
 
 
 @dataclass(frozen=True)
@@ -115,7 +122,8 @@ class _Step:
             add_totals(self.statistic, shard, ended, stopped)
             shard.head_starts["trial"] = (self.forest.name, self.level, waiting)
             next_level = min(next_level, int(self.depth[waiting.nodes].min(initial=_DONE)))
-        return _Moved(started, stopped, next_level)
+        nodes = np.flatnonzero(self.statistic.rows(started) + self.statistic.rows(stopped))
+        return _Moved(nodes, started[nodes], stopped[nodes], next_level)
 
     def _enter(self, shard: Shard) -> Placed:
         arrived = self.approach.to_leaves(shard.codes, self.approach.at_root(len(shard)), self.root >= 0)

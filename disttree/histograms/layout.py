@@ -64,7 +64,10 @@ class Layout(NamedTuple):
         """Blocks of about this many bins, each with at least one feature."""
         starts = np.cumsum(self.n_codes) - self.n_codes
         parts = np.split(np.arange(self.n_features), np.flatnonzero(np.diff(starts // max(1, most_bins))) + 1)
-        return [Block(part, np.append(0, np.cumsum(self.n_codes[part])), self.place[part]) for part in parts]
+        return [self.block(part) for part in parts]
+
+    def block(self, features: Array) -> Block:
+        return Block(features, np.append(0, np.cumsum(self.n_codes[features])), self.place[features])
 
     def router(self, tree: Branching, last_left: Array) -> Router:
         """`last_left` is the last code or key that each threshold sends to branch 0."""

@@ -86,7 +86,7 @@ class ClassCounts(Statistic):
 
     def __init__(self, class_weights: Array, weight: Span | None, n_rows: int) -> None:
         scaled = np.ldexp(class_weights, -math.frexp(class_weights.max())[1])
-        super().__init__(weight and FixedPoint.holding(weight), 0, scaled)
+        super().__init__(FixedPoint.holding(weight) if weight else None, 0, scaled)
         if self.width == 1 and n_rows <= tuning().narrow_count_rows:
             self.dtype = np.int32
 
@@ -106,7 +106,7 @@ class FractionalCounts(ClassCounts):
     has_fractions = True
 
     def __init__(self, class_weights: Array, weight: Span | None) -> None:
-        point = weight and FixedPoint.holding(weight)
+        point = FixedPoint.holding(weight) if weight else None
         exponent = _FRACTION.exponent + (point.exponent if point else 0)
         Statistic.__init__(self, point, 0, np.ldexp(class_weights, exponent))
 
@@ -118,7 +118,7 @@ class Moments(Statistic):
 
     def __init__(self, target: Span, weight: Span | None) -> None:
         self.target = FixedPoint.holding(target)
-        super().__init__(weight and FixedPoint.holding(weight), self.target.n_digits, np.ones(1))
+        super().__init__(FixedPoint.holding(weight) if weight else None, self.target.n_digits, np.ones(1))
 
     def target_digits(self, target: Array) -> Array:
         return fixed_point.digits(self.target.units(target), self.target.n_digits)

@@ -51,14 +51,18 @@ class CountTask:
         low, high = np.full(len(self.watched) + 1, np.inf), np.full(len(self.watched) + 1, -np.inf)
         count_slots, watch_slots = self.tree.slots(self.counted), self.tree.slots(self.watched)
         for shard in shards:
-            placed, labels = shard.placed(self.tree), NO_LABELS
+            placed = shard.placed(self.tree)
             if isinstance(statistic, Moments):
                 widen_ranges(placed.nodes, watch_slots, shard.target, low, high)
-            else:
-                labels = shard.target if placed.rows is None else shard.target.take(placed.rows)
+            labels = self._groups(shard, placed, count_slots)
             entries, cells = group_rows(placed.nodes, count_slots, labels, len(out), statistic.n_groups)
             self._accumulate(shard, placed, entries, cells, out.reshape(-1, *out.shape[2:]))
         return Counted(out, low[:-1], high[:-1])
+
+    def _groups(self, shard: Shard, placed: Placed, slots: Array) -> Array:
+        if isinstance(self.statistic, Moments):
+            return NO_LABELS
+        return shard.target if placed.rows is None else shard.target.take(placed.rows)
 
     def _tiles(self, shard: Shard) -> Iterator[tuple[Array, int, Array]]:
         """A matrix of codes, a first column in it, and where the bins of the next columns start."""

@@ -35,7 +35,7 @@ def reading_within(limit: int | None, engine: Engine) -> AbstractContextManager[
     if limit is None:
         return tuned()
     room = max(_LEAST_ROOM, limit * engine.n_processes // engine.parallelism)
-    return _at_most(batch_values=room // 128, shard_bytes=room // 64)
+    return _at_most(batch_values=room // 48, shard_bytes=room // 64)
 
 
 def working_within(limit: int | None, shard_bytes: int, engine: Engine) -> AbstractContextManager[None]:

@@ -136,7 +136,7 @@ def _target(entry: TargetEntry) -> Target:
 
 
 def _tree(entry: TreeEntry, n_outputs: int, rows_divide: bool) -> Tree:
-    def integers(values: list[int]) -> Any:
+    def integers(values: list[Any]) -> Any:
         return np.array(values, np.int64)
 
     require(len(entry.value) == len(entry.rows) * n_outputs, "`value` has the wrong length")

@@ -60,6 +60,8 @@ def _child(router: Router, codes: Codes, row: int, node: np.uint32) -> int:
     else:
         start = tree.category_start[node]
         span = tree.category_stop[node] - start
+        if code <= span and tree.category_code[start + code - 1] == code:  # it lists every code
+            start, span = start + code - 1, 1
         while span > 1:
             half = span >> 1
             start += half * (tree.category_code[start + half] <= code)
