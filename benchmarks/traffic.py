@@ -39,8 +39,8 @@ def traffic_of(entrant, path):
     traffic = Traffic()
 
     class Engine(ThreadEngine):
-        def spread(self, items):
-            return _Counted(super().spread(items), traffic)
+        def spread(self, *arguments):
+            return _Counted(super().spread(*arguments), traffic)
 
     with patch("disttree.jobs.encoding.choose_engine", Engine):
         entrant(path)

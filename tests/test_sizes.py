@@ -92,3 +92,9 @@ def test_a_target_that_is_an_identifier_is_refused_before_encoding(n_rows, capsy
 def test_max_nodes_stops_a_subtree_that_was_handed_off():
     with pytest.raises(DisttreeError, match="passed 500 nodes"):
         DecisionTreeRegressor(max_nodes=500).fit(tables.number_table(), "amount")
+
+
+def test_a_histogram_past_the_limit_is_refused():
+    rows = np.arange(60_000)
+    with pytest.raises(DisttreeError, match="histogram would take"):
+        DecisionTreeClassifier(max_bins=60_000).fit(rows[:, None], rows // 2)

@@ -66,6 +66,8 @@ class ProfileTask:
                 profile.counts[name] = counts.add(*labels[name].encode(batch.column(name)))
             for name, span in profile.spans.items():
                 profile.spans[name] = span.add(batch.column(name).cast(pa.float64()).fill_null(0).to_numpy())
+            if (classes := profile.counts.get(self.labelling.target)) and not classes.is_exact:
+                break  # an identifier, which the driver will refuse whatever the other rows hold
         profile.sample = profile.sample.trimmed()
         return profile
 

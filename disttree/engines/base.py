@@ -65,8 +65,11 @@ class Engine(Protocol):
     def n_processes(self) -> int:
         """How many processes those tasks, and what is kept, are spread over."""
 
-    def spread(self, items: Sequence[Any]) -> Dataset[Any]:
-        """Make a data set of small, picklable items, or of Dask Delayed objects that compute them."""
+    def spread(self, items: Sequence[Any], at_once: int | None = None) -> Dataset[Any]:
+        """Make a data set of small, picklable items, or of Dask Delayed objects that compute them.
+
+        `at_once` asks an engine that owns its threads to use no more than that many on these items.
+        """
 
     def close(self) -> None: ...
 

@@ -102,7 +102,7 @@ class ClusterEngine(Engine):
     def n_processes(self) -> int:
         return max(1, len(self.threads))
 
-    def spread(self, items: Sequence[Any]) -> Dataset[Any]:
+    def spread(self, items: Sequence[Any], at_once: int | None = None) -> Dataset[Any]:
         return _DelayedItems(self, items) if are_delayed(items) else _Items(self, items)
 
     def close(self) -> None:

@@ -33,8 +33,8 @@ class ThreadEngine(Engine):
     def n_processes(self) -> int:
         return 1
 
-    def spread(self, items: Sequence[Any]) -> Dataset[Any]:
-        return _DelayedItems(self, items) if are_delayed(items) else _Items(self, items)
+    def spread(self, items: Sequence[Any], at_once: int | None = None) -> Dataset[Any]:
+        return _DelayedItems(self, items) if are_delayed(items) else _Items(self, items, at_once)
 
     def close(self) -> None:
         self.pool.shutdown(cancel_futures=True)
@@ -55,12 +55,12 @@ class _Counter:
 
 
 class _Items:
-    def __init__(self, engine: ThreadEngine, items: Sequence[Any]) -> None:
-        self._engine, self._items = engine, items
+    def __init__(self, engine: ThreadEngine, items: Sequence[Any], at_once: int | None = None) -> None:
+        self._engine, self._items, self._at_once = engine, items, at_once
 
     @property
     def parallelism(self) -> int:
-        return self._engine.parallelism
+        return min(self._engine.parallelism, self._at_once or self._engine.parallelism)
 
     def _share_out(self, task: Callable[[Iterable[Any]], Result], tick: Tick) -> list[Result]:
         """One task a thread, each drawing from one queue, so that none idles while items remain."""
@@ -76,7 +76,7 @@ class _Items:
                 yield item
                 counter.step()
 
-        n_tasks = min(self._engine.parallelism, len(queue))
+        n_tasks = min(self.parallelism, len(queue))
         if n_tasks <= 1:
             return [task(draw())]
         try:

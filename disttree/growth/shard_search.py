@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 
 from disttree.engines import Dataset, Engine
+from disttree.errors import InputError
 from disttree.growth.brackets import BracketedSearch
 from disttree.growth.draft import Draft
 from disttree.growth.level import Batch, Retained, plan_batches
@@ -25,6 +26,7 @@ from disttree.jit import Array
 from disttree.progress import Tick, part_of
 from disttree.tuning import tuning
 
+_LARGEST_HISTOGRAM_BYTES = 1 << 31
 _SCAN_CELLS = 1 << 18  # histograms are scanned in runs that stay in cache
 
 
@@ -38,6 +40,11 @@ class ShardSearch:
             BracketedSearch(shards, rule, threads) if statistic.keeps_targets else SortedSearch(shards, rule)
         )
         self._bin_bytes = statistic.n_groups * statistic.width * np.dtype(statistic.dtype).itemsize
+        if (largest := self._bin_bytes * int(draft.layout.n_codes.max())) > _LARGEST_HISTOGRAM_BYTES:
+            raise InputError(
+                f"One feature's histogram would take {largest / 2**30:.1f} GiB, and the limit is 2. "
+                "Use fewer classes, or lower `max_bins` or `max_categories`."
+            )
         most_bins = tuning().block_bytes // self._bin_bytes
         self._blocks = draft.layout.blocks(
             most_bins // (tuning().target_bins if statistic.keeps_targets else 1)

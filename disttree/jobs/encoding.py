@@ -20,7 +20,7 @@ from disttree.histograms.statistics import ClassCounts, FractionalCounts, Median
 from disttree.impurity import ABSOLUTE_ERROR
 from disttree.jit import Array
 from disttree.jobs.class_weights import class_weights, weights_by_value
-from disttree.jobs.memory import reading_within, working_within
+from disttree.jobs.memory import readers_within, reading_within, working_within
 from disttree.jobs.parameters import Parameters, Resources
 from disttree.jobs.roles import Outcome, choose_features, column_names, find_outcome, testable
 from disttree.model.codes import Encoder
@@ -76,7 +76,7 @@ def encoded(
             parameters.max_bins,
             parameters.max_categories,
         )
-        partitions = engine.spread(rows.partitions)
+        partitions = engine.spread(rows.partitions, readers_within(resources.memory_bytes, rows.reader_bytes))
         plan = make_plan(partitions, rows.schema, labelling, options, progress)
 
         encoder, row_bytes = plan.encoder(rows.schema), _row_bytes(plan)

@@ -38,6 +38,11 @@ def reading_within(limit: int | None, engine: Engine) -> AbstractContextManager[
     return _at_most(batch_values=room // 48, shard_bytes=room // 64)
 
 
+def readers_within(limit: int | None, reader_bytes: int) -> int | None:
+    """How many partitions to read at once. Half of the limit is left for the shards that they become."""
+    return max(1, limit // (2 * reader_bytes)) if limit and reader_bytes else None
+
+
 def working_within(limit: int | None, shard_bytes: int, engine: Engine) -> AbstractContextManager[None]:
     """Share out what the shards leave. Each divisor covers the copies and working arrays of its step."""
     if limit is None:

@@ -40,6 +40,7 @@ class Rows:
     schema: pa.Schema  # plain types
     partitions: Sequence[Any]  # each a Partition, or a Dask Delayed that gives one
     declared_categorical: frozenset[str] = frozenset()  # pandas categoricals and Arrow dictionaries
+    reader_bytes: int = 0  # what reading a partition holds, however small its batches
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from disttree.sources.hive import folder_column
 from disttree.sources.listing import list_files, warn_of_numbered_files
 from disttree.sources.memory import attached_column, compact
 from disttree.sources.parquet_file import (
+    ROWS_IN_TWO_PAGES,
     Footer,
     ParquetPartition,
     RowGroups,
@@ -60,7 +61,9 @@ class ParquetSource(Source):
                 piece = RowGroups(footer.path, groups, types, values, aligned, coarse & footer.int96)
                 partitions.append(ParquetPartition(schema, request.batch_rows, piece))
                 start += length
-        return Rows(schema, partitions, frozenset().union(*(footer.categorical for footer in self._footers)))
+        categorical = frozenset().union(*(footer.categorical for footer in self._footers))
+        held_rows = min(ROWS_IN_TWO_PAGES, max(max(footer.group_rows, default=0) for footer in self._footers))
+        return Rows(schema, partitions, categorical, 2 * 8 * held_rows * len(schema))
 
     def _schema(
         self,

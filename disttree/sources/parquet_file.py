@@ -15,7 +15,7 @@ from disttree.sources.base import Partition, require_distinct
 from disttree.sources.schemas import is_nameless_index, pandas_categoricals
 
 _LAST_NANOSECOND_MS = 2**63 // 10**6
-_COLUMNS_AT_ONCE, _ROWS_IN_TWO_PAGES = 256, 40_000
+_COLUMNS_AT_ONCE, ROWS_IN_TWO_PAGES = 256, 40_000
 # A page at a time: by default Arrow holds every column's whole chunk of a row group.
 _STREAMING = {"pre_buffer": False, "buffer_size": 1 << 16, "page_checksum_verification": True}
 
@@ -149,7 +149,7 @@ class ParquetPartition(Partition):
 
     def _batches(self, file: pq.ParquetFile, group: int, names: list[str]) -> Iterator[pa.RecordBatch]:
         """Streaming holds two pages of each column, which can be more than a short, wide group has."""
-        if len(names) <= _COLUMNS_AT_ONCE or file.metadata.row_group(group).num_rows > _ROWS_IN_TWO_PAGES:
+        if len(names) <= _COLUMNS_AT_ONCE or file.metadata.row_group(group).num_rows > ROWS_IN_TWO_PAGES:
             yield from file.iter_batches(self.batch_rows, [group], names, use_threads=False)
             return
         parts = [names[first : first + _COLUMNS_AT_ONCE] for first in range(0, len(names), _COLUMNS_AT_ONCE)]
