@@ -108,7 +108,7 @@ def gain_ratio(table: ArrayLike) -> Any:
 def _numbers(given: ArrayLike, name: str, n_axes: int) -> Array:
     try:
         values = np.asarray(given, np.float64)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         raise InputTypeError(f"`{name}` must be an array of numbers: {reason(error)}.") from error
     if not values.size:
         raise InputError(f"`{name}` is empty. Give at least one number.")

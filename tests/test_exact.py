@@ -112,3 +112,12 @@ def test_a_cluster_gives_the_same_tree(criterion, cluster, tmp_path):
     expected = model.fit(table, "amount").fingerprint_
     with cluster.get_client():
         assert model.fit(tables.write_parts(table, tmp_path, 5), "amount").fingerprint_ == expected
+
+
+def test_an_outlier_does_not_blur_absolute_errors():
+    x = np.arange(200.0)[:, None]
+    y = np.where(x[:, 0] == 150, 1e12, x[:, 0] >= 100)
+    assert (
+        DecisionTreeRegressor("mae", max_depth=1, min_samples_leaf=2).fit(x, y).to_frame()["threshold"][0]
+        == 99.5
+    )

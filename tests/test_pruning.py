@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import pyarrow as pa
 import pytest
 import sklearn.tree
 from sklearn import metrics
@@ -74,3 +75,15 @@ def test_validation_picks_the_best_subtree(criterion, metric, loss, tmp_path):
     assert 1 < report["leaves"] < choice["unpruned_leaves"] == models[0].get_n_leaves()
     assert saved.fit(table, target).fingerprint_ == report["fingerprint"]
     assert f"kept {report['leaves']} of {choice['unpruned_leaves']} leaves" in output(*command)
+
+
+@pytest.mark.parametrize("criterion", ["variance", "mae"])
+def test_an_outlier_does_not_blur_validation(criterion, tmp_path):
+    x = np.arange(200)
+    for seed in range(2):
+        y = np.where(x == 0, 1e9, x // 50 + np.random.default_rng(seed).normal(0, 0.1, 200))
+        tables.write_parts(pa.table({"x": x, "y": y}), tmp_path / str(seed), 1)
+    flags = ("--target", "y", "--criterion", criterion, "--out", tmp_path / "model.json", "--json")
+    report = json.loads(output("train", tmp_path / "0", "--validate", tmp_path / "1", *flags))
+    assert report["leaves"] >= 4
+    assert report["validation"]["score"] <= report["validation"]["unpruned_score"]

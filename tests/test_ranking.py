@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from disttree import DisttreeError, rank_features
+from disttree import DisttreeError, DisttreeWarning, rank_features
 from tests import brute_force, tables
 from tests.command import output
 
@@ -96,3 +96,10 @@ def test_the_command_prints_bars_json_or_csv(tmp_path):
     written = pd.read_csv(io.StringIO(output(*command, "--format", "csv")), index_col="feature")
     assert "'=when\x1b" in written.index
     np.testing.assert_allclose(written, expected)
+
+
+def test_an_identifier_too_varied_to_count_is_ranked():
+    rows = np.arange(70_000)
+    with pytest.warns(DisttreeWarning, match="'id' has over 65,536 categories"):
+        ranked = rank_features(pa.table({"id": rows.astype(str), "x": rows % 2, "y": rows % 2}), "y")
+    assert ranked["information_gain"].to_dict() == {"x": 1, "id": 0}

@@ -45,7 +45,8 @@ def check_against_brute_force(model, table, weighted, size):
             assert unsplit == 0 or not splits
             continue
         least = min(cost for cost, _, _ in splits)
-        tied = [(name, left) for cost, name, left in splits if cost - least <= 1e-11 * unsplit]
+        tolerance = (1e-14 if model.criterion == "mae" else 1e-11) * unsplit
+        tied = [(name, left) for cost, name, left in splits if cost - least <= tolerance]
         chosen = (node.feature, rows_of[nodes.index[nodes["parent"] == node.node][0]])
         assert node.feature == tied[0][0]
         assert chosen in (tied if node.threshold is None else tied[:1])

@@ -37,7 +37,8 @@ def categorical_feature(
     labels, rows = counts.in_order()
     if not counts.n_rows:
         return Feature(name, pa.null(), ())
-    if arrow_type == TEXT and len(labels) <= 2 and set(words := labels.to_pylist()) <= BOOLEAN_WORDS.keys():
+    may_be_boolean = arrow_type == TEXT and counts.is_exact and len(labels) <= 2
+    if may_be_boolean and set(words := labels.to_pylist()) <= BOOLEAN_WORDS.keys():
         return Feature(name, pa.bool_(), tuple(BOOLEAN_WORDS[word] for word in words))
     values = Labels(arrow_type).values
     if counts.is_exact and len(labels) <= max_categories:

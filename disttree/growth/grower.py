@@ -75,6 +75,6 @@ class Grower:
     def check_size(self, n_nodes: int) -> None:
         if n_nodes > self.stop.max_nodes:
             raise InputError(
-                f"The tree passed {self.stop.max_nodes:,} nodes. Limit it with `max_depth`, "
-                "`min_samples_leaf` or `max_leaf_nodes`, or raise `max_nodes`."
+                f"The tree passed {self.stop.max_nodes:,} nodes. Limit it with `max_depth` (or, for CART, "
+                "`min_samples_leaf` or `max_leaf_nodes`), or raise `max_nodes`."
             )

@@ -18,7 +18,7 @@ from disttree.histograms.scale import Scale, centred_target, weight_of
 from disttree.jit import Array, inner, kernel
 from disttree.model.tree import NONE
 
-_TOLERANCE = 1e-12
+_TOLERANCE = 1e-14  # tight, since an outlier inflates every cost, and these are exact but for a few roundings
 
 
 class Mae(Cart):

@@ -93,7 +93,7 @@ class StoppingRule:
     max_nodes: int = 1 << 30
 
     def levels_left(self, depth: Array) -> Array:
-        return np.asarray((np.inf if self.max_depth is None else self.max_depth) - depth)
+        return np.asarray(min(self.max_depth or np.inf, 1 << 62) - depth)
 
     def may_split(self, depth: Array, rows: Array) -> Array:
         return np.asarray((self.levels_left(depth) > 0) & (rows >= self.min_rows))

@@ -16,7 +16,7 @@ from disttree.model.model import Model
 from disttree.progress import Progress
 from disttree.sources.base import Partition
 
-_ROUNDING = 1e-9  # of sums whose order depends on the partitions
+_ROUNDING = 1e-12  # of sums whose order depends on the partitions
 
 
 @dataclass(frozen=True)
@@ -85,10 +85,10 @@ def choose_subtree(
 
     links = WeakestLinks.of(model.tree)
     losses = np.maximum(links.totals(sums[:-1] / sums[-1])[links.steps_for(links.alphas)], 0.0)
-    best = np.flatnonzero(losses <= losses.min() + _ROUNDING * losses.min() + 1e-14 * losses.max())[-1]
+    best = np.flatnonzero(losses <= losses.min() + _ROUNDING * np.maximum.accumulate(losses))[-1]
     alpha = max(float(links.alphas[best]), model.parameters["ccp_alpha"])
     metric, scores = {
-        ERROR: ("accuracy", 1 - losses),
+        ERROR: ("accuracy", np.maximum(1 - losses, 0.0)),
         VARIANCE: ("rmse", np.sqrt(losses)),
         ABSOLUTE_ERROR: ("mae", losses),
     }[loss]
