@@ -2,6 +2,7 @@
 
 import multiprocessing
 import resource
+import subprocess
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -13,6 +14,8 @@ import numpy as np
 import pyarrow.parquet as pq
 
 from tests import weka
+
+WEKA_PATIENCE = 800  # seconds
 
 
 class Paths(NamedTuple):
@@ -51,7 +54,12 @@ def measure_j48(paths):
     with TemporaryDirectory() as folder:
         for name, path in (("data", paths.data), ("held-out", paths.held_out)):
             weka.write_arff(pq.read_table(path), "label", f"{folder}/{name}.arff")
-        printed = weka.j48(f"{folder}/data.arff", "-T", f"{folder}/held-out.arff", memory="10g")
+        try:
+            test = ("-T", f"{folder}/held-out.arff")
+            printed = weka.j48(f"{folder}/data.arff", *test, memory="10g", timeout=WEKA_PATIENCE)
+        except subprocess.TimeoutExpired:
+            print(f"Weka was stopped after {WEKA_PATIENCE} s, so its time is a lower bound.\n", flush=True)
+            return Measurement(WEKA_PATIENCE, _usage_bytes(resource.RUSAGE_CHILDREN), None)
     accuracy = weka.figure(printed, "Correctly Classified Instances") / weka.figure(
         printed, "Total Number of Instances"
     )

@@ -34,7 +34,7 @@ def write_arff(table, target, path):
         )
 
 
-def j48(arff, *options, memory="1g"):
+def j48(arff, *options, memory="1g", timeout=None):
     """What it prints: the tree, the time to build it, and its errors on the training data."""
     command = [
         "java",
@@ -48,7 +48,7 @@ def j48(arff, *options, memory="1g"):
         "-no-cv",
         *options,
     ]
-    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, timeout=timeout).stdout
 
 
 def figure(printed, label):
