@@ -7,7 +7,7 @@ from importlib.metadata import version
 from pathlib import Path
 from statistics import median
 
-from benchmarks import data, entrants
+from benchmarks import clusters, data, entrants
 from benchmarks.measure import Measurement, Paths, apart, measure
 from benchmarks.races import RACES
 from benchmarks.traffic import traffic_of
@@ -79,6 +79,10 @@ def main():
     options = parser.parse_args()
     if unknown := set(options.races) - set(RACES):
         parser.error(f"there is no race {unknown.pop()!r}; choose from {', '.join(RACES)}")
+    if not options.alone and any(
+        RACES[name].engine is clusters.disttree_on_dask for name in options.races or RACES
+    ):
+        clusters.isolate()
     libraries = ", ".join(
         f"{name} {version(name)}" for name in ("numba", "pyarrow", "lightgbm", "scikit-learn")
     )

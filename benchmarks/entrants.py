@@ -18,7 +18,7 @@ def _read(path):
     return table.drop_columns("label"), table["label"].to_numpy()
 
 
-def _matrix(table):
+def matrix(table):
     """Column-major, as scikit-learn's splitter reads it."""
     return np.stack([column.to_numpy() for column in table.columns]).T
 
@@ -33,44 +33,50 @@ def scikit_learn(path, estimator="DecisionTreeClassifier", **parameters):
     import sklearn.tree
 
     features, label = _read(path)
-    model = getattr(sklearn.tree, estimator)(random_state=0, **parameters).fit(_matrix(features), label)
-    return lambda table: model.predict(_matrix(table))
+    model = getattr(sklearn.tree, estimator)(random_state=0, **parameters).fit(matrix(features), label)
+    return lambda table: model.predict(matrix(table))
+
+
+LIGHTGBM_TREE = {
+    "objective": "binary",
+    "max_depth": DEPTH,
+    "num_leaves": 2**DEPTH,
+    "max_bin": 255,
+    "learning_rate": 1.0,
+    "min_data_in_leaf": 1,
+    "force_col_wise": True,  # its docs advise choosing, to skip the trial of both layouts
+    "verbose": -1,
+}
 
 
 def lightgbm(path):
     import lightgbm as lgb
 
     features, label = _read(path)
-    parameters = {
-        "objective": "binary",
-        "max_depth": DEPTH,
-        "num_leaves": 2**DEPTH,
-        "max_bin": 255,
-        "learning_rate": 1.0,
-        "min_data_in_leaf": 1,
-        "num_threads": CORES,
-        "force_col_wise": True,  # its docs advise choosing, to skip the trial of both layouts
-        "verbose": -1,
-    }
-    booster = lgb.train(parameters, lgb.Dataset(features, label), num_boost_round=1)
-    return lambda table: booster.predict(_matrix(table)) > 0.5
+    booster = lgb.train(
+        LIGHTGBM_TREE | {"num_threads": CORES}, lgb.Dataset(features, label), num_boost_round=1
+    )
+    return lambda table: booster.predict(matrix(table)) > 0.5
+
+
+XGBOOST_TREE = {
+    "objective": "binary:logistic",
+    "tree_method": "hist",
+    "max_depth": DEPTH,
+    "max_bin": 255,
+    "eta": 1.0,
+    "lambda": 0.0,
+    "min_child_weight": 0.0,
+}
 
 
 def xgboost(path):
     import xgboost as xgb
 
     features, label = _read(path)
-    parameters = {
-        "objective": "binary:logistic",
-        "tree_method": "hist",
-        "max_depth": DEPTH,
-        "max_bin": 255,
-        "eta": 1.0,
-        "lambda": 0.0,
-        "min_child_weight": 0.0,
-        "nthread": CORES,
-    }
-    booster = xgb.train(parameters, xgb.QuantileDMatrix(features, label, max_bin=255, nthread=CORES), 1)
+    booster = xgb.train(
+        XGBOOST_TREE | {"nthread": CORES}, xgb.QuantileDMatrix(features, label, max_bin=255, nthread=CORES), 1
+    )
     return lambda table: booster.inplace_predict(table) > 0.5
 
 

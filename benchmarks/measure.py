@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow.parquet as pq
 
+from benchmarks import clusters
 from tests import weka
 
 WEKA_PATIENCE = 800  # seconds
@@ -33,7 +34,14 @@ class Measurement(NamedTuple):
 
 def apart(function, *arguments):
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        return process.submit(function, *arguments).result()
+        return process.submit(_tidily, function, *arguments).result()
+
+
+def _tidily(function, *arguments):
+    try:
+        return function(*arguments)
+    finally:
+        clusters.started.close()
 
 
 def measure(entrant, paths):

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
-from benchmarks import data, entrants
+from benchmarks import clusters, data, entrants
 from benchmarks.measure import measure, measure_j48
 
 
@@ -17,10 +17,11 @@ class Race:
     peers: dict = field(default_factory=dict)  # each takes the paths and gives a measurement
     are_peers_slow: bool = False  # they take minutes, and run once
     shows_growth: bool = False  # also runs disttree on a tenth of the rows
+    engine: Callable = entrants.disttree
 
     @property
     def entrant(self):
-        return partial(entrants.disttree, **self.parameters)
+        return partial(self.engine, **self.parameters)
 
 
 def _peer(entrant, **parameters):
@@ -75,6 +76,26 @@ RACES = {
         {"Weka J48": measure_j48},
         True,
         True,
+    ),
+    "dask": Race(
+        "Dask, two worker processes, depth 10",
+        data.two_classes,
+        2_000_000,
+        BINNED,
+        {
+            "lightgbm.dask": _peer(clusters.lightgbm_on_dask),
+            "xgboost.dask": _peer(clusters.xgboost_on_dask),
+            "disttree, threads": _peer(entrants.disttree, **BINNED),
+        },
+        engine=clusters.disttree_on_dask,
+    ),
+    "spark": Race(
+        "Spark, depth 10",
+        data.two_classes,
+        2_000_000,
+        BINNED,
+        {"MLlib": _peer(clusters.mllib)},
+        engine=clusters.disttree_on_spark,
     ),
     "full-large": Race("Binned, fully grown", data.two_classes, 10_000_000, {}),
     "wide-limited": Race("2,000 features, depth 10, in 600 MB", data.wide, 100_000, BINNED | LIMITED),

@@ -15,8 +15,9 @@ if TYPE_CHECKING:
         load,
     )
     from disttree.jobs.ranking import rank_features
+    from disttree.sources import Files
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "C45Classifier",
@@ -24,6 +25,7 @@ __all__ = [
     "DecisionTreeRegressor",
     "DisttreeError",
     "DisttreeWarning",
+    "Files",
     "ID3Classifier",
     "impurity",
     "load",
@@ -36,8 +38,8 @@ def __getattr__(name: str) -> Any:
     if name == "impurity":
         return import_module("disttree.impurity")
     if name in __all__:
-        home = "disttree.jobs.ranking" if name == "rank_features" else "disttree.estimators"
-        return getattr(import_module(home), name)
+        home = {"rank_features": "jobs.ranking", "Files": "sources"}.get(name, "estimators")
+        return getattr(import_module(f"disttree.{home}"), name)
     raise AttributeError(f"module 'disttree' has no attribute {name!r}")
 
 

@@ -7,9 +7,14 @@ from collections.abc import Iterable, Sequence
 from inspect import currentframe
 from itertools import islice
 
+from disttree.journal import note_warning, redacted
+
 
 class DisttreeError(Exception):
     """Base of every error that disttree raises on purpose."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(redacted(message))
 
 
 class InputError(DisttreeError, ValueError):
@@ -28,6 +33,10 @@ class OutputError(DisttreeError, OSError):
     """An output could not be written. Whatever was there before is still whole."""
 
 
+class StorageError(DisttreeError, OSError):
+    """An object store cannot be reached, or refuses the request."""
+
+
 class ClusterError(DisttreeError, RuntimeError):
     """The cluster cannot run the job."""
 
@@ -38,7 +47,8 @@ class DisttreeWarning(UserWarning):
 
 def warn(message: str) -> None:
     """Warn at the first caller outside this package."""
-    level, frame = 1, currentframe()
+    message, level, frame = redacted(message), 1, currentframe()
+    note_warning(message)
     while frame is not None and frame.f_globals.get("__name__", "").startswith("disttree."):
         level, frame = level + 1, frame.f_back
     warnings.warn(message, DisttreeWarning, stacklevel=level)

@@ -4,6 +4,8 @@ import sys
 import time
 from collections.abc import Callable
 
+from disttree.journal import note_pass
+
 Progress = Callable[[str, float], None]
 Tick = Callable[[float], None]
 """The same, for code that does not know which stage it serves."""
@@ -15,9 +17,23 @@ def silent(*_: object) -> None:
 
 def part_of(tick: Tick, index: int, n_parts: int) -> Tick:
     """Report one of some equal parts. Only the caller can say that the whole is done."""
-    if tick is silent or getattr(tick, "func", None) is silent:
+    if tick is silent:
         return silent
     return lambda done: tick(min((index + done) / n_parts, 0.99))
+
+
+class Timed:
+    """Note each stage's time in the log and the run's report, and pass the progress on."""
+
+    def __init__(self, progress: Progress) -> None:
+        self._progress, self._began, self._finished = progress, time.monotonic(), ""
+
+    def __call__(self, stage: str, done: float) -> None:
+        if done >= 1 and stage != self._finished:
+            now = time.monotonic()
+            note_pass(stage, now - self._began)
+            self._began, self._finished = now, stage
+        self._progress(stage, done)
 
 
 class PlainLines:

@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"  # no test may look beyond loopback for credentials
+
 # Seeded, and with no deadline because the first example compiles the kernels.
 settings.register_profile(
     "quick", derandomize=True, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)
@@ -46,3 +48,13 @@ def client(cluster):
 
     with Client(cluster) as active:
         yield active
+
+
+@pytest.fixture(scope="session")
+def spark():
+    """A classic session on two threads."""
+    from tests.servers import spark_builder
+
+    session = spark_builder("local[2]").getOrCreate()
+    yield session
+    session.stop()

@@ -1,9 +1,18 @@
 """The examples run, and say what the README says that they do."""
 
+import json
+import os
 import re
 import subprocess
 import sys
 from pathlib import Path
+
+import pyarrow.parquet as pq
+import pytest
+
+from disttree import DecisionTreeClassifier
+from tests import tables
+from tests.servers import spark_environment
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
@@ -13,12 +22,18 @@ def printed_by(name, *arguments):
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
-def test_flights_beat_the_baseline(tmp_path):
-    printed = printed_by("flights.py", tmp_path)
+@pytest.fixture(scope="module")
+def flights(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("flights")
+    return folder, printed_by("flights.py", folder)
+
+
+def test_flights_beat_the_baseline(flights):
+    folder, printed = flights
     accuracy, baseline = map(float, re.findall(r"(?:accuracy|baseline): ([\d.]+)%", printed))
     assert accuracy > baseline + 10
     assert "dep_delay <= " in printed
-    assert len(list(tmp_path.glob("data/month=*/*.parquet"))) == 12
+    assert len(list(folder.glob("data/month=*/*.parquet"))) == 12
 
 
 def test_the_weather_is_worked_through():
@@ -37,7 +52,46 @@ def test_the_figures_are_drawn_and_the_page_quotes_them(tmp_path):
     assert float(rows["clerk"][1]) > float(rows["has_job"][1])
     assert float(rows["clerk"][2]) < float(rows["has_job"][2])
     docs = EXAMPLES.parent / "docs"
-    assert {path.name for path in tmp_path.iterdir()} == {path.name for path in (docs / "figures").iterdir()}
+    assert {path.name for path in tmp_path.iterdir()} == {
+        path.name for path in (docs / "figures").iterdir() if not path.name.startswith("flights-")
+    }
     assert all(
         figure in (docs / "criteria.md").read_text() for figure in rows["clerk"][1:3] + rows["has_job"][1:3]
     )
+
+
+def installed(**variables):
+    return os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"} | variables
+
+
+def test_the_nightly_job_publishes_only_a_model_that_passes(flights, tmp_path):
+    def night(data):
+        return subprocess.run(
+            [EXAMPLES / "nightly/run.sh", data, tmp_path / "out"], env=installed()
+        ).returncode
+
+    assert night(flights[0] / "data") == 0
+    published = (tmp_path / "out/model.json").read_bytes()
+    spoilt = pq.read_table(flights[0] / "data").to_pandas().astype({"month": int}).assign(dep_delay=0.0)
+    spoilt.to_parquet(tmp_path / "spoilt.parquet")
+    assert night(tmp_path / "spoilt.parquet") == 3
+    assert (tmp_path / "out/model.json").read_bytes() == published
+    assert json.loads((tmp_path / "out/reports/evaluate.json").read_text())["status"] == "failed"
+
+
+def test_spark_submit(tmp_path):
+    environment, table = installed(**spark_environment()), tables.class_table(1000)
+    command = [
+        "spark-submit",
+        "--master",
+        "local[2]",
+        "--conf",
+        "spark.ui.enabled=false",
+        EXAMPLES / "spark_job.py",
+    ]
+    command += [tables.write_parts(table, tmp_path / "data", 2), "label", tmp_path]
+    printed = subprocess.run(command, env=environment, check=True, capture_output=True, text=True).stdout
+    expected = DecisionTreeClassifier(max_depth=6, min_samples_leaf=50).fit(table, "label")
+    scored = pq.read_table(tmp_path / "scored")
+    assert expected.fingerprint_ in printed
+    assert (len(scored), scored["prediction"].to_pylist()) == (1000, expected.predict(scored).tolist())

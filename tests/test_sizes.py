@@ -11,7 +11,6 @@ from disttree import (
     DecisionTreeClassifier,
     DecisionTreeRegressor,
     DisttreeError,
-    DisttreeWarning,
     ID3Classifier,
 )
 from disttree.jobs.memory import parse_size
@@ -56,18 +55,12 @@ def test_a_chain_of_5000_levels(tmp_path):
 
 
 @pytest.mark.parametrize(("n_rows", "n_features", "n_classes"), [(1200, 2000, 2), (20_000, 12, 1000)])
-@pytest.mark.filterwarnings("ignore:The encoded data takes")
 def test_any_memory_limit_gives_one_tree(n_rows, n_features, n_classes):
     x = np.random.default_rng(0).random((n_rows, n_features), np.float32)
     y = ((x[:, -1] + x[:, 3]) / 2 * n_classes).astype(int)
     fits = [DecisionTreeClassifier(max_depth=3, memory_limit=limit).fit(x, y) for limit in (None, "100MB", 1)]
     assert len({model.fingerprint_ for model in fits}) == 1
     assert set(np.flatnonzero(fits[0].feature_importances_)) == {3, n_features - 1}
-
-
-def test_data_that_cannot_fit_the_limit_is_reported():
-    with pytest.warns(DisttreeWarning, match="more than `memory_limit`"):
-        DecisionTreeClassifier(max_depth=1, memory_limit="10kB").fit(tables.class_table(), "label")
 
 
 def test_sizes_are_read():

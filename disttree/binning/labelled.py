@@ -1,7 +1,7 @@
 """Read the rows that have a target and a weight, and refuse values that neither may take."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,12 +11,13 @@ from disttree.columns.labels import LabelCoder, Value
 from disttree.columns.types import Kind, describe_type, kind_of
 from disttree.errors import InputError, InputTypeError
 from disttree.jit import Array
+from disttree.journal import note
 from disttree.sources.base import Partition
 from disttree.sources.schemas import coalesce
 
 LARGEST_TARGET = 1e150  # so that a variance is a finite float
 
-NO_TARGET, NO_WEIGHT = "missing_target", "zero_weight"
+NO_TARGET, NO_WEIGHT, FILTERED = "missing_target", "zero_weight", "where"
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,10 @@ class Labelling:
         if self.weight is not None and kind_of(schema.field(self.weight).type) not in numeric:
             found = describe_type(schema.field(self.weight).type)
             raise InputTypeError(f"The weight {self.weight!r} is {found}. Give a column of numbers.")
+
+    def schema_of_batches(self, schema: pa.Schema) -> pa.Schema:
+        floats = (self.weight, self.target if self.is_regression else None)
+        return pa.schema([each.with_type(pa.float64()) if each.name in floats else each for each in schema])
 
     def batches(self, partitions: Iterable[Partition], left_out: Counter[str]) -> Iterator[pa.RecordBatch]:
         """The usable rows, counting the others in `left_out`. Weights and numeric targets are floats."""
@@ -104,6 +109,14 @@ class Labelling:
                 f"In {where}, the target {self.target!r} reaches {largest:g}, and the limit is "
                 f"{LARGEST_TARGET:g}. Scale it down."
             )
+
+
+def account(n_used: int, left_out: Counter[str], reading: Mapping[str, int]) -> dict[str, int]:
+    """The rows left out, by the reason. They and the rows that were read go into the run's report."""
+    n_read = reading.get("rows_read", n_used + left_out.total())
+    reasons = dict(left_out + Counter({FILTERED: n_read - n_used - left_out.total()}))
+    note(**{**reading, "rows_read": n_read}, rows=n_used, rows_left_out=reasons)
+    return reasons
 
 
 def _with_floats(batch: pa.RecordBatch, name: str) -> pa.RecordBatch:

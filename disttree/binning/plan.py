@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from disttree.binning.bins import Bins, CategoryBins, ExactBins, ValueBins, quantile_bins
 from disttree.binning.categories import categorical_feature, class_target, frequent_only, identifier_evidence
-from disttree.binning.labelled import NO_TARGET, NO_WEIGHT, Labelling
+from disttree.binning.labelled import FILTERED, NO_TARGET, NO_WEIGHT, Labelling
 from disttree.binning.profile import Profile, ProfileTask, RecountTask
 from disttree.binning.summaries import LabelCounts, Span
 from disttree.columns.ordering import ordering_of
@@ -46,6 +46,8 @@ class Plan:
     class_rows: Array | None
     target_span: Span | None
     weight_span: Span | None
+    missing_shares: dict[str, float]  # of the rows, for each column that was profiled
+    checksum: int  # of the ordered features' values
 
     def encoder(self, schema: pa.Schema) -> Encoder:
         return Encoder([bins.coder(schema.field(bins.feature.name).type) for bins in self.bins])
@@ -57,6 +59,7 @@ def make_plan(
     labelling: Labelling,
     options: BinningOptions,
     progress: Progress,
+    is_filtered: bool = False,
 ) -> Plan:
     types = {name: schema.field(name).type for name in sorted(options.features)}
     ordered = {
@@ -77,7 +80,7 @@ def make_plan(
         options.max_bins or tuning().guide_bins,
     )
     profile = data.reduce(task, Profile.merge, partial(progress, "profile"))
-    _check_rows(profile, target)
+    _check_rows(profile, target, is_filtered)
     classes = profile.counts.pop(target, None)
     outcome = Target(target, pa.float64()) if classes is None else class_target(target, target_type, classes)
 
@@ -100,12 +103,15 @@ def make_plan(
         None if classes is None else classes.in_order()[1],
         profile.spans.get(target),
         profile.spans.get(labelling.weight or ""),
+        {name: profile.missing[name] / profile.n_rows for name in ordered}
+        | {name: (profile.n_rows - each.n_rows) / profile.n_rows for name, each in profile.counts.items()},
+        profile.checksum % 2**64,
     )
 
 
-def _check_rows(profile: Profile, target: str) -> None:
+def _check_rows(profile: Profile, target: str, is_filtered: bool) -> None:
     no_target = profile.left_out[NO_TARGET]
-    require_rows(profile.n_rows, profile.left_out, target)
+    require_rows(profile.n_rows, profile.left_out + Counter({FILTERED: is_filtered}), target)
     if profile.n_rows > MOST_ROWS:
         raise InputError(
             f"The data has {profile.n_rows:,} rows, and the limit is {MOST_ROWS:,}. Use a sample."
@@ -117,6 +123,8 @@ def _check_rows(profile: Profile, target: str) -> None:
 def require_rows(n_rows: int, left_out: Mapping[str, int], target: str) -> None:
     if n_rows:
         return
+    if left_out.get(FILTERED) and not left_out.get(NO_WEIGHT) and not left_out.get(NO_TARGET):
+        raise InputError("No row passes the filter. Check it, and the step that writes the data.")
     if left_out.get(NO_WEIGHT):
         raise InputError("Every row's weight is zero. Give at least one row a positive weight.")
     if left_out.get(NO_TARGET):

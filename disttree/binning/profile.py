@@ -2,14 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from disttree.binning.labelled import Labelling
-from disttree.binning.sample import Sample, add_to_hashes, sample_size
+from disttree.binning.sample import Sample, add_to_hashes, checksum, sample_size
 from disttree.binning.summaries import DistinctKeys, LabelCounts, Span
 from disttree.columns.labels import Labels
 from disttree.columns.ordering import ordering_of
@@ -26,6 +26,8 @@ class Profile:
     counts: dict[str, LabelCounts]  # categorical features, and classes
     spans: dict[str, Span]  # the weight, a numeric target, and wide decimals that need exact splits
     sample: Sample
+    missing: Counter[str] = field(default_factory=Counter)  # of ordered features
+    checksum: int = 0  # of their values
 
     def merge(self, other: "Profile") -> "Profile":
         return Profile(
@@ -35,6 +37,8 @@ class Profile:
             {name: summary.merge(other.counts[name]) for name, summary in self.counts.items()},
             {name: summary.merge(other.spans[name]) for name, summary in self.spans.items()},
             self.sample.merge(other.sample),
+            self.missing + other.missing,
+            self.checksum + other.checksum,
         )
 
 
@@ -80,6 +84,8 @@ class ProfileTask:
             keys = ordering.keys(batch.column(name))
             profile.distinct[name] = profile.distinct[name].add(keys)
             add_to_hashes(hashes, name, ordering.tokens(keys.values), keys.missing)
+            profile.missing[name] += 0 if keys.missing is None else int(np.count_nonzero(keys.missing))
+        profile.checksum += checksum(hashes)
         profile.sample = profile.sample.add(hashes, batch.select(list(orderings)))
 
 

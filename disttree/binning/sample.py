@@ -22,6 +22,13 @@ def add_to_hashes(hashes: Array, name: str, tokens: Array, missing: Array | None
     _add_mixed(hashes, tokens.view(np.uint64), _salt(name), _NOTHING_MISSING if missing is None else missing)
 
 
+def checksum(hashes: Array) -> int:
+    """Of rows in any order, modulo 2**64. Mixing again shows values that were swapped between rows."""
+    mixed = np.zeros_like(hashes)
+    add_to_hashes(mixed, "", hashes, None)
+    return int(mixed.sum())
+
+
 @lru_cache(maxsize=1 << 14)
 def _salt(name: str) -> np.uint64:
     return np.uint64(int.from_bytes(hashlib.sha256(name.encode()).digest()[:8]))

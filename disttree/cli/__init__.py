@@ -5,19 +5,20 @@ from typing import Annotated
 import typer
 
 from disttree import __version__
-from disttree.cli import evaluate, predict, rank, show, train
+from disttree.cli import check, evaluate, predict, rank, show, train
 from disttree.cli.messages import run
+from disttree.cli.shared import with_shared_options
 
 app = typer.Typer(
-    help="Train decision trees on Parquet data, on all cores or on a Dask cluster.",
+    help="Train decision trees on Parquet or CSV data, on all cores or on a Dask cluster.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (train.train, predict.predict, evaluate.evaluate, rank.rank, show.show):
-    app.command(no_args_is_help=True)(command)
+for command in (train.train, predict.predict, evaluate.evaluate, check.check, rank.rank, show.show):
+    app.command(no_args_is_help=True)(with_shared_options(command))
 
 
 def _print_version(is_asked: bool) -> None:

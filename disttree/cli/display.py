@@ -1,16 +1,20 @@
-"""Progress on standard error: bars on a terminal, and plain lines in a log."""
+"""Progress on standard error (bars on a terminal, and plain lines in a log), and tables of results."""
 
+import logging
 import sys
-from collections.abc import Iterator
+from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager
 
-from disttree.progress import PlainLines, Progress, silent
+from disttree.cli.messages import is_logging
+from disttree.errors import printable
+from disttree.progress import PlainLines, Progress, Timed, silent
 
 
 @contextmanager
 def progress_display(quiet: bool) -> Iterator[Progress]:
-    if quiet or not sys.stderr.isatty():
-        yield silent if quiet else PlainLines()
+    is_logged = is_logging(logging.INFO)
+    if quiet or is_logged or not sys.stderr.isatty():
+        yield Timed(silent if quiet or is_logged else PlainLines())
         return
     from rich import progress as rich_progress
     from rich.console import Console
@@ -32,4 +36,19 @@ def progress_display(quiet: bool) -> Iterator[Progress]:
             if done < 1:
                 bars.tasks[by_pass[name]].finished_time = None  # the clock runs on through the next level
 
-        yield show
+        yield Timed(show)
+
+
+def print_table(titles: Sequence[str], rows: Sequence[Sequence[str]], right: Container[int] = ()) -> None:
+    """On standard output, with the `right` columns set to that side."""
+    from rich.cells import cell_len
+
+    lines = [[printable(cell) for cell in row] for row in (titles, *rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        gaps = [" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True)]
+        cells = [
+            gap + cell if at in right else cell + gap
+            for at, (cell, gap) in enumerate(zip(line, gaps, strict=True))
+        ]
+        print("  ".join(cells).rstrip())

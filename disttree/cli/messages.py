@@ -1,19 +1,58 @@
 """Errors and warnings as single lines on standard error, and the exit codes that go with them."""
 
 import io
+import logging
+import re
 import signal
 import sys
 import warnings
-from collections.abc import Callable
-from typing import Any, NoReturn
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
 
 from disttree.errors import DisttreeError, DisttreeWarning, InputError, PathNotFoundError, printable, reason
+from disttree.journal import log, redacted
 
-FAILED, BAD_INPUT = 1, 2
+FAILED, BAD_INPUT, NOT_MET = 1, 2, 3
+_LOG_HANDLER = "disttree-log"
+_READING_KEYWORD = re.compile("`(separator|decimal|encoding|skip_rows|date_order|missing|text)`")
+
+
+class NotMetError(DisttreeError):
+    """A --require was not met."""
 
 
 def say(message: str) -> None:
-    print(printable(message), file=sys.stderr, flush=True)
+    print(printable(redacted(message)), file=sys.stderr, flush=True)
+
+
+class _Lines(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(self.format(record))
+
+
+@contextmanager
+def logging_at(level: str | None) -> Iterator[None]:
+    """Only disttree's own logger: the debug logs of storage clients can hold credentials."""
+    handler, level_before = _Lines(), log.level
+    if level is None:
+        handler.addFilter(lambda record: hasattr(record, "is_announcement"))
+    else:
+        handler.name = _LOG_HANDLER
+        handler.setLevel(level.upper())
+        handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(name)s: %(message)s"))
+    log.addHandler(handler)
+    log.setLevel(handler.level or logging.INFO)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(level_before)
+
+
+def is_logging(level: int) -> bool:
+    """Whether --log-level shows such lines, which then need no second showing."""
+    return any(each.name == _LOG_HANDLER and each.level <= level for each in log.handlers)
 
 
 def run(command: Callable[[], object]) -> None:
@@ -24,25 +63,38 @@ def run(command: Callable[[], object]) -> None:
     said: set[str] = set()
 
     def show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-        if str(message) not in said:
+        is_logged = isinstance(message, DisttreeWarning) and is_logging(logging.WARNING)
+        if str(message) not in said and not is_logged:
             said.add(str(message))
-            say(f"warning: {' '.join(str(message).splitlines())}")
+            say(f"warning: {_as_flags(' '.join(str(message).splitlines()))}")
 
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("always", DisttreeWarning)
             warnings.showwarning = show_warning
             command()
-    except (InputError, PathNotFoundError) as error:
-        _fail(str(error), BAD_INPUT)
-    except DisttreeError as error:
-        _fail(str(error), FAILED)
-    except MemoryError:
-        _fail("Out of memory. Use fewer features or threads, a smaller tree, or a cluster.", FAILED)
-    except OSError as error:
-        _fail(f"{error.filename or 'Input or output'} failed: {reason(error)}.", FAILED)
+    except (DisttreeError, MemoryError, OSError) as error:
+        message, code = failure(error)
+        say(f"error: {message}")
+        sys.exit(code)
 
 
-def _fail(message: str, code: int) -> NoReturn:
-    say(f"error: {message}")
-    sys.exit(code)
+def failure(error: BaseException) -> tuple[str, int]:
+    """What to say of whatever ended a run, and the exit code."""
+    if isinstance(error, DisttreeError):
+        is_input = isinstance(error, InputError | PathNotFoundError)
+        message = _as_flags(str(error))
+        return message, NOT_MET if isinstance(error, NotMetError) else BAD_INPUT if is_input else FAILED
+    if isinstance(error, MemoryError):
+        return "Out of memory. Set --memory-limit, or use fewer features or threads, or a cluster.", FAILED
+    if isinstance(error, OSError):
+        return f"{error.filename or 'Input or output'} failed: {reason(error)}.", FAILED
+    if isinstance(error, KeyboardInterrupt | SystemExit):
+        return "Stopped by a signal.", getattr(error, "code", 128 + signal.SIGINT)
+    return f"{type(error).__name__}: {reason(error)}.", FAILED
+
+
+def _as_flags(message: str) -> str:
+    """The library's messages name its keywords."""
+    flags = _READING_KEYWORD.sub(lambda match: "--" + match[1].replace("_", "-"), message)
+    return flags.replace("`storage_options`", "--storage-option")

@@ -22,7 +22,9 @@ Features = Annotated[list[str] | None, typer.Option(metavar="A,B", help="Use onl
 Ignore = Annotated[list[str] | None, typer.Option(metavar="A,B", help="Leave these columns out.")]
 Categorical = Annotated[list[str] | None, typer.Option(metavar="A,B", help="Treat these as categories.")]
 MaxCategories = Annotated[int, typer.Option(metavar="N", help="Rarer categories count as one.")]
-Data = Annotated[list[str], typer.Argument(metavar="DATA...", help="Parquet files, folders or globs.")]
+Data = Annotated[
+    list[str], typer.Argument(metavar="DATA...", help="Parquet or CSV files, folders, globs or URLs.")
+]
 ModelPath = Annotated[str, typer.Argument(metavar="MODEL", help="A file that `disttree train` wrote.")]
 Weight = Annotated[str | None, typer.Option(metavar="COL", help="The column of row weights.")]
 Workers = Annotated[int | None, typer.Option(min=1, metavar="N", help="Start N Dask worker processes here.")]

@@ -7,10 +7,13 @@ import typer
 
 from disttree.cli import options
 from disttree.cli.display import progress_display
+from disttree.cli.shared import Reading
 from disttree.errors import counted, printable
+from disttree.journal import note, redacted
 
 
 def predict(
+    reading: Reading,
     model: options.ModelPath,
     data: options.Data,
     out: Annotated[str, typer.Option(metavar="PATH", help="A .parquet or .csv file, or a folder of parts.")],
@@ -25,11 +28,13 @@ def predict(
     """Write a prediction for each row, in the rows' order."""
     from disttree.jobs.writing import write_predictions
     from disttree.model.file import load_model
+    from disttree.sources.files import FileSource
 
-    loaded = load_model(model)
+    loaded, source = load_model(model), FileSource(reading(data))
     with options.cluster(workers, scheduler), progress_display(quiet) as progress:
-        written = write_predictions(loaded, data, out, options.split_list(keep), proba, threads, progress)
+        written = write_predictions(loaded, source, out, options.split_list(keep), proba, threads, progress)
+    note(**(result := {"rows": written.rows, "unseen_categories": written.unseen, "out": redacted(out)}))
     if as_json:
-        print(json.dumps({"rows": written.rows, "unseen_categories": written.unseen, "out": out}))
+        print(json.dumps(result))
     else:
-        print(f"Wrote {counted(written.rows, 'prediction')} to {printable(out)}")
+        print(f"Wrote {counted(written.rows, 'prediction')} to {printable(redacted(out))}")

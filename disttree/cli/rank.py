@@ -11,6 +11,7 @@ import typer
 from disttree.cli import options
 from disttree.cli.display import progress_display
 from disttree.cli.roles import choose_task, open_without, without
+from disttree.cli.shared import Reading
 from disttree.errors import printable
 
 if TYPE_CHECKING:
@@ -26,6 +27,7 @@ class Format(StrEnum):
 
 
 def rank(
+    reading: Reading,
     data: options.Data,
     target: options.Target,
     task: options.TaskChoice = None,
@@ -46,7 +48,7 @@ def rank(
     """Rank the columns by what each tells about the target."""
     from disttree.jobs.ranking import rank_features
 
-    source = open_without(data, ignore, target, weight)
+    source = open_without(reading(data), ignore, target, weight)
     with options.cluster(workers, scheduler), progress_display(quiet) as progress:
         table = rank_features(
             source,

@@ -6,16 +6,16 @@ from disttree.cli.messages import say
 from disttree.cli.options import Task, split_list
 
 if TYPE_CHECKING:
-    from disttree.sources.parquet import ParquetSource
+    from disttree.sources.files import Files, FileSource
 
 
 def open_without(
-    data: list[str], ignore: list[str] | None, target: str, weight: str | None
-) -> "ParquetSource":
-    from disttree.sources.parquet import ParquetSource
+    data: "Files", ignore: list[str] | None, target: str | None, weight: str | None
+) -> "FileSource":
+    from disttree.sources.files import FileSource
 
-    source, ignored = ParquetSource(data), split_list(ignore)
-    source.require([target], "the target")
+    source, ignored = FileSource(data), split_list(ignore)
+    source.require([] if target is None else [target], "the target")
     source.require(ignored, "named in --ignore")
     source.columns = [name for name in source.columns if name not in ignored or name in (target, weight)]
     return source
@@ -26,7 +26,7 @@ def without(names: list[str] | None, ignore: list[str] | None) -> list[str] | No
     return None if names is None else [name for name in split_list(names) if name not in ignored]
 
 
-def choose_task(source: "ParquetSource", target: str, threads: int | None) -> Task:
+def choose_task(source: "FileSource", target: str, threads: int | None) -> Task:
     from disttree.jobs.task import guess_is_regression
 
     return announced(*guess_is_regression(source, target, threads))

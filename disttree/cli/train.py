@@ -2,19 +2,20 @@
 
 import json
 import time
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from enum import StrEnum
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from disttree.atomic import check_file_output, expanded
+from disttree.atomic import check_file_output
 from disttree.cli import options
 from disttree.cli.display import progress_display
 from disttree.cli.options import Task
 from disttree.cli.roles import announced, choose_task, open_without, without
+from disttree.cli.shared import Reading
 from disttree.errors import InputError, counted, printable
+from disttree.journal import note, redacted, reporting
 
 if TYPE_CHECKING:
     from disttree.jobs.subtree_choice import Choice
@@ -34,6 +35,7 @@ def _option(metavar: str, meaning: str) -> Any:
 
 
 def train(
+    reading: Reading,
     data: options.Data,
     target: options.Target,
     out: Annotated[str, _option("MODEL", "Where to write the model, as JSON.")],
@@ -65,6 +67,7 @@ def train(
     categorical: options.Categorical = None,
     weight: options.Weight = None,
     memory_limit: Annotated[str | None, _option("SIZE", "Memory for each process, such as 2GB.")] = None,
+    checkpoint: Annotated[str | None, _option("DIR", "Save each level here, and resume from it.")] = None,
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
     threads: options.Threads = None,
@@ -78,15 +81,15 @@ def train(
     from disttree.jobs.parameters import Parameters, Resources
     from disttree.jobs.subtree_choice import choose_subtree
     from disttree.model.file import save_model
-    from disttree.sources.parquet import ParquetSource
+    from disttree.sources.files import FileSource
 
     began = time.perf_counter()
-    settings, resources = _settings(algorithm, arguments), Resources(threads, memory_limit)
-    source, validation = open_without(data, ignore, target, weight), validate and ParquetSource(validate)
-    inputs = [file.path for each in (source, validation) if each for file in each.files]
-    if expanded(out).resolve() in {Path(path).resolve() for path in inputs}:
-        raise InputError(f"Writing to {out} would replace the input. Choose another place for --out.")
+    settings, resources = _settings(algorithm, arguments), Resources(threads, memory_limit, checkpoint)
+    source = open_without(reading(data), ignore, target, weight)
+    source.require_elsewhere(out)
+    validation = FileSource(replace(reading(validate), where=None)) if validate else None
     if validation:
+        validation.require_elsewhere(out)
         validation.require([target], "the target, in the --validate data")
 
     with options.cluster(workers, scheduler), progress_display(quiet) as progress:
@@ -95,10 +98,13 @@ def train(
         fit, choice = training.train(source, target, weight, parameters, resources, progress), None
         if validation:
             its_weight = weight if weight in validation.columns else None
-            model, choice = choose_subtree(fit.model, validation, target, its_weight, threads, progress)
+            with reporting(apart=True):
+                model, choice = choose_subtree(fit.model, validation, target, its_weight, threads, progress)
             fit = training.Fit(model, fit.rows, fit.left_out)
     save_model(fit.model, out)
-    (_print_json if as_json else _print_lines)(fit, choice, task, out, time.perf_counter() - began)
+    facts = (fit, choice, task, redacted(out), time.perf_counter() - began)
+    note(**_result(*facts))
+    print(json.dumps(_result(*facts)) if as_json else _lines(*facts))
 
 
 def _settings(algorithm: Algorithm, arguments: dict[str, Any]) -> dict[str, Any]:
@@ -152,22 +158,22 @@ def _implied_task(algorithm: Algorithm, settings: dict[str, Any]) -> Task | None
     return announced(False, "there are class weights") if settings["class_weight"] else None
 
 
-def _print_json(fit: "Fit", choice: "Choice | None", task: Task, out: str, seconds: float) -> None:
+def _result(fit: "Fit", choice: "Choice | None", task: Task, out: str, seconds: float) -> dict[str, Any]:
     model = fit.model
     report = {"task": task, "algorithm": model.algorithm, "rows": fit.rows, "rows_left_out": fit.left_out}
     report |= {"leaves": model.n_leaves, "depth": model.depth, "fingerprint": model.fingerprint}
     report |= {"seconds": round(seconds, 3), "model": out}
-    print(json.dumps(report | ({} if choice is None else {"validation": asdict(choice)})))
+    return report | ({} if choice is None else {"validation": asdict(choice)})
 
 
-def _print_lines(fit: "Fit", choice: "Choice | None", task: Task, out: str, seconds: float) -> None:
+def _lines(fit: "Fit", choice: "Choice | None", task: Task, out: str, seconds: float) -> str:
     model = fit.model
     shape = f"{'1 leaf' if model.n_leaves == 1 else f'{model.n_leaves:,} leaves'}, depth {model.depth}"
-    print(f"Trained a {task} tree on {counted(fit.rows, 'row')} in {seconds:.1f} s: {shape}")
+    lines = [f"Trained a {task} tree on {counted(fit.rows, 'row')} in {seconds:.1f} s: {shape}"]
     if choice is not None:
-        print(
+        lines.append(
             f"Validation on {counted(choice.rows, 'row')} kept {model.n_leaves:,} of "
             f"{choice.unpruned_leaves:,} leaves (--ccp-alpha {choice.ccp_alpha!r}): "
             f"{choice.metric} {choice.score:.4g}, against {choice.unpruned_score:.4g} unpruned"
         )
-    print(f"Saved {printable(out)}, fingerprint {model.fingerprint}")
+    return "\n".join([*lines, f"Saved {printable(out)}, fingerprint {model.fingerprint}"])

@@ -8,8 +8,12 @@ from disttree.engines.threads import ThreadEngine
 __all__ = ["Dataset", "Engine", "ThreadEngine", "choose_engine"]
 
 
-def choose_engine(n_jobs: int | None = None) -> Engine:
-    """The active `distributed.Client` if there is one, else threads in this process."""
+def choose_engine(n_jobs: int | None = None, spark_session: object = None) -> Engine:
+    """Spark for its own dataframes, the active `distributed.Client` if there is one, else threads here."""
+    if spark_session is not None:
+        from disttree.engines.spark import SparkEngine
+
+        return SparkEngine(spark_session)
     if "distributed" in sys.modules:  # there is no client before that import
         from disttree.engines.cluster import ClusterEngine, active_client
 

@@ -35,9 +35,12 @@ class Dataset(Protocol[Item]):
         """
 
     def keep(
-        self, task: Callable[[Iterable[Item]], Iterable[Result]], tick: Tick = silent
+        self, task: Callable[[Iterable[Item]], Iterable[Result]], tick: Tick = silent, is_local: bool = False
     ) -> "Dataset[Result]":
-        """Run the task on groups of items, and keep what it yields until the engine closes."""
+        """Run the task on groups of items, and keep what it yields until the engine closes.
+
+        `is_local` says that moving those items would cost far more than their size suggests.
+        """
 
     def exchange(
         self,
@@ -57,6 +60,8 @@ class Dataset(Protocol[Item]):
 class Engine(Protocol):
     """Close it, or use it in a `with` block, to free what it keeps."""
 
+    spills_by_itself: bool = False
+
     @property
     def parallelism(self) -> int:
         """How many tasks run at once."""
@@ -64,6 +69,10 @@ class Engine(Protocol):
     @property
     def n_processes(self) -> int:
         """How many processes those tasks, and what is kept, are spread over."""
+
+    @property
+    def memory_bytes(self) -> int | None:
+        """What each process may use, if that is known."""
 
     def spread(self, items: Sequence[Any], at_once: int | None = None) -> Dataset[Any]:
         """Make a data set of small, picklable items, or of Dask Delayed objects that compute them.

@@ -6,6 +6,7 @@ compute it again when a worker dies.
 
 import functools
 import uuid
+import weakref
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -16,12 +17,15 @@ import dask
 import distributed
 
 from disttree.engines.base import Dataset, Engine, Piece, Result, are_delayed
+from disttree.engines.calls import Call
+from disttree.engines.watch import KEY_PREFIX, Watch, WorkerLostError
 from disttree.errors import ClusterError
 from disttree.progress import Tick, silent
 
-WAIT_FOR_WORKERS_SECONDS = 60
 _FAN_IN = 8
 _READ_TASKS_PER_THREAD = 4  # enough to balance uneven files; each task costs the scheduler milliseconds
+_MARKERS = 20
+_ATTEMPTS = 3  # each of which Dask gives up only after several workers die under one task
 
 
 def active_client() -> Any:
@@ -37,18 +41,18 @@ def active_client() -> Any:
     return client if client.status == "running" else None
 
 
-class _Call:
-    """A function with its arguments, which Dask will neither hash nor search for keys."""
-
-    def __init__(self, function: Callable[..., Any], *arguments: Any) -> None:
-        self._function, self._arguments = function, arguments
-
-    def __call__(self, *inputs: Any) -> Any:
-        return self._function(*self._arguments, *inputs)
-
-
 def _on_lists(task: Callable[[Iterable[Any]], Any], *lists: Sequence[Any]) -> Any:
-    return task(chain.from_iterable(lists))
+    return task(_until_cancelled(chain.from_iterable(lists)))
+
+
+def _until_cancelled(items: Iterable[Any]) -> Iterator[Any]:
+    """Dask cannot interrupt a thread, so a task that nobody wants any more stops at its next item."""
+    worker = distributed.get_worker()
+    key = worker.get_current_task()
+    for item in items:
+        if getattr(worker.state.tasks.get(key), "state", None) == "cancelled":
+            raise distributed.Reschedule  # not an error, should it be wanted again after all
+        yield item
 
 
 def _on_item(task: Callable[[Iterable[Any]], Any], item: Any) -> Any:
@@ -77,62 +81,73 @@ def _merged(merge: Callable[[Any, Any], Any], *results: Any) -> Any:
 
 class ClusterEngine(Engine):
     def __init__(self, client: Any) -> None:
-        self.client = client
+        self.client, self.watch = client, Watch(client)
         self._token = uuid.uuid4().hex  # equal keys would be shared with other fits
         self._serial = count()
-        self._kept: list[Any] = []
-        try:
-            client.wait_for_workers(1, timeout=WAIT_FOR_WORKERS_SECONDS)
-        except TimeoutError as error:
-            raise ClusterError(
-                f"No worker joined the cluster in {WAIT_FOR_WORKERS_SECONDS} s. Start one with `dask worker`."
-            ) from error
-        self.threads: dict[str, int] = client.nthreads()
+        self._futures: weakref.WeakValueDictionary[str, Any] = weakref.WeakValueDictionary()
 
     @property
     def parallelism(self) -> int:
-        return max(1, sum(self.threads.values()))
+        return sum(self.watch.threads.values())
 
     @property
-    def worker_threads(self) -> Sequence[str | None]:
+    def worker_threads(self) -> Sequence[str]:
         """Each worker's address, once for each of its threads."""
-        return [worker for worker, threads in self.threads.items() for _ in range(threads)]
+        return [worker for worker, threads in self.watch.threads.items() for _ in range(threads)]
 
     @property
     def n_processes(self) -> int:
-        return max(1, len(self.threads))
+        return len(self.watch.threads)
+
+    @property
+    def memory_bytes(self) -> int | None:
+        workers = self.watch.ask(self.client.scheduler.identity, n_workers=-1)["workers"].values()
+        return min((int(each["memory_limit"]) for each in workers if each["memory_limit"]), default=None)
 
     def spread(self, items: Sequence[Any], at_once: int | None = None) -> Dataset[Any]:
         return _DelayedItems(self, items) if are_delayed(items) else _Items(self, items)
 
     def close(self) -> None:
-        for future in self._kept:
-            future.release()
-        self._kept.clear()
+        _release(list(self._futures.values()))
 
     def key(self, step: str) -> str:
-        return f"disttree_{step}-{self._token}{next(self._serial):08x}"
+        return f"{KEY_PREFIX}{step}-{self._token}{next(self._serial):08x}"
 
-    def submit(self, step: str, call: _Call, inputs: Sequence[Any] = (), near: str | None = None) -> Any:
-        # A hard pin would wait for ever for a dead worker.
-        placement = {"workers": [near], "allow_other_workers": True} if near else {}
-        return self.client.submit(call, *inputs, key=self.key(step), **placement)
+    def submit(
+        self,
+        step: str,
+        call: Call,
+        inputs: Sequence[Any] = (),
+        near: str | None = None,
+        is_pinned: bool = False,
+    ) -> Any:
+        # A pinned task would wait for ever for a dead worker, so whoever waits for it must watch that one.
+        placement = {"workers": [near], "allow_other_workers": not is_pinned} if near else {}
+        return self.own(self.client.submit(call, *inputs, key=self.key(step), **placement))
 
-    def hold(self, futures: Sequence[Any]) -> None:
-        self._kept.extend(futures)
+    def own(self, future: Any) -> Any:
+        """Free it on closing, even if a traceback still refers to it."""
+        self._futures[future.key] = future
+        return future
+
+    def persistently(self, attempt: Callable[[], Result]) -> Result:
+        """Run a pass, and again if the cluster gave it up because its workers died."""
+        n_failures = 0
+        while True:
+            self.watch.look()
+            try:
+                return attempt()
+            except WorkerLostError:
+                continue
+            except distributed.KilledWorker as error:
+                if (n_failures := n_failures + 1) == _ATTEMPTS:
+                    raise ClusterError(
+                        "Every worker that ran one of the tasks died, probably for lack of memory. Set "
+                        "`memory_limit`, or give the workers more memory or fewer threads."
+                    ) from error
 
 
-def _await(futures: Sequence[Any], tick: Tick) -> None:
-    """Report progress, and raise the first error as soon as there is one."""
-    tick(0.0)
-    for done, future in enumerate(distributed.as_completed(futures), 1):
-        if future.status in ("error", "cancelled"):
-            future.result()
-        tick(done / (len(futures) + 1))
-
-
-def _cancel(futures: Iterable[Any]) -> None:
-    """Let go now: a traceback would keep the futures, and so their tasks, alive."""
+def _release(futures: Iterable[Any]) -> None:
     for future in futures:
         with suppress(Exception):
             future.release()
@@ -141,8 +156,8 @@ def _cancel(futures: Iterable[Any]) -> None:
 class _Items:
     """Items that travel inside their tasks."""
 
-    def __init__(self, engine: ClusterEngine, items: Sequence[Any]) -> None:
-        self._engine, self._items = engine, items
+    def __init__(self, engine: ClusterEngine, items: Sequence[Any], is_local: bool = False) -> None:
+        self._engine, self._items, self._is_local = engine, items, is_local
 
     @property
     def parallelism(self) -> int:
@@ -154,12 +169,15 @@ class _Items:
         n_items = len(self._items)
         n_tasks = max(1, min(n_items, _READ_TASKS_PER_THREAD * len(workers)))
         groups = [self._items[n_items * i // n_tasks : n_items * (i + 1) // n_tasks] for i in range(n_tasks)]
-        started = defaultdict(list)
+        started: dict[str | None, list[Any]] = defaultdict(list)
         for index, group in enumerate(groups):
             # Dealt evenly, since what is kept stays where it was made for every later pass.
-            near = workers[index * len(workers) // n_tasks] if workers else None
-            started[near].append(self._engine.submit(step, _Call(_on_lists, task, group), near=near))
+            near = workers[index * len(workers) // n_tasks]
+            started[near].append(self._engine.submit(step, Call(_on_lists, task, group), near=near))
         return started
+
+    def _pinned(self, started: dict[str | None, list[Any]]) -> list[str]:
+        return [worker for worker in started if worker and self._is_local]
 
     def reduce(
         self,
@@ -167,38 +185,51 @@ class _Items:
         merge: Callable[[Result, Result], Result],
         tick: Tick = silent,
     ) -> Result:
-        started = self._start("scan", task)
-        scans = list(chain.from_iterable(started.values()))
-        by_worker = [self._merge(futures, merge, near) for near, futures in started.items()]
-        total = self._merge(by_worker, merge, None)
-        try:
-            if tick is not silent:
-                _await(scans, tick)
-            del started, by_worker
-            _cancel(scan for scan in scans if scan is not total)
-            result: Result = total.result()
-        finally:
-            _cancel([*scans, total])
+        def attempt() -> Result:
+            started = self._start("scan", task)
+            total = self._merge([self._merge(own, merge, near) for near, own in started.items()], merge, None)
+            # Holding a result keeps it in memory. Only reading is slow enough to be worth following.
+            scans = list(chain.from_iterable(started.values()))
+            followed = [] if isinstance(self, _KeptLists) else self._markers(scans, tick)
+            pinned = self._pinned(started)
+            del started, scans
+            try:
+                result: Result = self._engine.watch.results([total], tick, followed, pinned)[0]
+            finally:
+                _release([total, *followed])
+            return result
+
+        result = self._engine.persistently(attempt)
         tick(1.0)
         return result
+
+    def _markers(self, futures: list[Any], tick: Tick) -> list[Any]:
+        """Tiny tasks that finish when these do."""
+        step = -(-len(futures) // _MARKERS)
+        return (
+            [] if tick is silent else [self._engine.submit("mark", Call(type), [f]) for f in futures[::step]]
+        )
 
     def _merge(self, futures: list[Any], merge: Callable[[Any, Any], Any], near: str | None) -> Any:
         while len(futures) > 1:
             groups = [futures[start : start + _FAN_IN] for start in range(0, len(futures), _FAN_IN)]
             futures = [
-                self._engine.submit("merge", _Call(_merged, merge), group, near)
+                self._engine.submit("merge", Call(_merged, merge), group, near)
                 if len(group) > 1
                 else group[0]
                 for group in groups
             ]
         return futures[0]
 
-    def keep(self, task: Callable[[Iterable[Any]], Iterable[Result]], tick: Tick = silent) -> Dataset[Result]:
-        futures = list(chain.from_iterable(self._start("keep", _Call(_listed, task)).values()))
-        self._engine.hold(futures)
-        _await(futures, tick)
+    def keep(
+        self, task: Callable[[Iterable[Any]], Iterable[Result]], tick: Tick = silent, is_local: bool = False
+    ) -> Dataset[Result]:
+        self._engine.watch.look()
+        futures = list(chain.from_iterable(self._start("keep", Call(_listed, task)).values()))
+        kept = _KeptLists(self._engine, futures, is_local)
+        self._engine.persistently(lambda: kept.holders(tick))
         tick(1.0)
-        return _KeptLists(self._engine, futures)
+        return kept
 
     def exchange(
         self,
@@ -206,38 +237,48 @@ class _Items:
         gathers: Sequence[Callable[[list[Piece]], Result]],
         tick: Tick = silent,
     ) -> list[Result]:
-        submit, workers = self._engine.submit, self._engine.worker_threads or [None]
-        started = self._start("scatter", scatter)
-        results = []
-        for index, gather in enumerate(gathers):
-            pieces = [submit("piece", _Call(_pick, index), own, near) for near, own in started.items()]
-            near = workers[index % len(workers)]  # left alone, all would go to the largest pieces
-            results.append(submit("gather", _Call(_on_pieces, gather), pieces, near))
-            del pieces
-        del started
-        try:
-            _await(results, tick)
-            gathered = list(self._engine.client.gather(results))
-        finally:
-            _cancel(results)
+        def attempt() -> list[Result]:
+            started = self._start("scatter", scatter)
+            submit, workers = self._engine.submit, self._engine.worker_threads
+            results, pinned = [], self._pinned(started)
+            for index, gather in enumerate(gathers):
+                pieces = [submit("piece", Call(_pick, index), own, near) for near, own in started.items()]
+                near = workers[index % len(workers)]  # left alone, all would go to the largest pieces
+                results.append(submit("gather", Call(_on_pieces, gather), pieces, near))
+                del pieces
+            del started
+            try:
+                return self._engine.watch.results(results, tick, pinned=pinned)
+            finally:
+                _release(results)
+
+        gathered = self._engine.persistently(attempt)
         tick(1.0)
         return gathered
 
     def _start_one(self, task: Callable[[Iterable[Any]], Any], item: Any) -> Any:
-        return self._engine.submit("stream", _Call(_on_item, task, item))
+        return self._engine.submit("stream", Call(_on_item, task, item))
 
     def stream(self, task: Callable[[Any], Result], tick: Tick = silent) -> Iterator[Result]:
         ahead: deque[Any] = deque()
         window = 2 * self._engine.parallelism
+
+        def attempt() -> list[Result]:
+            if ahead[0].status == "error" and isinstance(ahead[0].exception(), distributed.KilledWorker):
+                ahead[0].retry()
+            results: list[Result] = self._engine.watch.results([ahead[0]])[0]
+            return results
+
         try:
             for index in range(len(self._items) + window):
                 if index < len(self._items):
-                    ahead.append(self._start_one(_Call(_each, task), self._items[index]))
+                    ahead.append(self._start_one(Call(_each, task), self._items[index]))
                 if index >= window:
                     tick((index - window) / len(self._items))
-                    yield from ahead.popleft().result()
+                    yield from self._engine.persistently(attempt)
+                    ahead.popleft()
         finally:
-            _cancel(ahead)
+            _release(ahead)
         tick(1.0)
 
 
@@ -245,10 +286,9 @@ class _DelayedItems(_Items):
     """Items that Dask computes for each pass, and frees as soon as their task has seen them."""
 
     def _compute(self, step: str, task: Callable[[Iterable[Any]], Any], items: Sequence[Any]) -> list[Any]:
-        call = dask.delayed(_Call(_on_item, task), name=self._engine.key("task"), traverse=False)
-        return list(
-            self._engine.client.compute([call(item, dask_key_name=self._engine.key(step)) for item in items])
-        )
+        call = dask.delayed(Call(_on_item, task), name=self._engine.key("task"), traverse=False)
+        calls = [call(item, dask_key_name=self._engine.key(step)) for item in items]
+        return list(map(self._engine.own, self._engine.client.compute(calls)))
 
     def _start(self, step: str, task: Callable[[Iterable[Any]], Any]) -> dict[str | None, list[Any]]:
         return {None: self._compute(step, task, self._items)}
@@ -260,19 +300,31 @@ class _DelayedItems(_Items):
 class _KeptLists(_Items):
     """Futures of lists of items. Tasks go to the data, about one for each worker thread."""
 
-    def _start(self, step: str, task: Callable[[Iterable[Any]], Any]) -> dict[str | None, list[Any]]:
-        holders = self._engine.client.who_has(self._items)
-        held: dict[str | None, list[Any]] = defaultdict(list)
+    def holders(self, tick: Tick = silent) -> dict[str, list[Any]]:
+        """The lists that each worker has, once any that were lost have been made again."""
+        watch, client = self._engine.watch, self._engine.client
+        while True:
+            where = watch.ask(client.who_has, self._items)
+            if all(where.get(future.key) for future in self._items):
+                break
+            failed = [future for future in self._items if future.status == "error"]
+            if failed and all(isinstance(each.exception(), distributed.KilledWorker) for each in failed):
+                watch.ask(client.retry, failed)
+            watch.finish(self._items, tick)
+        held = defaultdict(list)
         for future in self._items:
-            held[min(holders.get(future.key) or [None])].append(future)  # None: lost, and being made again
-        started = {}
-        for near, futures in held.items():
-            n_tasks = min(len(futures), self._engine.threads.get(near, 1) if near else len(futures))
-            call = _Call(_on_lists, task)
+            held[min(where[future.key])].append(future)
+        return held
+
+    def _start(self, step: str, task: Callable[[Iterable[Any]], Any]) -> dict[str | None, list[Any]]:
+        started: dict[str | None, list[Any]] = {}
+        for near, futures in self.holders().items():
+            n_tasks, call = min(len(futures), self._engine.watch.threads.get(near, 1)), Call(_on_lists, task)
             started[near] = [
-                self._engine.submit(step, call, futures[i::n_tasks], near) for i in range(n_tasks)
+                self._engine.submit(step, call, futures[i::n_tasks], near, self._is_local and step != "keep")
+                for i in range(n_tasks)
             ]
         return started
 
     def _start_one(self, task: Callable[[Iterable[Any]], Any], item: Any) -> Any:
-        return self._engine.submit("stream", _Call(_on_lists, task), [item])
+        return self._engine.submit("stream", Call(_on_lists, task), [item])

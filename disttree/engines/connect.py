@@ -28,6 +28,7 @@ def connected(workers: int | None, scheduler: str | None) -> Iterator[None]:
                 f"Cannot reach a Dask scheduler at {scheduler} in {CONNECT_SECONDS} s. "
                 "Check the address, and that the scheduler is running."
             ) from error
+        logging.getLogger("distributed").setLevel(logging.CRITICAL)  # the job's own message says it once
         try:
             yield
         except (distributed.KilledWorker, distributed.CancelledError) as error:
@@ -39,7 +40,7 @@ def connected(workers: int | None, scheduler: str | None) -> Iterator[None]:
 def local_cluster(workers: int) -> distributed.LocalCluster:
     return distributed.LocalCluster(
         n_workers=workers,
-        threads_per_worker=max(1, thread_count(None) // workers),
+        threads_per_worker=max(1, thread_count(None) // max(1, workers)),
         host="127.0.0.1",
         dashboard_address=None,
         # The scheduler serves HTTP even without a dashboard, by default on every interface.

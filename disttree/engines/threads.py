@@ -6,6 +6,8 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from disttree.engines.base import Dataset, Engine, Piece, Result, are_delayed
@@ -32,6 +34,17 @@ class ThreadEngine(Engine):
     @property
     def n_processes(self) -> int:
         return 1
+
+    @property
+    def memory_bytes(self) -> int | None:
+        """The machine's memory, or its container's limit."""
+        sizes = []
+        with suppress(AttributeError, ValueError, OSError):
+            sizes.append(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
+        for name in ("memory.max", "memory/memory.limit_in_bytes"):
+            with suppress(ValueError, OSError):
+                sizes.append(int(Path("/sys/fs/cgroup", name).read_text()))
+        return min(sizes, default=None)
 
     def spread(self, items: Sequence[Any], at_once: int | None = None) -> Dataset[Any]:
         return _DelayedItems(self, items) if are_delayed(items) else _Items(self, items, at_once)
@@ -99,7 +112,9 @@ class _Items:
         tick(1.0)
         return results[0]
 
-    def keep(self, task: Callable[[Iterable[Any]], Iterable[Result]], tick: Tick = silent) -> Dataset[Result]:
+    def keep(
+        self, task: Callable[[Iterable[Any]], Iterable[Result]], tick: Tick = silent, is_local: bool = False
+    ) -> Dataset[Result]:
         kept = self.reduce(lambda items: list(task(items)), list.__add__, tick)
         return _Items(self._engine, kept)
 

@@ -14,9 +14,11 @@ from disttree.jobs.evaluation import evaluate
 from disttree.jobs.parameters import Parameters, Resources
 from disttree.jobs.prediction import Answer, classes_array, predict
 from disttree.jobs.training import train
+from disttree.journal import reporting
 from disttree.model.file import save_model
 from disttree.model.model import Model
-from disttree.progress import PlainLines, silent
+from disttree.progress import PlainLines, Timed, silent
+from disttree.storage import StorageOptions, using
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -37,18 +39,25 @@ class TreeEstimator(BaseEstimator):
         """Store a constructor's arguments unchanged, as scikit-learn asks."""
         self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, storage_options: StorageOptions = None
+    ) -> Self:
         """Grow the tree.
 
-        `X` is a Parquet path, folder or glob, or a list of them; a pandas, Arrow, Polars or Dask dataframe;
-        or a NumPy or Dask array. `y` and `sample_weight` are column names, or arrays aligned with the rows.
-        The work runs on the active `distributed.Client` if there is one, and otherwise on threads.
+        `X` is a path, glob or URL of Parquet or CSV files, a list of them, or `Files`; a pandas, Arrow,
+        Polars, Dask or Spark dataframe; or a NumPy or Dask array. `y` and `sample_weight` are column names,
+        or arrays aligned with the rows. A Spark dataframe trains on its executors; anything else on the
+        active `distributed.Client` if there is one, and otherwise on threads.
         """
         settings = self.get_params(deep=False)
-        resources = Resources(settings.pop("n_jobs"), settings.pop("memory_limit"))
+        resources = Resources(
+            settings.pop("n_jobs"), settings.pop("memory_limit"), settings.pop("checkpoint")
+        )
         progress = PlainLines() if settings.pop("verbose") else silent
         parameters = Parameters(self._algorithm, is_regressor(self), **settings)
-        self.model_ = train(X, y, sample_weight, parameters, resources, progress).model
+        with using(storage_options), reporting() as report:
+            self.model_ = train(X, y, sample_weight, parameters, resources, Timed(progress)).model
+        self.report_ = report
         return self
 
     @property
@@ -59,21 +68,27 @@ class TreeEstimator(BaseEstimator):
             )
         return self.model_
 
-    def _answer(self, X: Any, answer: Answer) -> Any:
-        return predict(self._model, X, answer, self.n_jobs, type(self).__name__)
+    def _answer(self, X: Any, answer: Answer, storage_options: StorageOptions) -> Any:
+        with using(storage_options):
+            return predict(self._model, X, answer, self.n_jobs, type(self).__name__)
 
-    def predict(self, X: Any) -> Any:
-        """A NumPy array in the input's row order, or a lazy result for Dask input. Columns match by name."""
-        return self._answer(X, "prediction")
+    def predict(self, X: Any, *, storage_options: StorageOptions = None) -> Any:
+        """A NumPy array in the input's row order, or a lazy result for Dask or Spark input."""
+        return self._answer(X, "prediction", storage_options)
 
-    def apply(self, X: Any) -> Any:
+    def apply(self, X: Any, *, storage_options: StorageOptions = None) -> Any:
         """Each row's leaf in `to_frame`; in ID3 and C4.5, maybe a split with no branch for it."""
-        return self._answer(X, "leaf")
+        return self._answer(X, "leaf", storage_options)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(
+        self, X: Any, y: Any, sample_weight: Any = None, *, storage_options: StorageOptions = None
+    ) -> float:
         """Accuracy for a classifier and R² for a regressor, over the rows that have a target."""
-        result = evaluate(self._model, X, y, sample_weight, self.n_jobs, estimator_name=type(self).__name__)
-        return result.metrics[self._score_metric]
+        with using(storage_options):
+            result = evaluate(
+                self._model, X, y, sample_weight, self.n_jobs, silent, type(self).__name__, False
+            )
+        return result.metrics[self._score_metric] or 0.0
 
     @property
     def feature_names_in_(self) -> Array:
@@ -110,9 +125,10 @@ class TreeEstimator(BaseEstimator):
 
         return to_frame(self._model)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: str | os.PathLike[str], *, storage_options: StorageOptions = None) -> None:
         """Write the model as JSON, atomically. `disttree.load` reads it back."""
-        save_model(self._model, path)
+        with using(storage_options):
+            save_model(self._model, path)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -129,9 +145,9 @@ class TreeClassifier(ClassifierMixin, TreeEstimator):
         """The classes, sorted."""
         return classes_array(self._model)
 
-    def predict_proba(self, X: Any) -> Any:
+    def predict_proba(self, X: Any, *, storage_options: StorageOptions = None) -> Any:
         """The weighted share of each class in each row's leaf, in the order of `classes_`."""
-        return self._answer(X, "probabilities")
+        return self._answer(X, "probabilities", storage_options)
 
 
 class TreeRegressor(RegressorMixin, TreeEstimator):

@@ -1,5 +1,6 @@
 """CART: trees of two-way splits."""
 
+import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -40,6 +41,7 @@ class DecisionTreeClassifier(_Cart, TreeClassifier):
     features : The columns to use. By default, all but the target and the weight.
     categorical : Numeric or temporal columns to treat as categories.
     memory_limit : Memory for the fit in each process, in bytes or as text such as "2GB".
+    checkpoint : A folder or URL in which to save each level, and from which a killed fit resumes.
     n_jobs : Threads in this process. None uses every core.
     verbose : Print a line to standard error after each pass.
     """
@@ -61,6 +63,7 @@ class DecisionTreeClassifier(_Cart, TreeClassifier):
         features: Iterable[str | int] | None = None,
         categorical: Iterable[str | int] | None = None,
         memory_limit: int | str | None = None,
+        checkpoint: str | os.PathLike[str] | None = None,
         n_jobs: int | None = None,
         verbose: bool | int = False,
     ) -> None:
@@ -91,6 +94,7 @@ class DecisionTreeRegressor(_Cart, TreeRegressor):
         features: Iterable[str | int] | None = None,
         categorical: Iterable[str | int] | None = None,
         memory_limit: int | str | None = None,
+        checkpoint: str | os.PathLike[str] | None = None,
         n_jobs: int | None = None,
         verbose: bool | int = False,
     ) -> None:

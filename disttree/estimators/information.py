@@ -1,5 +1,6 @@
 """ID3 and C4.5: trees that split by information, with a branch for each category."""
 
+import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -28,6 +29,7 @@ class ID3Classifier(TreeClassifier):
         features: Iterable[str | int] | None = None,
         categorical: Iterable[str | int] | None = None,
         memory_limit: int | str | None = None,
+        checkpoint: str | os.PathLike[str] | None = None,
         n_jobs: int | None = None,
         verbose: bool | int = False,
     ) -> None:
@@ -68,6 +70,7 @@ class C45Classifier(TreeClassifier):
         features: Iterable[str | int] | None = None,
         categorical: Iterable[str | int] | None = None,
         memory_limit: int | str | None = None,
+        checkpoint: str | os.PathLike[str] | None = None,
         n_jobs: int | None = None,
         verbose: bool | int = False,
     ) -> None:

@@ -7,6 +7,7 @@ from disttree.estimators.base import TreeEstimator
 from disttree.estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
 from disttree.estimators.information import C45Classifier, ID3Classifier
 from disttree.model.file import load_model
+from disttree.storage import StorageOptions, using
 
 _ESTIMATORS: dict[tuple[str, bool], type[TreeEstimator]] = {
     ("cart", True): DecisionTreeClassifier,
@@ -16,9 +17,10 @@ _ESTIMATORS: dict[tuple[str, bool], type[TreeEstimator]] = {
 }
 
 
-def load(path: str | os.PathLike[str]) -> TreeEstimator:
+def load(path: str | os.PathLike[str], *, storage_options: StorageOptions = None) -> TreeEstimator:
     """Read a file that `save` or `disttree train` wrote. It is checked, and nothing in it is run."""
-    model = load_model(path)
+    with using(storage_options):
+        model = load_model(path)
     parameters = dict(model.parameters)
     try:
         if isinstance(parameters.get("class_weight"), list):

@@ -1,6 +1,7 @@
 """The tree while it grows. Nodes are only ever added, so their numbers hold from level to level."""
 
 import uuid
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -10,6 +11,8 @@ from disttree.histograms.placement import GrowingTree
 from disttree.histograms.statistics import Statistic
 from disttree.jit import Array, inner
 from disttree.model.tree import NONE, Branching
+
+_BY_NODE = ("depth", "totals", "parent", "gain", "share", "below", "above")
 
 
 class Draft:
@@ -33,6 +36,14 @@ class Draft:
     def tree(self) -> GrowingTree:
         share = self.share if self.statistic.has_fractions else None
         return GrowingTree(self._name, self.layout.router(self.branching, self.below), share)
+
+    def state(self) -> dict[str, Array]:
+        return self.branching._asdict() | {name: getattr(self, name) for name in _BY_NODE}
+
+    def restore(self, state: Mapping[str, Array]) -> None:
+        self.branching = Branching._make(state[name] for name in Branching._fields)
+        for name in _BY_NODE:
+            setattr(self, name, state[name])
 
     def add(self, splits: Splits) -> None:
         """Children are numbered in the order of the splits, and a later split may be of one of them.

@@ -4,8 +4,7 @@ The driver runs it with a search over the shards. A task that was handed some sm
 with a search over their rows.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Protocol
 
@@ -26,43 +25,77 @@ class Search(Protocol):
         """The best split of each of these sorted nodes that has one. Also fills in their totals."""
 
 
-@dataclass
 class Grower:
-    draft: Draft
-    stop: StoppingRule
-    total_weight: float | None = None  # of all the training rows; by default, the root's
-    levels: list[Splits] = field(default_factory=list)  # kept by a task, which returns them
+    def __init__(self, draft: Draft, stop: StoppingRule, total_weight: float | None = None) -> None:
+        """`total_weight` is that of all the training rows; by default, the root's."""
+        self.draft, self.stop, self.total_weight = draft, stop, total_weight
+        self.n_levels = 0
+        self.open_nodes = self._searched = np.arange(len(draft))
+        self.aside = self.open_nodes[:0]  # open too, but left for somebody else to finish
 
-    def grow(
+    def levels(
         self, search: Search, sets_aside: Callable[[Array], Array] | None = None, progress: Progress = silent
-    ) -> tuple[Array, Array]:
-        """Fill the draft. Returns which of its splits belong in the tree, and the nodes set aside."""
-        draft, stop = self.draft, self.stop
-        open_nodes = searched = np.arange(len(draft))
-        aside = [open_nodes[:0]]
-        while len(open_nodes):
-            n_before = len(draft)
-            self._add(search.split(open_nodes, partial(progress, f"level {len(aside)}")))
-            if stop.max_leaves is None:
-                is_split, candidates = draft.branching.n_children > 0, np.arange(n_before, len(draft))
-                self.check_size(len(draft))
-            else:
-                is_split, is_reached = replay_best_first(*draft.branching[:2], draft.gain, stop.max_leaves)
-                candidates = np.setdiff1d(np.flatnonzero(is_reached), searched)
-                searched = np.union1d(searched, candidates)
-                self.check_size(1 + draft.branching.n_children[is_split].sum())
-            open_nodes = candidates[self._may_split(candidates)]
-            is_aside = np.zeros(len(open_nodes), bool) if sets_aside is None else sets_aside(open_nodes)
-            aside.append(open_nodes[is_aside])
-            open_nodes = open_nodes[~is_aside]
-        return is_split, np.concatenate(aside)
+    ) -> Iterator[Splits]:
+        """Fill the draft, giving each level's splits. Between levels, `state` holds all that is needed."""
+        while True:
+            if self.n_levels and sets_aside is not None:
+                is_aside = sets_aside(self.open_nodes)
+                self.aside = np.append(self.aside, self.open_nodes[is_aside])
+                self.open_nodes = self.open_nodes[~is_aside]
+            if not len(self.open_nodes):
+                return
+            self.n_levels += 1
+            splits = self._accepted(
+                search.split(self.open_nodes, partial(progress, f"level {self.n_levels}"))
+            )
+            candidates = self._add(splits)
+            self.open_nodes = candidates[self._may_split(candidates)]
+            yield splits
 
-    def _add(self, splits: Splits) -> None:
+    @property
+    def is_split(self) -> Array:
+        """Which of the draft's splits belong in the tree."""
+        draft, most = self.draft, self.stop.max_leaves
+        if most is None:
+            return np.asarray(draft.branching.n_children > 0)
+        return replay_best_first(*draft.branching[:2], draft.gain, most)[0]
+
+    def state(self) -> dict[str, Array]:
+        waiting = np.union1d(self.open_nodes, self.aside)
+        own = {"n_levels": np.array(self.n_levels), "open_nodes": waiting, "searched": self._searched}
+        return self.draft.state() | own
+
+    def restore(self, state: Mapping[str, Array]) -> None:
+        """What is set aside depends on the cluster, so that is decided again."""
+        self.draft.restore(state)
+        self.n_levels, self.open_nodes, self._searched = (
+            int(state["n_levels"]),
+            state["open_nodes"],
+            state["searched"],
+        )
+        self._weigh()
+
+    def _weigh(self) -> float:
         if self.total_weight is None:
             self.total_weight = float(self.draft.statistic.weights(self.draft.totals[:1])[0])
-        is_accepted = self._may_split(splits.node) & self.stop.accepts(splits.gain, self.total_weight)
-        self.levels.append(splits if is_accepted.all() else splits.take(np.flatnonzero(is_accepted)))
-        self.draft.add(self.levels[-1])
+        return self.total_weight
+
+    def _accepted(self, splits: Splits) -> Splits:
+        is_accepted = self._may_split(splits.node) & self.stop.accepts(splits.gain, self._weigh())
+        return splits if is_accepted.all() else splits.take(np.flatnonzero(is_accepted))
+
+    def _add(self, splits: Splits) -> Array:
+        """Returns the nodes that come up next."""
+        draft, n_before = self.draft, len(self.draft)
+        draft.add(splits)
+        if self.stop.max_leaves is None:
+            self.check_size(len(draft))
+            return np.arange(n_before, len(draft))
+        is_split, is_reached = replay_best_first(*draft.branching[:2], draft.gain, self.stop.max_leaves)
+        candidates = np.setdiff1d(np.flatnonzero(is_reached), self._searched)
+        self._searched = np.union1d(self._searched, candidates)
+        self.check_size(1 + draft.branching.n_children[is_split].sum())
+        return candidates
 
     def _may_split(self, nodes: Array) -> Array:
         """All that a node's totals can tell. Whether a numeric target is constant shows in the search."""

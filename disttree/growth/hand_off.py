@@ -1,6 +1,6 @@
 """Hand small nodes off: shuffle their rows to tasks, each of which finishes some subtrees alone."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -46,13 +46,14 @@ class HandOff:
         is_cheaper = rows * (levels + 2) <= cells * (2.0**levels - 1)
         return np.asarray(fits & is_cheaper & (rows <= max(limit, cells)))
 
-    def finish(self, nodes: Array, tick: Tick) -> None:
-        """Grow the subtrees below these nodes, and graft them on."""
+    def rounds(self, tick: Tick) -> Iterator[None]:
+        """Grow the subtrees below the nodes that were set aside, pausing once each round is grafted on."""
         grower, draft, tree = self._grower, self._grower.draft, self._grower.draft.tree()
+        nodes = grower.aside
         rows = self._rule.statistic.rows(draft.totals[nodes])
         rounds = list(plan_rounds(rows, self._task_rows, self._shards.parallelism))
-        grafts, n_nodes = [], len(draft)
         for number, (first, bounds) in enumerate(rounds):
+            grafts, n_nodes = [], len(draft)
             own = nodes[first : first + bounds[-1]]
             roots = np.split(own, bounds[1:-1])
             tasks = [
@@ -64,7 +65,9 @@ class HandOff:
                 grafts.append(splits._replace(node=numbers[splits.node]))
                 n_nodes += len(splits.child_totals)
             grower.check_size(n_nodes)
-        draft.add(Splits.concatenate(grafts))
+            draft.add(Splits.concatenate(grafts))
+            grower.aside = nodes[first + bounds[-1] :]
+            yield
         tick(1.0)
 
 
@@ -100,5 +103,5 @@ class _Finish:
         shards, placed = zip(*(each for piece in pieces for each in piece), strict=True)
         draft = Draft(self.rule.layout, self.rule.statistic, self.root_depths)
         grower = Grower(draft, self.stop, self.total_weight)
-        grower.grow(LocalSearch(self.rule, draft, Shard.concatenate(shards), Placed.concatenate(placed)))
-        return Splits.concatenate(grower.levels)
+        search = LocalSearch(self.rule, draft, Shard.concatenate(shards), Placed.concatenate(placed))
+        return Splits.concatenate(list(grower.levels(search)))

@@ -49,8 +49,11 @@ class ShardSearch:
         self._blocks = draft.layout.blocks(
             most_bins // (tuning().target_bins if statistic.keeps_targets else 1)
         )
-        self._retained = [self._room_for(np.empty(0, np.int64), block) for block in self._blocks]
+        self.forget_histograms()
         self.root_scores = rule.unscanned(draft.layout.n_features)
+
+    def forget_histograms(self) -> None:
+        self._retained = [self._room_for(np.empty(0, np.int64), block) for block in self._blocks]
 
     def split(self, nodes: Array, tick: Tick) -> Splits:
         return self.survey(nodes, tick).best_splits()

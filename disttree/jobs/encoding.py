@@ -9,10 +9,11 @@ import numpy as np
 import pyarrow as pa
 
 from disttree.binning.bins import ExactBins
-from disttree.binning.labelled import Labelling
+from disttree.binning.labelled import FILTERED, Labelling, account
 from disttree.binning.plan import BinningOptions, Plan, make_plan, require_rows
 from disttree.binning.summaries import Span
 from disttree.engines import Dataset, Engine, ThreadEngine, choose_engine
+from disttree.engines.spill import keep_within
 from disttree.errors import InputError
 from disttree.histograms.layout import Layout
 from disttree.histograms.shard import EncodeTask, Shard
@@ -20,13 +21,14 @@ from disttree.histograms.statistics import ClassCounts, FractionalCounts, Median
 from disttree.impurity import ABSOLUTE_ERROR
 from disttree.jit import Array
 from disttree.jobs.class_weights import class_weights, weights_by_value
-from disttree.jobs.memory import readers_within, reading_within, working_within
+from disttree.jobs.memory import readers_within, reading_within, spill_budget, working_within
 from disttree.jobs.parameters import Parameters, Resources
 from disttree.jobs.roles import Outcome, choose_features, column_names, find_outcome, testable
+from disttree.journal import note
 from disttree.model.codes import Encoder
 from disttree.progress import Progress
 from disttree.sources import open_source
-from disttree.sources.base import Request, Rows, Source
+from disttree.sources.base import Partition, Request, Source
 from disttree.tuning import tuning
 
 _SHARDS_PER_THREAD = 4
@@ -42,6 +44,21 @@ class Encoded:
     columns: tuple[str, ...]  # in the input's order
     target_name: str | None
     driver_threads: Engine
+    left_out: dict[str, int]  # rows, by the reason
+
+
+@dataclass(frozen=True)
+class Planned:
+    """The outcome of the first pass."""
+
+    plan: Plan
+    partitions: Dataset[Partition]
+    schema: pa.Schema
+    types: dict[str, pa.DataType]  # also of the columns that no tree can test
+    features: list[str]
+    labelling: Labelling
+    class_weights: Array
+    left_out: dict[str, int]
 
 
 @contextmanager
@@ -54,55 +71,76 @@ def encoded(
     progress: Progress,
 ) -> Iterator[Encoded]:
     """The shards are freed when the block ends."""
-    source = open_source(data)
+    source, limit = open_source(data), resources.memory_bytes
     outcome = find_outcome(source, y, sample_weight)
+    with (
+        choose_engine(resources.n_jobs, source.spark_session) as engine,
+        ThreadEngine(resources.n_jobs) as driver_threads,
+        reading_within(limit, engine),
+    ):
+        first = planned(source, outcome, parameters, engine, limit, progress)
+        plan, target_type = first.plan, first.types[outcome.target]
+        encoder, n_bytes, tick = (
+            plan.encoder(first.schema),
+            plan.n_rows * row_bytes(plan),
+            partial(progress, "encode"),
+        )
+        encode = _encode_task(plan, first.labelling, encoder, target_type, engine)
+        statistic = _statistic(parameters, plan, first.class_weights, encode.weight)
+        budget, share = spill_budget(limit, n_bytes, engine), n_bytes // engine.n_processes
+        held = share if budget is None else min(share, budget.held_bytes)
+        note(encoded_bytes=n_bytes, spilled_bytes=(share - held) * engine.n_processes)
+        with working_within(limit, held, engine):
+            keep = first.partitions.keep if budget is None else partial(keep_within, budget, first.partitions)
+            yield Encoded(
+                keep(encode, tick),
+                plan,
+                Layout.of(plan.bins, encoder),
+                statistic,
+                tuple(first.features if source.has_names else source.columns),
+                outcome.target_name,
+                driver_threads,
+                first.left_out,
+            )
+
+
+def planned(
+    source: Source,
+    outcome: Outcome,
+    parameters: Parameters,
+    engine: Engine,
+    limit: int | None,
+    progress: Progress,
+) -> Planned:
     candidates = choose_features(source, outcome, parameters.features)
     categorical = column_names(source, parameters.categorical, "named in `categorical`")
-    with (
-        choose_engine(resources.n_jobs) as engine,
-        ThreadEngine(resources.n_jobs) as driver_threads,
-        reading_within(resources.memory_bytes, engine),
-    ):
-        rows, features = _select(source, outcome, candidates, engine)
-        target_type = rows.schema.field(outcome.target).type
-        labelling = Labelling(outcome.target, outcome.weight, parameters.is_regression)
-        labelling.check(rows.schema)
-        given_weights = weights_by_value(parameters.class_weight, target_type)
-        labelling = replace(labelling, ignored_classes=tuple(v for v, w in given_weights.items() if not w))
-        options = BinningOptions(
-            features,
-            {*categorical, *rows.declared_categorical},
-            {*categorical, *(() if parameters.features is None else features)},
-            parameters.max_bins,
-            parameters.max_categories,
-        )
-        partitions = engine.spread(rows.partitions, readers_within(resources.memory_bytes, rows.reader_bytes))
-        plan = make_plan(partitions, rows.schema, labelling, options, progress)
-
-        encoder, row_bytes = plan.encoder(rows.schema), _row_bytes(plan)
-        encode = _encode_task(plan, labelling, encoder, target_type, engine)
-        per_class = class_weights(parameters.class_weight, given_weights, plan)
-        statistic = _statistic(parameters, plan, per_class, encode.weight)
-        with working_within(resources.memory_bytes, plan.n_rows * row_bytes, engine):
-            shards = partitions.keep(encode, partial(progress, "encode"))
-            columns = tuple(features if source.has_names else source.columns)
-            layout = Layout.of(plan.bins, encoder)
-            yield Encoded(shards, plan, layout, statistic, columns, outcome.target_name, driver_threads)
-
-
-def _select(
-    source: Source, outcome: Outcome, candidates: list[str], engine: Engine
-) -> tuple[Rows, list[str]]:
     rows = source.select(Request([*candidates, *outcome.stored], outcome.attached, run=engine.map))
     if not rows.partitions:
-        require_rows(0, {}, outcome.target)
-    features = testable(candidates, rows.schema)
+        require_rows(0, {FILTERED: source.is_filtered}, outcome.target)
+    types, features = {each.name: each.type for each in rows.schema}, testable(candidates, rows.schema)
     if len(features) < len(candidates):  # so that the others are never read
         rows = source.select(Request([*features, *outcome.stored], outcome.attached, run=engine.map))
-    return rows, features
+    progress("open", 1.0)
+
+    labelling = Labelling(outcome.target, outcome.weight, parameters.is_regression)
+    labelling.check(rows.schema)
+    given_weights = weights_by_value(parameters.class_weight, types[outcome.target])
+    labelling = replace(labelling, ignored_classes=tuple(v for v, w in given_weights.items() if not w))
+    options = BinningOptions(
+        features,
+        {*categorical, *rows.declared_categorical},
+        {*categorical, *(() if parameters.features is None else features)},
+        parameters.max_bins,
+        parameters.max_categories,
+    )
+    partitions = engine.spread(rows.partitions, readers_within(limit, rows.reader_bytes))
+    plan = make_plan(partitions, rows.schema, labelling, options, progress, source.is_filtered)
+    per_class = class_weights(parameters.class_weight, given_weights, plan)
+    left_out = account(plan.n_rows, plan.left_out, rows.reading)
+    return Planned(plan, partitions, rows.schema, types, features, labelling, per_class, left_out)
 
 
-def _row_bytes(plan: Plan) -> int:
+def row_bytes(plan: Plan) -> int:
     """A row's codes and keys, then its target, weight and node."""
     return (
         sum(1 + (each.n_codes > 255) + 8 * isinstance(each, ExactBins) for each in plan.bins)
@@ -116,7 +154,7 @@ def _encode_task(
 ) -> EncodeTask:
     weights = plan.weight_span
     shard_rows = min(
-        tuning().shard_bytes // (len(plan.bins) + 8), 4 * tuning().shard_bytes // _row_bytes(plan)
+        tuning().shard_bytes // (len(plan.bins) + 8), 4 * tuning().shard_bytes // row_bytes(plan)
     )
     return EncodeTask(
         labelling,

@@ -1,13 +1,13 @@
 """Run a model over labelled data, where the data is."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
 
-from disttree.binning.labelled import NO_TARGET, Labelling
+from disttree.binning.labelled import FILTERED, NO_TARGET, Labelling, account
 from disttree.binning.plan import require_rows
 from disttree.columns.labels import LabelCoder
 from disttree.columns.types import Kind, describe_type, kind_of
@@ -30,18 +30,23 @@ class Seen:
     def merge(self, other: "Seen") -> "Seen":
         return Seen(self.n_rows + other.n_rows, self.left_out + other.left_out, self.unseen + other.unseen)
 
-    def report(self, target: str) -> None:
-        require_rows(self.n_rows, self.left_out, target)
-        if self.left_out[NO_TARGET]:
-            warn(f"Left out {counted(self.left_out[NO_TARGET], 'row')} in which {target!r} is missing.")
-        warn_of_unseen(self.unseen)
-
 
 @dataclass(frozen=True)
 class HeldOut:
     labelling: Labelling
     predictor: Predictor
     classes: LabelCoder | None
+    reading: Mapping[str, int]
+    is_filtered: bool
+
+    def report(self, seen: Seen) -> dict[str, int]:
+        """Warn of what a pass met, and return the rows that it left out."""
+        target, n_without = self.labelling.target, seen.left_out[NO_TARGET]
+        require_rows(seen.n_rows, seen.left_out + Counter({FILTERED: self.is_filtered}), target)
+        if n_without:
+            warn(f"Left out {counted(n_without, 'row')} in which {target!r} is missing.")
+        warn_of_unseen(seen.unseen)
+        return account(seen.n_rows, seen.left_out, self.reading)
 
     def batches(self, partitions: Iterable[Partition], seen: Seen) -> Iterator[tuple[Routed, Array, Array]]:
         """Where rows end, their class indices or targets, and their weights."""
@@ -67,10 +72,12 @@ def held_out(
     outcome = find_outcome(source, y, sample_weight)
     labelling = Labelling(outcome.target, outcome.weight, not model.is_classifier)
     with engine_for(source, n_jobs) as engine:
-        rows = select_for(model, source, engine, outcome.stored, outcome.attached)
+        rows = select_for(model, source, engine, outcome.stored, outcome.attached, outcome.target)
         labelling.check(rows.schema)
         classes = _class_coder(model, outcome.target, rows.schema.field(outcome.target).type)
-        yield engine.spread(rows.partitions), HeldOut(labelling, Predictor(model, rows.schema), classes)
+        predictor = Predictor(model, labelling.schema_of_batches(rows.schema))  # a feature may be the weight
+        reader = HeldOut(labelling, predictor, classes, rows.reading, source.is_filtered)
+        yield engine.spread(rows.partitions), reader
 
 
 def _class_coder(model: Model, name: str, stored_as: object) -> LabelCoder | None:

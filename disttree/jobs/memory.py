@@ -5,7 +5,8 @@ from contextlib import AbstractContextManager
 from numbers import Real
 
 from disttree.engines import Engine
-from disttree.errors import InputError, warn
+from disttree.engines.spill import Budget
+from disttree.errors import InputError
 from disttree.tuning import tuned, tuning
 
 _SIZE = re.compile(r"\s*(\d+\.?\d*(?:e\d+)?|\.\d+)\s*(?:([kmgt])(i?))?b?\s*", re.IGNORECASE)
@@ -35,7 +36,7 @@ def reading_within(limit: int | None, engine: Engine) -> AbstractContextManager[
     if limit is None:
         return tuned()
     room = max(_LEAST_ROOM, limit * engine.n_processes // engine.parallelism)
-    return _at_most(batch_values=room // 48, shard_bytes=room // 64)
+    return _at_most(batch_values=room // 48, shard_bytes=room // 64, text_bytes=room // 64)
 
 
 def readers_within(limit: int | None, reader_bytes: int) -> int | None:
@@ -43,16 +44,22 @@ def readers_within(limit: int | None, reader_bytes: int) -> int | None:
     return max(1, limit // (2 * reader_bytes)) if limit and reader_bytes else None
 
 
-def working_within(limit: int | None, shard_bytes: int, engine: Engine) -> AbstractContextManager[None]:
-    """Share out what the shards leave. Each divisor covers the copies and working arrays of its step."""
+def spill_budget(limit: int | None, shard_bytes: int, engine: Engine) -> Budget | None:
+    """How much of the shards each process may hold. Without a limit, they spill only if they must."""
+    share = shard_bytes // engine.n_processes
+    if engine.spills_by_itself:
+        return None
+    if limit is not None:  # even if they fit now, since a survivor takes on the lost workers' shards
+        return Budget(limit // 2 if share <= limit // 2 else limit // 4)
+    available = engine.memory_bytes
+    return Budget(available // 3) if available and share > available // 2 else None
+
+
+def working_within(limit: int | None, held_bytes: int, engine: Engine) -> AbstractContextManager[None]:
+    """Share out what the shards in one process leave. Each divisor covers the copies of its step."""
     if limit is None:
         return tuned()
-    held = shard_bytes // engine.n_processes
-    if held > limit:
-        warn(
-            f"The encoded data takes {held / 1e6:,.1f} MB in each process, more than `memory_limit`. "
-            "Raise the limit, add workers, or use fewer features."
-        )
+    held = min(held_bytes, limit // 2)
     threads = max(1, engine.parallelism // engine.n_processes)
     room = max(_LEAST_ROOM, (limit - held) // threads)
     sizes = {"histogram_bytes": room // 6, "block_bytes": room // 48, "exchange_values": room // 512}

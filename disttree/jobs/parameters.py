@@ -1,6 +1,7 @@
 """The parameters of a fit, checked before any data is read."""
 
 import math
+import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from numbers import Integral, Real
@@ -47,10 +48,17 @@ class Resources:
 
     n_jobs: int | None = None
     memory_limit: int | str | None = None
+    checkpoint: str | os.PathLike[str] | None = None
 
     def __post_init__(self) -> None:
         check_n_jobs(self.n_jobs)
         parse_size(self.memory_limit)
+        if self.checkpoint is not None and not (
+            isinstance(self.checkpoint, str | os.PathLike) and self.checkpoint
+        ):
+            raise InputError(
+                f"`checkpoint` is {self.checkpoint!r}, but must be a folder's path or URL, or None."
+            )
 
     @property
     def memory_bytes(self) -> int | None:

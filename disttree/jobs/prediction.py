@@ -14,7 +14,7 @@ from disttree.jit import Array
 from disttree.jobs.parameters import check_n_jobs
 from disttree.model.model import Model
 from disttree.model.predictor import Predictor, Routed, tested_features
-from disttree.sources import is_lazy, open_source
+from disttree.sources import is_lazy, is_spark, open_source
 from disttree.sources.base import Partition, Request, Rows, Source, positional_names
 from disttree.sources.memory import MemorySource
 
@@ -41,7 +41,11 @@ def open_for(model: Model, data: object, estimator_name: str = "the model") -> S
 def engine_for(source: Source, n_jobs: int | None) -> Engine:
     """Rows that are in this process are predicted here, since sending them would cost more than the work."""
     check_n_jobs(n_jobs)
-    return ThreadEngine(n_jobs) if isinstance(source, MemorySource) else choose_engine(n_jobs)
+    return (
+        ThreadEngine(n_jobs)
+        if isinstance(source, MemorySource)
+        else choose_engine(n_jobs, source.spark_session)
+    )
 
 
 def tested_names(model: Model) -> list[str]:
@@ -54,11 +58,12 @@ def select_for(
     engine: Engine,
     also: Sequence[str] = (),
     attached: Mapping[str, object] = {},
+    target: str | None = None,
 ) -> Rows:
     """Only the columns that the tree tests, and any others that the job names."""
     kinds = {feature.name: feature.kind for feature in model.features}
-    if model.target.name is not None:
-        kinds.setdefault(model.target.name, model.target.kind)
+    if (target := target or model.target.name) is not None:
+        kinds.setdefault(target, model.target.kind)
     names = list(dict.fromkeys([*tested_names(model), *also]))
     return source.select(Request(names, attached, kinds, engine.map))
 
@@ -79,6 +84,12 @@ class _AnswerTask:
 
     def __call__(self, partition: Partition) -> list[tuple[Array, Counter[str]]]:
         return [(self.of(routed), routed.unseen) for routed in map(self.predictor, partition.batches())]
+
+    def columns(self, batch: pa.RecordBatch) -> list[Any]:
+        routed = self.predictor(batch)
+        if self.answer == "prediction":
+            return [prediction_column(self.model, routed)]
+        return list(self.of(routed).reshape(len(batch), -1).T.copy())
 
     def of(self, routed: Routed) -> Array:
         if self.answer == "leaf":
@@ -117,10 +128,24 @@ def prediction_column(model: Model, routed: Routed) -> pa.Array:
 
 def predict(model: Model, data: object, answer: Answer, n_jobs: int | None, estimator_name: str) -> Any:
     source = open_for(model, data, estimator_name)
+    if is_spark(data):
+        return _predict_on_spark(model, source, answer)
     if is_lazy(data):
         return _predict_lazily(model, source, answer)
     with engine_for(source, n_jobs) as engine:
         return _answers(model, source, engine, answer)
+
+
+def _predict_on_spark(model: Model, source: Any, answer: Answer) -> Any:
+    """Its rows have no order to match an answer by, so the answer joins their columns."""
+    inputs = source.select(Request(tested_names(model))).schema
+    outputs = {
+        "prediction": {"prediction": model.target.type},
+        "probabilities": dict.fromkeys(model.target.probability_names, pa.float64()),
+        "leaf": {"leaf": pa.int64()},
+    }[answer]
+    task = _AnswerTask(model, Predictor(model, inputs), answer)
+    return source.with_columns(inputs, pa.schema(outputs), task.columns)
 
 
 class _BlockPredictor:

@@ -19,6 +19,7 @@ from disttree.jobs.roles import choose_features, find_outcome
 from disttree.jobs.task import guess_is_regression
 from disttree.progress import Progress, silent
 from disttree.sources import open_source
+from disttree.storage import StorageOptions, using
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -36,6 +37,7 @@ def rank_features(
     max_categories: int = 1024,
     n_jobs: int | None = None,
     progress: Progress = silent,
+    storage_options: StorageOptions = None,
 ) -> "pd.DataFrame":
     """A table indexed by feature, best first, of the gains of one split on each.
 
@@ -48,7 +50,8 @@ def rank_features(
 
     if task not in (None, "classification", "regression"):
         raise InputError(f"`task` is {task!r}, but must be 'classification', 'regression' or None.")
-    resources, source = Resources(n_jobs), open_source(X)
+    with using(storage_options):
+        resources, source = Resources(n_jobs), open_source(X)
     is_regression = guess_is_regression(source, y, n_jobs)[0] if task is None else task == "regression"
     if features is None:  # naming them all keeps identifiers in
         features = choose_features(source, find_outcome(source, y, sample_weight), None)

@@ -81,7 +81,7 @@ def choose_subtree(
     with held_out(model, data, target, weight, n_jobs) as (partitions, rows):
         task = _LossTask(rows, loss, model.tree.parent, predicted)
         sums, seen = partitions.reduce(task, _LossTask.merge, partial(progress, "validate"))
-    seen.report(target)
+    rows.report(seen)
 
     links = WeakestLinks.of(model.tree)
     losses = np.maximum(links.totals(sums[:-1] / sums[-1])[links.steps_for(links.alphas)], 0.0)

@@ -35,7 +35,7 @@ def guess_is_regression(source: Source, y: object, n_jobs: int | None) -> tuple[
     """The guess and its reason. Numbers are classes when they are whole and few."""
     outcome = find_outcome(source, y, None)
     target = outcome.target
-    with choose_engine(n_jobs) as engine:
+    with choose_engine(n_jobs, source.spark_session) as engine:
         rows = source.select(Request(outcome.stored, outcome.attached, run=engine.map))
         arrow_type = rows.schema.field(0).type
         if kind_of(arrow_type) is not Kind.NUMBER or target in rows.declared_categorical:

@@ -23,8 +23,10 @@ from disttree.growth.shard_search import ShardSearch
 from disttree.histograms.shard import data_changed
 from disttree.histograms.statistics import Medians, Moments
 from disttree.jit import Array
+from disttree.jobs.checkpoint import Checkpoint, checkpoint_file
 from disttree.jobs.encoding import Encoded, encoded
 from disttree.jobs.parameters import Parameters, Resources, row_count
+from disttree.journal import announce, note
 from disttree.model.model import Model
 from disttree.model.tree import Tree
 from disttree.progress import Progress, silent
@@ -45,35 +47,47 @@ def train(
     resources: Resources,
     progress: Progress = silent,
 ) -> Fit:
+    path = None if resources.checkpoint is None else checkpoint_file(resources.checkpoint)
     with encoded(data, y, sample_weight, parameters, resources, progress) as job:
         _warn_of_one_class(job.plan)
-        tree = _grow(job, parameters, progress)
+        checkpoint = (
+            None if path is None else Checkpoint(path, job, parameters, partial(progress, "checksum"))
+        )
+        tree = _grow(job, parameters, checkpoint, progress)
     if parameters.ccp_alpha:
         tree = WeakestLinks.of(tree).pruned(parameters.ccp_alpha)
-    features, target = (
-        tuple(bins.feature for bins in job.plan.bins),
-        replace(job.plan.target, name=job.target_name),
-    )
+    shares, target = job.plan.missing_shares, replace(job.plan.target, name=job.target_name)
+    features = tuple(replace(bins.feature, missing_share=shares[bins.feature.name]) for bins in job.plan.bins)
     model = Model(features, target, tree, job.columns, parameters.algorithm, parameters.as_json())
-    return Fit(model, job.plan.n_rows, dict(+job.plan.left_out))
+    return Fit(model, job.plan.n_rows, job.left_out)
 
 
-def _grow(job: Encoded, parameters: Parameters, progress: Progress) -> Tree:
+def _grow(job: Encoded, parameters: Parameters, checkpoint: Checkpoint | None, progress: Progress) -> Tree:
     draft, (rule, stop) = Draft(job.layout, job.statistic), _rules(job, parameters)
     grower, search = Grower(draft, stop), ShardSearch(job.shards, draft, rule, stop, job.driver_threads)
     hand_off = HandOff(job.shards, grower, rule)
+    if checkpoint is not None and (state := checkpoint.load()) is not None:
+        grower.restore(state)
+        search.root_scores = state["root_scores"]
+        announce(f"Resuming from the checkpoint, after level {grower.n_levels}")
+        note(resumed_after_level=grower.n_levels)
+
+    def save(is_finished: bool = False) -> None:
+        if job.statistic.rows(draft.totals[:1])[0] != job.plan.n_rows:
+            raise data_changed()
+        if checkpoint is not None:
+            checkpoint.save(grower.state() | {"root_scores": search.root_scores}, is_finished)
+
     # The best-first tree weighs each split against all the others, so no subtree can be finished alone.
-    is_split, set_aside = grower.grow(search, None if stop.max_leaves else hand_off.takes, progress)
-    if job.statistic.rows(draft.totals[:1])[0] != job.plan.n_rows:
-        raise data_changed()
-    root_scores = search.root_scores
-    del search  # and the histograms that it retains
-    if len(set_aside):
-        hand_off.finish(set_aside, partial(progress, "subtrees"))
-        is_split = draft.branching.n_children > 0
+    for _ in grower.levels(search, None if stop.max_leaves else hand_off.takes, progress):
+        save()
+    search.forget_histograms()
+    for _ in hand_off.rounds(partial(progress, "subtrees")) if len(grower.aside) else ():
+        save()
+    save(is_finished=True)
     if not isinstance(rule, C45):
-        return finish(draft, is_split, job.plan.bins, parameters.criterion_code, job.shards)
-    _warn_of_hidden_values(job.plan, root_scores, parameters.min_gap)
+        return finish(draft, grower.is_split, job.plan.bins, parameters.criterion_code, job.shards)
+    _warn_of_hidden_values(job.plan, search.root_scores, parameters.min_gap)
     pruning = ErrorPruning(
         parameters.confidence if parameters.prune else None, bool(parameters.subtree_raising)
     )

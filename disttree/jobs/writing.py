@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -13,7 +14,8 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 
-from disttree.atomic import check_file_output, check_place, expanded, replacing_file, replacing_folder
+from disttree.atomic import check_file_output, check_place, replacing_file, replacing_folder, uploading
+from disttree.binning.labelled import account
 from disttree.columns.types import TEXT, kind_of
 from disttree.errors import InputError, listed, warn
 from disttree.jobs.prediction import engine_for, open_for, prediction_column, select_for, warn_of_unseen
@@ -21,7 +23,9 @@ from disttree.model.model import Model
 from disttree.model.predictor import Predictor
 from disttree.progress import Progress
 from disttree.sources.base import Partition
-from disttree.sources.parquet import ParquetSource
+from disttree.sources.files import FileSource
+from disttree.storage import Location, is_url
+from disttree.uploads import COMMITTING, MARKER, names_in, replacing_objects
 
 _FILE_SUFFIXES = (".parquet", ".parq", ".pq", ".csv")
 _OTHER_FORMATS = (
@@ -37,7 +41,7 @@ _OTHER_FORMATS = (
     ".orc",
     ".avro",
 )
-_MARKER, _MARKER_TEXT = "_SUCCESS", b"disttree predictions\n"
+_MARKER_TEXT = b"disttree predictions\n"
 
 
 class Written(NamedTuple):
@@ -75,29 +79,50 @@ class _PartTask:
 
     tables: _TableTask
 
-    def __call__(self, job: tuple[Partition, Path]) -> Written:
-        (partition, path), n_rows, unseen = job, 0, Counter[str]()
-        attempt = path.with_name(f".{uuid4().hex}")  # a task can run twice at once
-        with pq.ParquetWriter(attempt, self.tables.schema) as writer:
+    def __call__(self, job: tuple[Partition, Location]) -> Written:
+        (partition, target), n_rows, unseen = job, 0, Counter[str]()
+        with _part(target) as path, pq.ParquetWriter(path, self.tables.schema) as writer:
             for batch in self.tables.batches(partition, unseen):
                 writer.write_batch(batch)
                 n_rows += len(batch)
-        attempt.replace(path)
         return Written(n_rows, unseen)
+
+
+@contextmanager
+def _part(target: Location) -> Iterator[Path]:
+    if target.store is not None:
+        with uploading(target) as path:
+            yield path
+        return
+    attempt = Path(target.path).with_name(f".{uuid4().hex}")  # a task can run twice at once
+    yield attempt
+    attempt.replace(target.path)
+
+
+@contextmanager
+def _replacing_parts(out: str) -> Iterator[Location]:
+    if is_url(out):
+        with replacing_objects(Location.of(out), _MARKER_TEXT) as prefix:
+            yield prefix
+        return
+    with replacing_folder(out) as staging:
+        yield Location(str(staging))
+        for attempt in staging.glob(".*"):  # of workers that were lost
+            attempt.unlink()
+        (staging / MARKER).write_bytes(_MARKER_TEXT)
 
 
 def write_predictions(
     model: Model,
-    paths: Sequence[str],
+    source: FileSource,
     out: str,
     keep: Sequence[str],
     probabilities: bool,
     n_jobs: int | None,
     progress: Progress,
 ) -> Written:
-    source = ParquetSource(paths)
     open_for(model, source).require(keep, "named in --keep")
-    suffix = "" if out.endswith("/") else Path(out).suffix.lower()
+    suffix = "" if out.endswith("/") else Path(Location.of(out).name).suffix.lower()
     _check_destination(out, suffix, source)
     with engine_for(source, n_jobs) as engine:
         rows = select_for(model, source, engine, keep)
@@ -111,44 +136,51 @@ def write_predictions(
                 tables = engine.spread(rows.partitions).stream(task, tick)
                 parts = list(_write_file(tables, staging, schema, suffix == ".csv"))
         else:
-            with replacing_folder(out) as staging:
+            with _replacing_parts(out) as folder:
                 digits = max(5, len(str(len(rows.partitions))))
                 jobs = [
-                    (each, staging / f"part-{i:0{digits}d}.parquet") for i, each in enumerate(rows.partitions)
+                    (each, folder / f"part-{i:0{digits}d}.parquet") for i, each in enumerate(rows.partitions)
                 ]
                 try:
                     parts = list(engine.spread(jobs).stream(_PartTask(task), tick))
                 finally:
                     engine.close()  # nothing may still be writing when the folder is moved or removed
                 if not parts:
-                    pq.write_table(schema.empty_table(), staging / "part-00000.parquet")
-                (staging / _MARKER).write_bytes(_MARKER_TEXT)
+                    with _part(folder / "part-00000.parquet") as path:
+                        pq.write_table(schema.empty_table(), path)
     unseen = sum((part.unseen for part in parts), Counter[str]())
     warn_of_unseen(unseen)
-    return Written(sum(part.rows for part in parts), unseen)
+    n_rows = sum(part.rows for part in parts)
+    account(n_rows, Counter(), rows.reading)
+    return Written(n_rows, unseen)
 
 
-def _check_destination(out: str, suffix: str, source: ParquetSource) -> None:
-    target = expanded(out).resolve()
-    if any(Path(file.path).resolve().is_relative_to(target) for file in source.files):
-        raise InputError(f"Writing to {out} would replace the input. Choose another place for --out.")
+def _check_destination(out: str, suffix: str, source: FileSource) -> None:
+    target = Location.of(out)
+    source.require_elsewhere(out)
     check_place(out)
-    if suffix != ".csv" and expanded(source.label).resolve() in target.parents:
+    is_read_next_time = suffix != ".csv" or not source.files[0].is_parquet
+    if is_read_next_time and any(folder.holds(target) for folder in source.places):
         warn(f"{out} is inside the input folder, so the next run on {source.label} will read it as data.")
     if suffix in _FILE_SUFFIXES:
         check_file_output(out)
-    elif suffix in _OTHER_FORMATS or target.is_file():
+        return
+    if suffix in _OTHER_FORMATS or (target.store is None and Path(target.path).is_file()):
         raise InputError(
             f"Cannot write predictions to {out}. End --out in .parquet or .csv, or name a folder."
         )
-    elif target.is_dir() and any(target.iterdir()):
-        marker = target / _MARKER
-        is_ours = marker.is_file() and marker.read_bytes() == _MARKER_TEXT
-        if not is_ours or not all(each.name.startswith(("part-", "_", ".")) for each in target.iterdir()):
-            raise InputError(
-                f"{out} holds files that are not earlier predictions, and writing there would remove them. "
-                "Choose a new or empty folder."
-            )
+    found = (
+        names_in(target) if target.store is not None else [each.name for each in Path(target.path).glob("*")]
+    )
+    names = [name for name in found if not name.startswith("_temporary-")]
+    is_ours = any(
+        (target / name).read(64) == _MARKER_TEXT for name in {MARKER, COMMITTING}.intersection(names)
+    )
+    if names and not (is_ours and all(name.startswith(("part-", "_", ".")) for name in names)):
+        raise InputError(
+            f"{out} holds files that are not earlier predictions, and writing there would remove them. "
+            "Choose a new or empty folder."
+        )
 
 
 def _output_schema(model: Model, kept: list[pa.Field], probabilities: bool) -> pa.Schema:
@@ -186,4 +218,8 @@ def _for_spreadsheets(table: pa.Table) -> pa.Table:
 def without_formulas(text: pa.Array) -> pa.Array:
     """Put a quote before text that a spreadsheet would run."""
     is_number = pc.match_substring_regex(text, r"^[+-][0-9]*\.?[0-9]*$")
-    return pc.if_else(is_number, text, pc.replace_substring_regex(text, r"^([=+\-@\t\r])", r"'\1"))
+    return pc.if_else(
+        is_number,
+        text,
+        pc.replace_substring_regex(text, r"^(\s*[=+\-@\x{ff1d}\x{ff0b}\x{ff0d}\x{ff20}]|[\t\r\n])", r"'\1"),
+    )

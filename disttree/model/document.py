@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 
 FORMAT = "disttree-model"
-VERSION = 1
+VERSION = 2  # which only adds to 1, so one reader serves both
 
 Index = Annotated[int, msgspec.Meta(ge=-1, le=2**31 - 1)]
 Count = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
@@ -27,6 +27,7 @@ class FeatureEntry(_Strict):
     categories: list[Scalar] | None
     rare: list[Scalar]
     unlisted_are_rare: bool
+    missing_share: Annotated[float, msgspec.Meta(ge=0, le=1)] | None = None
 
 
 class TargetEntry(_Strict):

@@ -10,22 +10,25 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from disttree.atomic import expanded, replacing_file
+from disttree.atomic import replacing_file
 from disttree.columns.labels import Value
 from disttree.columns.ordering import decimal_text, exact_number
 from disttree.columns.types import Kind, describe_type, kind_of, parse_type
-from disttree.errors import InputError, PathNotFoundError, reason
+from disttree.errors import InputError, PathNotFoundError, StorageError, reason
 from disttree.model.document import FORMAT, VERSION, Document, FeatureEntry, Header, TargetEntry, TreeEntry
 from disttree.model.model import Model
 from disttree.model.schema import Feature, Target
 from disttree.model.tree import Branching, Tree
 from disttree.model.validation import require, validate
+from disttree.storage import Location
 
+LARGEST_FILE_BYTES = 1 << 33
 _EXACT_DECIMAL = re.compile(r"-?\d{1,200}(\.\d{1,200})?")
 
 
 def save_model(model: Model, path: str | os.PathLike[str]) -> None:
     content = msgspec.json.encode(_to_document(model)) + b"\n"
+    _require_small(path, len(content))
     with replacing_file(path) as staging:
         staging.write_bytes(content)
 
@@ -35,7 +38,7 @@ def load_model(path: str | os.PathLike[str]) -> Model:
     try:
         header = msgspec.json.decode(content, type=Header)
         require(header.format == FORMAT and header.version is not None, "it does not say that it is one")
-        if header.version == VERSION:
+        if header.version in range(1, VERSION + 1):
             return _from_document(msgspec.json.decode(content, type=Document))
     except (msgspec.MsgspecError, ValueError, RecursionError) as error:
         raise InputError(
@@ -43,14 +46,16 @@ def load_model(path: str | os.PathLike[str]) -> Model:
             "Restore it from a copy, or train again."
         ) from error
     raise InputError(
-        f"{path} has format version {header.version}, and this disttree reads version {VERSION}. "
+        f"{path} has format version {header.version}, and this disttree reads up to version {VERSION}. "
         "Upgrade disttree."
     )
 
 
 def _read(path: str | os.PathLike[str]) -> bytes:
     try:
-        with expanded(path).open("rb") as file:
+        location = Location.of(path).measured()
+        _require_small(path, location.size or 0)
+        with location.open() as file:
             start = file.read(4096)
             # Data given in a model's place may be huge: do not read on.
             if start and not start.removeprefix(b"\xef\xbb\xbf").lstrip().startswith(b"{"):
@@ -61,10 +66,20 @@ def _read(path: str | os.PathLike[str]) -> bytes:
             return start.removeprefix(b"\xef\xbb\xbf") + file.read()
     except FileNotFoundError as error:
         raise PathNotFoundError(f"There is no model file {path}. Check the path, or train one.") from error
+    except StorageError:
+        raise
     except OSError as error:
         raise InputError(
             f"Cannot read the model {path}: {reason(error)}. Give the file that training wrote."
         ) from error
+
+
+def _require_small(path: str | os.PathLike[str], n_bytes: int) -> None:
+    if n_bytes > LARGEST_FILE_BYTES:
+        raise InputError(
+            f"The model {path} takes {n_bytes / 2**30:.1f} GiB, and the limit is {LARGEST_FILE_BYTES >> 30}. "
+            "Check that it is a model, or train a smaller one."
+        )
 
 
 def _to_document(model: Model) -> Document:
@@ -76,6 +91,7 @@ def _to_document(model: Model) -> Document:
             None if feature.categories is None else _to_json(feature.categories),
             _to_json(feature.rare),
             feature.unlisted_are_rare,
+            feature.missing_share,
         )
         for feature in model.features
     ]
@@ -126,7 +142,8 @@ def _feature(entry: FeatureEntry) -> Feature:
     arrow_type = parse_type(entry.type)
     kind = kind_of(arrow_type)
     categories = None if entry.categories is None else _from_json(entry.categories, kind)
-    return Feature(entry.name, arrow_type, categories, _from_json(entry.rare, kind), entry.unlisted_are_rare)
+    rare = _from_json(entry.rare, kind)
+    return Feature(entry.name, arrow_type, categories, rare, entry.unlisted_are_rare, entry.missing_share)
 
 
 def _target(entry: TargetEntry) -> Target:

@@ -24,6 +24,7 @@ class Feature:
     categories: tuple[Value, ...] | None = None
     rare: tuple[Value, ...] = ()
     unlisted_are_rare: bool = False  # there were too many rare values to list
+    missing_share: float | None = None  # of the training rows; format 1 did not record it
 
     @property
     def kind(self) -> Kind:

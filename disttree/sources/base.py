@@ -13,6 +13,8 @@ from disttree.errors import InputError, listed, unknown_column
 from disttree.sources.schemas import conform
 from disttree.tuning import tuning
 
+MOST_COLUMNS = 1_000_000
+
 
 class Partition(ABC):
     """A piece of the input. It is cheap to send to a worker, and can be read again."""
@@ -41,6 +43,7 @@ class Rows:
     partitions: Sequence[Any]  # each a Partition, or a Dask Delayed that gives one
     declared_categorical: frozenset[str] = frozenset()  # pandas categoricals and Arrow dictionaries
     reader_bytes: int = 0  # what reading a partition holds, however small its batches
+    reading: Mapping[str, int] = field(default_factory=dict)  # for files: what is read, and what is skipped
 
 
 @dataclass(frozen=True)
@@ -63,6 +66,9 @@ class Source(ABC):
     label = "the data"
     columns: list[str]
     has_names = True  # an array's columns are called x0, x1, ... and are matched by position
+    hint = ""  # what else to try when a column is not found
+    is_filtered = False
+    spark_session: Any = None
 
     @abstractmethod
     def select(self, request: Request) -> Rows:
@@ -76,14 +82,25 @@ class Source(ABC):
         known = set(self.columns)
         for name in names:
             if name not in known:
-                raise unknown_column(name, self.columns, role)
+                raise InputError(f"{unknown_column(name, self.columns, role)}{self.hint}")
 
 
 def require_distinct(names: Iterable[str], label: str) -> None:
-    repeated = [name for name, count in Counter(names).items() if count > 1]
+    counts = Counter(names)
+    require_few_columns(len(counts), label)
+    repeated = [name for name, count in counts.items() if count > 1]
     if repeated:
         raise InputError(f"In {label}, more than one column is called {listed(repeated)}. Rename them.")
 
 
+def require_few_columns(n_columns: int, label: str) -> None:
+    if n_columns > MOST_COLUMNS:
+        raise InputError(
+            f"There are {n_columns:,} columns in {label}, and the limit is {MOST_COLUMNS:,}. "
+            "Check that rows and columns are not swapped, or select some."
+        )
+
+
 def positional_names(n_columns: int) -> list[str]:
+    require_few_columns(n_columns, "the data")
     return [f"x{index}" for index in range(n_columns)]

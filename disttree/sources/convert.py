@@ -89,8 +89,8 @@ def to_matrix(data: Any) -> Any:
         ) from error
     if matrix.ndim == 0:
         raise InputTypeError(
-            f"Cannot read data from a {type(data).__name__}. Give a Parquet path, a pandas, Arrow, Polars "
-            "or Dask dataframe, or a NumPy or Dask array."
+            f"Cannot read data from a {type(data).__name__}. Give a path, a pandas, Arrow, Polars, "
+            "Dask or Spark dataframe, or a NumPy or Dask array."
         )
     require_matrix(matrix.shape)
     return matrix

@@ -1,47 +1,60 @@
-"""Find the Parquet files that paths, folders and globs stand for."""
+"""Find the data files that paths, folders, globs and URLs stand for."""
 
 import glob
 import os
 import re
 from collections.abc import Iterator, Sequence
-from pathlib import Path
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path, PurePath, PurePosixPath
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from disttree.atomic import expanded
-from disttree.errors import InputError, PathNotFoundError, listed, reason, warn
+from disttree.errors import DisttreeError, InputError, PathNotFoundError, listed, reason, warn
+from disttree.storage import Location
 
-_SUFFIXES = (".parquet", ".parq", ".pq")
+OPENING_THREADS = 8
+_PARQUET_NAME = re.compile(r"\.(parquet|parq|pq)$", re.IGNORECASE)
+_CSV_NAME = re.compile(r"\.(csv|tsv|psv)(\.(gz|bz2|xz|zst))?$", re.IGNORECASE)
+_TEXT_NAME = re.compile(r"\.(txt|tab|dat|data)(\.(gz|bz2|xz|zst))?$", re.IGNORECASE)
 _MAGIC = b"PAR1"
 
 
 class DataFile(NamedTuple):
-    path: str  # absolute, since workers have other working folders
+    location: Location
     folder_values: dict[str, str]  # from the hive folders above it, such as year=2013
+    is_parquet: bool
+
+    @property
+    def path(self) -> str:
+        return str(self.location)
 
 
 def list_files(patterns: Sequence[str]) -> list[DataFile]:
     """Each file once: patterns in the order given, and names in order within each."""
-    roots: dict[Path, Path] = {}
-    skipped: list[str] = []
+    found: dict[Location, tuple[PurePath, bool]] = {}
+    skipped: list[Location] = []
     for pattern in patterns:
         try:
-            found = list(_expand(pattern, skipped))
+            root, files, is_named = _expand(pattern)
+            chosen, is_parquet = _data_among(files, is_named, glob.has_magic(pattern))
         except OSError as error:
-            if isinstance(error, PathNotFoundError):
+            if isinstance(error, DisttreeError):
                 raise
             where = error.filename or pattern
             raise InputError(f"Cannot read {where}: {reason(error)}. Check its permissions.") from error
-        if not found:
+        if not chosen:
             raise InputError(
-                f"There are no Parquet files in {pattern}. Check the path, or write the data first."
+                f"There are no Parquet files in {pattern}, and no CSV files. "
+                "Check the path, or write the data first."
             )
-        for root, path in found:
-            roots.setdefault(path, root)
+        skipped += sorted(set(files) - set(chosen), key=str)
+        for file in chosen:
+            found.setdefault(file, (root, is_parquet))
     if skipped:
-        warn(f"Skipped files that are not Parquet: {listed(skipped, 3)}.")
-    common = Path(os.path.commonpath(list(roots.values())))  # so that a shell's glob keeps its hive folders
-    return [DataFile(str(path), _folder_values(common, path)) for path in roots]
+        kind = "Parquet" if any(is_parquet for _, is_parquet in found.values()) else "CSV"
+        warn(f"Skipped files that are not {kind}: {listed(map(str, skipped), 3)}.")
+    common = Path(os.path.commonpath([root for root, _ in found.values()]))  # a shell's glob keeps its keys
+    return [DataFile(file, _folder_values(common, _pure(file)), kind) for file, (_, kind) in found.items()]
 
 
 def warn_of_numbered_files(files: Sequence[DataFile]) -> None:
@@ -61,29 +74,63 @@ def warn_of_numbered_files(files: Sequence[DataFile]) -> None:
             return
 
 
-def _expand(pattern: str, skipped: list[str]) -> Iterator[tuple[Path, Path]]:
-    """Pairs of the folder that the pattern names and a file below it."""
-    if "://" in pattern.removeprefix("file://"):
-        scheme = pattern.partition("://")[0]  # the rest may hold credentials
-        raise InputError(f"Cannot read from {scheme}:// URLs. Give a local path, or a Dask dataframe of it.")
-    path = Path(os.path.abspath(expanded(pattern.removeprefix("file://"))))  # noqa: PTH100 - keeps links
-    if pattern and path.is_file():
-        yield path.parent, path
-        return
-    if pattern and path.is_dir():
+def _pure(location: Location) -> PurePath:
+    return Path(location.path) if location.store is None else PurePosixPath("/", location.path)
+
+
+def _expand(pattern: str) -> tuple[PurePath, list[Location], bool]:
+    """The folder that the pattern names, the files below it, and whether it is one file's own name."""
+    location = Location.of(pattern)
+    found = None if not pattern else _on_disk(location) if location.store is None else _in_store(location)
+    if found is None:
+        raise PathNotFoundError(f"There is no file or folder at {pattern!r}. Check the path.")
+    return found
+
+
+def _on_disk(location: Location) -> tuple[PurePath, list[Location], bool] | None:
+    path = Path(location.path)
+    if path.is_file():
+        return path.parent, [location], True
+    if path.is_dir():
         root, matches = path, [path]
+    elif path.exists():
+        raise InputError(
+            f"{path} is a pipe or a device, and the data is read twice. Save it to a file first."
+        )
     else:
         root = next(parent for parent in path.parents if parent.exists())
         found = glob.glob(str(path.relative_to(root)), root_dir=root, recursive=True)  # noqa: PTH207
         matches = [root / match for match in sorted(found) if not any(map(_is_hidden, Path(match).parts))]
-        if not matches or not pattern:
-            raise PathNotFoundError(f"There is no file or folder at {pattern!r}. Check the path.")
-    for match in matches:
-        for file in _walk(match, set()):
-            if _is_parquet(file):
-                yield root, file
-            else:
-                skipped.append(str(file))
+    files = [Location(str(file)) for match in matches for file in _walk(match, set())]
+    return (root, files, False) if matches else None
+
+
+def _in_store(location: Location) -> tuple[PurePath, list[Location], bool] | None:
+    """One listing of everything below the pattern's fixed start, since each request is slow."""
+    from fsspec.utils import glob_translate
+
+    store, path = location.store, location.path.rstrip("/")
+    store.invalidate_cache()
+    try:
+        entry = location.ask(lambda: store.info(path), is_first=True)
+        if entry["type"] == "file" and not location.path.endswith("/"):
+            return _pure(location).parent, [Location(path, store, entry["size"]).measured()], True
+        root, matches = path, re.compile("").match
+    except FileNotFoundError:
+        if not glob.has_magic(path):
+            return None
+        root = re.split(r"[*?\[]", path)[0].rpartition("/")[0]
+        matches = re.compile(f"{glob_translate(path)}|{glob_translate(path + '/**')}").match
+    entries, top = location.ask(lambda: store.find(root, detail=True)), _pure(Location(root, store))
+    files = [Location(name, store, each["size"]) for name, each in entries.items() if not name.endswith("/")]
+    if any("_delta_log" in _pure(file).relative_to(top).parts for file in files):
+        _warn_of_delta_table(location)
+    visible = [
+        file
+        for file in sorted(files, key=lambda file: _pure(file).parts)
+        if matches(file.path) and not any(map(_is_hidden, _pure(file).relative_to(top).parts))
+    ]
+    return (top, visible, False) if visible or root == path else None
 
 
 def _walk(path: Path, above: set[Path]) -> Iterator[Path]:
@@ -91,9 +138,7 @@ def _walk(path: Path, above: set[Path]) -> Iterator[Path]:
         yield path
     elif (real := path.resolve()) not in above:  # a link may lead back up
         if (path / "_delta_log").is_dir():
-            warn(
-                f"{path} is a Delta table, but every file in it is read, even those that its log has retired."
-            )
+            _warn_of_delta_table(path)
         for entry in sorted(path.iterdir()):
             if not _is_hidden(entry.name):
                 yield from _walk(entry, above | {real})
@@ -104,17 +149,29 @@ def _is_hidden(name: str) -> bool:
     return name.startswith(".") or (name.startswith("_") and "=" not in name) or name.endswith("$folder$")
 
 
-def _is_parquet(path: Path) -> bool:
+def _warn_of_delta_table(folder: object) -> None:
+    warn(f"{folder} is a Delta table, but every file in it is read, even those that its log has retired.")
+
+
+def _data_among(files: list[Location], is_named: bool, is_glob: bool) -> tuple[list[Location], bool]:
+    """The Parquet files if there are any, or else the CSV files; and which they are."""
+    unsure = [file for file in files if not _PARQUET_NAME.search(file.name)]
+    with ThreadPoolExecutor(OPENING_THREADS) as pool:
+        others = {file for file, is_it in zip(unsure, pool.map(_has_magic, unsure), strict=True) if not is_it}
+    if parquet := [file for file in files if file not in others]:
+        return parquet, True
+    text = [file for file in files if is_named or _CSV_NAME.search(file.name)]
+    return text or [file for file in files if is_glob and _TEXT_NAME.search(file.name)], False
+
+
+def _has_magic(file: Location) -> bool:
     """Hive writes files without a suffix, so the content decides when the name does not."""
-    if path.suffix.lower() in _SUFFIXES:
-        return True
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return file.read(len(_MAGIC)) == _MAGIC
+    if file.store is None:
+        return Path(file.path).is_file() and file.read(len(_MAGIC)) == _MAGIC
+    return not _CSV_NAME.search(file.name) and file.read(len(_MAGIC)) == _MAGIC
 
 
-def _folder_values(root: Path, file: Path) -> dict[str, str]:
+def _folder_values(root: PurePath, file: PurePath) -> dict[str, str]:
     """Keys below the root count, and so do those that end it: `flights/month=12` keeps its month."""
     while "=" in root.name:
         root = root.parent

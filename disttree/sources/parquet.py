@@ -1,143 +1,97 @@
-"""A data set of Parquet files, whose schemas need not agree."""
+"""The Parquet files of a data set."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import pyarrow as pa
 
-from disttree.columns.types import Kind, kind_of, plain_type
-from disttree.errors import listed, warn
-from disttree.sources.base import Request, Rows, Source
-from disttree.sources.hive import folder_column
-from disttree.sources.listing import list_files, warn_of_numbered_files
-from disttree.sources.memory import attached_column, compact
+from disttree.columns.types import plain_type
+from disttree.sources.base import Request
+from disttree.sources.listing import OPENING_THREADS, DataFile
 from disttree.sources.parquet_file import (
     ROWS_IN_TWO_PAGES,
     Footer,
-    ParquetPartition,
     RowGroups,
     beyond_nanoseconds,
     holds_no_value,
+    possible_groups,
     read_footer,
 )
-from disttree.sources.schemas import unify
+from disttree.sources.stored import Contents
+from disttree.sources.where.syntax import Filter
 from disttree.tuning import tuning
 
-_FOOTER_THREADS = 8
 
-
-class ParquetSource(Source):
+class ParquetFiles:
     """Reads every footer, since a column that the first file lacks must not vanish."""
 
-    def __init__(self, patterns: Sequence[str]) -> None:
-        self.label = patterns[0] if len(patterns) == 1 else listed(patterns, 3)
-        self.files = list_files(patterns)
-        with ThreadPoolExecutor(_FOOTER_THREADS) as pool:
-            self._footers = list(pool.map(read_footer, [file.path for file in self.files]))
-        stored = [name for footer in self._footers for name in footer.types]
-        self.columns = list(
-            dict.fromkeys(stored + [key for file in self.files for key in file.folder_values])
-        )
+    def __init__(self, files: Sequence[DataFile]) -> None:
+        with ThreadPoolExecutor(OPENING_THREADS) as pool:
+            footers = pool.map(read_footer, [file.location for file in files])
+            self._footers = {file.path: footer for file, footer in zip(files, footers, strict=True)}
+        self._possible: dict[str, list[int]] | None = None
 
-    def select(self, request: Request) -> Rows:
+    def columns(self, file: DataFile) -> Sequence[str]:
+        return list(self._footers[file.path].types)
+
+    def select(self, request: Request, filters: Mapping[str, Filter]) -> dict[str, Contents]:
+        if self._possible is None:
+            filters = {path: each for path, each in filters.items() if path in self._footers}
+            with ThreadPoolExecutor(OPENING_THREADS) as pool:
+                groups = pool.map(
+                    possible_groups, [self._footers[path] for path in filters], filters.values()
+                )
+                self._possible = dict(zip(filters, groups, strict=True))
         coarse = self._int96_beyond_nanoseconds(request)
-        constants = self._folder_constants(request)
-        stored = [
-            {name: footer.types[name] for name in request.columns if name in footer.types}
-            for footer in self._footers
-        ]
-        schema = self._schema(request.columns, stored, constants, coarse)
-        n_rows = sum(sum(footer.group_rows) for footer in self._footers)
-        if request.attached:
-            warn_of_numbered_files(self.files)
-        attached = {name: attached_column(values, name, n_rows) for name, values in request.attached.items()}
-        schema = pa.schema([*schema, *unify([*attached], [("", {k: v.type for k, v in attached.items()})])])
-
-        partitions, start = [], 0
-        for footer, types, values in zip(self._footers, stored, constants, strict=True):
-            for groups in _runs_of_groups(footer.group_rows):
-                length = sum(footer.group_rows[group] for group in groups)
-                aligned = {name: compact(column.slice(start, length)) for name, column in attached.items()}
-                piece = RowGroups(footer.path, groups, types, values, aligned, coarse & footer.int96)
-                partitions.append(ParquetPartition(schema, request.batch_rows, piece))
-                start += length
-        categorical = frozenset().union(*(footer.categorical for footer in self._footers))
-        held_rows = min(ROWS_IN_TWO_PAGES, max(max(footer.group_rows, default=0) for footer in self._footers))
-        return Rows(schema, partitions, categorical, 2 * 8 * held_rows * len(schema))
-
-    def _schema(
-        self,
-        names: Sequence[str],
-        stored: list[dict[str, pa.DataType]],
-        constants: list[dict[str, pa.Scalar]],
-        coarse: frozenset[str],
-    ) -> pa.Schema:
-        has_rows = any(any(footer.group_rows) for footer in self._footers)
-        parts = {
-            footer.path: types
-            | {name: value.type for name, value in values.items()}
-            | {name: pa.timestamp("us") for name in coarse & footer.int96}
-            for footer, types, values in zip(self._footers, stored, constants, strict=True)
-            if any(footer.group_rows) or not has_rows
+        contents = {
+            path: _contents(footer, request.columns, coarse & footer.int96, self._possible.get(path))
+            for path, footer in self._footers.items()
         }
-        for name in names:
-            _settle_column(name, parts)
-        return unify(names, parts.items())
+        for name in request.columns:
+            self._forget_guessed_types(name, contents)
+        return contents
 
     def _int96_beyond_nanoseconds(self, request: Request) -> frozenset[str]:
-        jobs = [(footer.path, sorted(footer.int96.intersection(request.columns))) for footer in self._footers]
+        footers = [footer for footer in self._footers.values() if footer.int96]
+        jobs = [(footer.location, sorted(footer.int96.intersection(request.columns))) for footer in footers]
         jobs = [job for job in jobs if job[1]]
         return frozenset().union(*request.run(beyond_nanoseconds, jobs)) if jobs else frozenset()
 
-    def _folder_constants(self, request: Request) -> list[dict[str, pa.Scalar]]:
-        """For each file, the requested values that only its folders hold."""
-        wanted = set(request.columns)
-        texts = [
-            {
-                key: text
-                for key, text in file.folder_values.items()
-                if key in wanted and key not in footer.types
-            }
-            for file, footer in zip(self.files, self._footers, strict=True)
-        ]
-        values = {
-            key: folder_column(
-                {each[key] for each in texts if key in each},
-                request.expected.get(key) or _stored_kind(key, self._footers),
-            )
-            for key in {key for each in texts for key in each}
-        }
-        return [{key: values[key][text] for key, text in each.items()} for each in texts]
+    def _forget_guessed_types(self, name: str, contents: Mapping[str, Contents]) -> None:
+        """A column that is all null in some file has whatever type its writer guessed."""
+        having = {path: each.types for path, each in contents.items() if each.has_rows and name in each.types}
+        distinct = {types[name] for types in having.values()}
+        if len({plain_type(arrow_type) for arrow_type in distinct} - {pa.null()}) > 1:
+            for path, types in having.items():
+                if holds_no_value(self._footers[path].location, name):
+                    types[name] = pa.null()
 
 
-def _stored_kind(name: str, footers: Sequence[Footer]) -> Kind | None:
-    return next((kind_of(footer.types[name]) for footer in footers if name in footer.types), None)
+def _contents(
+    footer: Footer, names: Sequence[str], coarse: frozenset[str], groups: list[int] | None
+) -> Contents:
+    stored = {name: footer.types[name] for name in names if name in footer.types}
+    sizes = footer.group_rows
+    groups = list(range(len(sizes))) if groups is None else groups
+    return Contents(
+        stored | dict.fromkeys(coarse, pa.timestamp("us")),
+        [RowGroups(footer.location, run, n_rows, stored, coarse) for run, n_rows in _runs(groups, sizes)],
+        any(sizes),
+        len(sizes) - len(groups),
+        footer.categorical,
+        2 * 8 * min(ROWS_IN_TWO_PAGES, max(sizes, default=0)) * len(stored),
+    )
 
 
-def _settle_column(name: str, parts: Mapping[str, dict[str, pa.DataType]]) -> None:
-    """Warn of files that lack a column, and forget the type that a file guessed for an all-null one."""
-    lacking = [path for path, types in parts.items() if name not in types]
-    if lacking:
-        warn(
-            f"Column {name!r} is absent from {len(lacking):,} of {len(parts):,} files, such as {lacking[0]}. "
-            "It is missing in their rows."
-        )
-    distinct = {types[name] for types in parts.values() if name in types}
-    if len({plain_type(arrow_type) for arrow_type in distinct} - {pa.null()}) > 1:
-        for path, types in parts.items():
-            if name in types and holds_no_value(path, name):
-                types[name] = pa.null()
-
-
-def _runs_of_groups(group_rows: Sequence[int]) -> Iterator[list[int]]:
+def _runs(groups: Sequence[int], group_rows: Sequence[int]) -> Iterator[tuple[list[int], int]]:
     run: list[int] = []
     n_rows = 0
-    for group, rows in enumerate(group_rows):
-        if run and n_rows + rows > tuning().partition_rows:
-            yield run
+    for group in groups:
+        if run and n_rows + group_rows[group] > tuning().partition_rows:
+            yield run, n_rows
             run, n_rows = [], 0
-        if rows:
+        if group_rows[group]:
             run.append(group)
-            n_rows += rows
+            n_rows += group_rows[group]
     if run:
-        yield run
+        yield run, n_rows

@@ -1,0 +1,109 @@
+"""`disttree check`."""
+
+import json
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from disttree.cli import options
+from disttree.cli.display import print_table, progress_display
+from disttree.cli.options import Task
+from disttree.cli.roles import choose_task, open_without, without
+from disttree.cli.shared import Reading
+from disttree.errors import InputError, counted, listed, printable
+from disttree.journal import note
+
+if TYPE_CHECKING:
+    from disttree.jobs.checking import Outlook
+    from disttree.jobs.drift import Drift
+
+
+def check(
+    reading: Reading,
+    data: options.Data,
+    target: Annotated[str | None, typer.Option(metavar="COL", help="The column to predict.")] = None,
+    model: Annotated[
+        str | None, typer.Option("--model", metavar="MODEL", help="Compare with its data.")
+    ] = None,
+    task: options.TaskChoice = None,
+    exact: Annotated[bool, typer.Option("--exact", help="As for train.")] = False,
+    max_bins: Annotated[int, typer.Option(metavar="N", help="As for train.")] = 255,
+    max_categories: options.MaxCategories = 1024,
+    features: options.Features = None,
+    ignore: options.Ignore = None,
+    categorical: options.Categorical = None,
+    weight: options.Weight = None,
+    workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
+    threads: options.Threads = None,
+    as_json: options.Json = False,
+    quiet: options.Quiet = False,
+) -> None:
+    """Say what training would do with each column, or how data differs from a model's."""
+    from disttree.jobs.checking import foresee
+    from disttree.jobs.drift import compare
+    from disttree.jobs.parameters import Parameters
+    from disttree.model.file import load_model
+    from disttree.sources.files import FileSource
+
+    if model is not None:
+        loaded, source = load_model(model), FileSource(reading(data))
+        with options.cluster(workers, scheduler), progress_display(quiet) as progress:
+            drift = compare(loaded, source, threads, progress)
+        note(**asdict(drift))
+        if as_json:
+            print(json.dumps(asdict(drift)))
+        else:
+            _print_drift(drift)
+        if faults := [f"{each.name!r} ({each.status})" for each in drift.columns if each.status != "ok"]:
+            raise InputError(
+                f"The data does not suit the model: {', '.join(faults[:8])}. Mend it, or train again."
+            )
+        return
+    source = open_without(reading(data), ignore, target, weight)
+    with options.cluster(workers, scheduler), progress_display(quiet) as progress:
+        task = None if target is None else task or choose_task(source, target, threads)
+        parameters = Parameters(
+            "cart",
+            task is Task.REGRESSION,
+            max_bins=None if exact else max_bins,
+            max_categories=max_categories,
+            features=without(features, ignore),
+            categorical=without(categorical, ignore),
+        )
+        outlook = foresee(source, target, weight, parameters, threads, progress)
+    note(**(result := {"task": task} | asdict(outlook)))
+    if as_json:
+        print(json.dumps(result))
+    else:
+        _print_outlook(outlook)
+
+
+def _percent(share: float | None) -> str:
+    return "" if share is None else "<0.1%" if 0 < share < 0.0005 else f"{share:.1%}"
+
+
+def _print_outlook(outlook: "Outlook") -> None:
+    rows = [
+        [each.name, each.type, _percent(each.missing_share), each.role, each.detail]
+        for each in outlook.columns
+    ]
+    print_table(["column", "type", "missing", "becomes", ""], rows, right=[2])
+    print(f"\n{counted(outlook.rows, 'row')} to train on, {outlook.encoded_bytes / 1e6:,.1f} MB once encoded")
+
+
+def _print_drift(drift: "Drift") -> None:
+    rows = []
+    for each in drift.columns:
+        notes = [] if each.status == "ok" else [each.status]
+        notes += [f"was {each.trained_type}"] if each.type not in (None, each.trained_type) else []
+        if each.unseen_rows:
+            notes.append(f"unseen in {counted(each.unseen_rows, 'row')}: {', '.join(each.unseen_examples)}")
+        shares = map(_percent, (each.missing_share, each.trained_missing_share))
+        rows.append([each.name, each.type or "", *shares, "; ".join(notes)])
+    print_table(["column", "type", "missing", "in training", ""], rows, right=[2, 3])
+    extra = (
+        f"; the model does not use {printable(listed(drift.extra_columns))}" if drift.extra_columns else ""
+    )
+    print(f"\n{counted(drift.rows, 'row')}{extra}")

@@ -1,0 +1,158 @@
+"""Find a CSV file's separator and header, below any title rows."""
+
+import codecs
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import NamedTuple
+
+from disttree.errors import InputError, warn
+from disttree.sources.base import require_distinct, require_few_columns
+from disttree.sources.csv.options import CsvOptions
+from disttree.sources.csv.streams import Stream
+from disttree.storage import Location
+
+LONGEST_ROW_BYTES = 1 << 24
+_SEPARATORS = "\t;|,"  # in order of trust: commas also stand inside numbers and names
+_ROWS_TO_SEE = 200
+_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n|\Z)")
+_EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;]*(?:\r\n?|\n)')
+_NUMBER = re.compile(r"[-+]?[\d.,]*\d")
+_OTHER_FORMATS = {
+    rb"PK\x03\x04": "a zip archive or an Excel workbook",
+    rb"\xd0\xcf\x11\xe0": "an Excel workbook",
+    rb'\s*(\[\s*)?\{\s*"': "JSON",
+    rb"\s*<(\?xml|!DOCTYPE|html)": "HTML or XML",
+    rb"[^\n]{0,256}\x00": "a binary file",
+}
+
+
+@dataclass(frozen=True)
+class Header:
+    stream: Stream
+    separator: str
+    width: int  # cells in a row
+    positions: dict[str, int]  # of the columns that have names
+    n_bytes: int  # above the first row of data
+    n_lines: int
+
+
+class _Row(NamedTuple):
+    cells: list[str]
+    end: int
+
+
+def read_header(location: Location, options: CsvOptions) -> Header:
+    stream = Stream.of(location, options.encoding)
+    text, is_whole = _first_lines(stream, _ROWS_TO_SEE + (options.skip_rows or 0))
+    start = len(codecs.BOM_UTF8) * text.startswith(codecs.BOM_UTF8.decode("latin-1"))
+    separators = options.separator or _SEPARATORS
+    if hint := _EXCEL_HINT.match(text, start):
+        separators = options.separator or hint[1]
+        start = start if options.skip_rows else hint.end()
+    for line in islice(_LINE.finditer(text, start), options.skip_rows or 0):
+        start = line.end()
+    tables = {mark: list(islice(_rows(text, start, mark, is_whole), _ROWS_TO_SEE)) for mark in separators}
+    separator = max(tables, key=lambda mark: _fitness(tables[mark]))
+    if not (rows := tables[separator]):
+        return Header(stream, separator, 1, {}, len(text), 0)
+    if len(separators) > 1 and _width(rows) == 1:  # one column, whose cells may hold any of them
+        separator = next((mark for mark in "\t|;\x1f" if mark not in text), separator)
+    index = 0 if options.skip_rows is not None else _header_index(rows)
+    header, below = rows[index], rows[index + 1 :]
+    encoding = None if stream.recoded_from else options.encoding
+    names = [_decoded(cell, encoding).strip() for cell in header.cells]
+    require_few_columns(len(names), str(location))
+    require_distinct(filter(None, names), str(location))
+    # A stray separator at the end of the header, or of every row, makes no column.
+    width, n_named = _width(below or rows), max((at + 1 for at, name in enumerate(names) if name), default=0)
+    if width < n_named or any(any(row.cells[len(names) :]) for row in below):
+        width = len(names)
+    if nameless := [
+        at + 1
+        for at, name in enumerate(names)
+        if at and not name and any(any(r.cells[at : at + 1]) for r in below)
+    ]:
+        warn(f"In {location}, column {nameless[0]} has no name in the header, so it is left out.")
+    positions = {name: at for at, name in enumerate(names) if name}
+    return Header(stream, separator, width, positions, header.end, count_lines(text[: header.end].encode()))
+
+
+def count_lines(text: bytes) -> int:
+    return text.count(b"\n") or text.count(b"\r")
+
+
+def row_too_long(location: Location) -> InputError:
+    return InputError(
+        f"{location} has a row of over {LONGEST_ROW_BYTES >> 20} MiB, the limit for a row or a cell. "
+        "Look for a quote that is never closed."
+    )
+
+
+def _first_lines(stream: Stream, n_lines: int) -> tuple[str, bool]:
+    """As Latin-1, so that a position in the text is one in the stream; and whether that is all of it."""
+    n_bytes = 1 << 16
+    while True:
+        head = stream.head(n_bytes)
+        for pattern, what in _OTHER_FORMATS.items():
+            if re.match(pattern, head):
+                raise InputError(f"{stream.location} is {what}, not Parquet or CSV. Save it as one of those.")
+        if len(head) < n_bytes or count_lines(head) > (
+            n_lines if n_bytes < 1 << 20 else n_lines - _ROWS_TO_SEE + 2
+        ):
+            return head.decode("latin-1"), len(head) < n_bytes
+        if n_bytes > 2 * LONGEST_ROW_BYTES:
+            raise row_too_long(stream.location)
+        n_bytes *= 4
+
+
+def _rows(text: str, start: int, separator: str, is_whole: bool) -> Iterator[_Row]:
+    """The rows that are not blank. The csv module would serve, but its limit on a cell is global."""
+    mark, padding = re.escape(separator), "" if separator == " " else " *"
+    cell = re.compile(rf'(?:{padding}"((?:[^"]++|"")*+)")?([^{mark}\r\n]*)({mark}|\r\n?|\n|\Z)')
+    cells: list[str] = []
+    for match in cell.finditer(text, start):
+        cells.append(((match[1] or "").replace('""', '"') + match[2]).strip(" \t"))
+        if match[3] != separator:
+            if any(cells) and (match[3] or is_whole):
+                yield _Row(cells, match.end())
+            cells = []
+
+
+def _width(rows: list[_Row]) -> int:
+    counts = Counter(len(row.cells) for row in rows)
+    return max(
+        counts, key=lambda width: (counts[width] * width**2 if len(rows) < 12 else counts[width], width)
+    )
+
+
+def _fitness(rows: list[_Row]) -> tuple[bool, int]:
+    """A separator should split, and should split the header and every row below it alike."""
+    if not rows or (width := _width(rows)) == 1:
+        return False, 0
+    n_alike = sum(len(row.cells) == width for row in rows)
+    return 2 * n_alike >= len(rows) or len(rows) < 12, n_alike
+
+
+def _header_index(rows: list[_Row]) -> int:
+    """The first row with a name over each column, or else the fullest one above the first row of numbers."""
+    width = _width(rows)
+    table = [row.cells for row in rows if len(row.cells) == width]
+    used = [at for at in range(width) if any(cells[at] for cells in table)]
+    for index, (cells, _) in enumerate(rows):
+        if index and len(cells) == width and any(map(_NUMBER.fullmatch, cells)):
+            fullest = max(reversed(range(index)), key=lambda above: sum(map(bool, rows[above].cells)))
+            if 2 * sum(map(bool, rows[fullest].cells)) > len(used) and len(rows[fullest].cells) >= width - 1:
+                return fullest
+        if len(cells) > used[-1] and not any(cells[width:]) and all(cells[at] for at in used if at):
+            return index
+    return 0
+
+
+def _decoded(cell: str, encoding: str | None) -> str:
+    try:
+        return cell.encode("latin-1").decode(encoding or "utf-8")
+    except UnicodeError:
+        return cell.encode("latin-1").decode("cp1252", "replace")

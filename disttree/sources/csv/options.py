@@ -1,0 +1,45 @@
+"""What a user can say about CSV files, where the files leave it open."""
+
+import codecs
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from disttree.errors import InputError
+
+_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
+
+
+@dataclass(frozen=True, kw_only=True)
+class CsvOptions:
+    """None means that the files decide."""
+
+    separator: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    skip_rows: int | None = None
+    date_order: str | None = None
+    missing: Sequence[str] = ()
+    text: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        for name in ("missing", "text"):
+            given = getattr(self, name)
+            object.__setattr__(
+                self, name, (given,) if isinstance(given, str) else tuple(map(str, given or ()))
+            )
+        mark = _SEPARATOR_NAMES.get(self.separator or "", self.separator)
+        object.__setattr__(self, "separator", mark)
+        is_mark = isinstance(mark, str) and len(mark) == 1 and mark.isascii() and mark not in '"\r\n\0'
+        self._require("separator", is_mark, "one ASCII character, or `tab`")
+        self._require("decimal", self.decimal in (".", ","), "'.' or ','")
+        self._require("date_order", self.date_order in ("dmy", "mdy"), "'dmy' or 'mdy'")
+        self._require("skip_rows", isinstance(self.skip_rows, int) and self.skip_rows >= 0, "0 or more")
+        try:
+            "".encode(self.encoding or "utf-8")
+            object.__setattr__(self, "encoding", self.encoding and codecs.lookup(self.encoding).name)
+        except (LookupError, TypeError):
+            self._require("encoding", False, "the name of one, such as 'utf-8' or 'cp1250'")
+
+    def _require(self, name: str, is_valid: bool, wanted: str) -> None:
+        if getattr(self, name) is not None and not is_valid:
+            raise InputError(f"`{name}` is {getattr(self, name)!r}, but must be {wanted}.")

@@ -1,0 +1,142 @@
+"""Settle each column's type from the evidence, or say what is ambiguous and which option settles it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from disttree.columns.types import TEXT, Kind
+from disttree.errors import InputError, InputTypeError, warn
+from disttree.sources.csv.evidence import Evidence
+from disttree.sources.csv.options import CsvOptions
+from disttree.sources.csv.spellings import (
+    MISSING_ANYWHERE,
+    SPELLINGS,
+    arrow_type,
+    cast_or_none,
+    present,
+    typed,
+)
+
+_RIVALS = {Kind.NUMBER: (".", ","), Kind.DATE: ("dmy", "mdy")}
+_FAMILY = {Kind.TIMESTAMP: Kind.DATE, Kind.ZONED_TIMESTAMP: Kind.DATE}
+_NEARLY_ALL = 0.9
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """How to read one column's cells."""
+
+    type: pa.DataType
+    spelling: str | None = None
+    missing: tuple[str, ...] = ()
+
+    def read(self, cells: pa.Array) -> pa.Array:
+        if pa.types.is_null(self.type):
+            return pa.nulls(len(cells))
+        if self.spelling is None:
+            return present(cells, self.missing, is_text=True)
+        is_plain = self.spelling == "." and self.missing == MISSING_ANYWHERE
+        if is_plain and (numbers := cast_or_none(cells, self.type)) is not None:
+            return pc.if_else(pc.is_nan(numbers), None, numbers)
+        cells = present(cells, self.missing, is_text=False)
+        standard = SPELLINGS[self.spelling].standard(cells)
+        if standard.null_count > cells.null_count:
+            raise pa.ArrowInvalid("a cell no longer has its column's type")
+        return typed(standard, self.type)
+
+
+class Judge:
+    """For the columns of files that share a separator, and so, presumably, their other habits."""
+
+    def __init__(self, evidence: Mapping[str, Evidence], separator: str, options: CsvOptions) -> None:
+        self._evidence, self._separator, self._options = evidence, separator, options
+        self._missing = (*MISSING_ANYWHERE, *options.missing)
+        self._chosen = {Kind.NUMBER: options.decimal, Kind.DATE: options.date_order}
+
+    def verdict(self, name: str, expected: Kind | None) -> Verdict:
+        """`expected` is the kind that a model has."""
+        evidence, family = self._evidence[name], expected and _FAMILY.get(expected, expected)
+        if name in self._options.text:
+            return Verdict(TEXT, None, tuple(self._options.missing))
+        if family is Kind.STRING:
+            return Verdict(TEXT, None, self._missing)
+        if not evidence.n_cells:
+            return Verdict(pa.null())
+        is_told = any(each.kind is family for each in SPELLINGS.values())
+        # Yes and no are the user's own words, and stay so unless a model needs booleans.
+        allowed = [
+            spelling
+            for spelling, (kind, _) in SPELLINGS.items()
+            if (kind is family if is_told else spelling != "yes")
+            and self._chosen.get(kind) in (None, spelling)
+        ]
+        suitable = [spelling for spelling in allowed if evidence.suits(spelling)]
+        if not suitable:
+            self._explain_text(name, evidence, allowed, is_told)
+            return Verdict(TEXT, None, self._missing)
+        spelling, kind = suitable[0], SPELLINGS[suitable[0]].kind
+        if tuple(suitable[:2]) == _RIVALS.get(kind) and evidence.differing:
+            spelling = self._habit(kind) or self._refuse_ambiguity(name, kind, evidence)
+        traits = evidence.fits[spelling].traits
+        if "padded" in traits and "fraction" not in traits and not is_told:  # 007 and 7 may be two codes
+            return Verdict(TEXT, None, self._missing)
+        if {"zone", "local"} <= traits:
+            raise InputTypeError(
+                f"Column {name!r} has times with a zone and times without. Give them all one, or name the "
+                "column in `text`."
+            )
+        return Verdict(arrow_type(kind, traits), spelling, self._missing)
+
+    def _habit(self, kind: Kind) -> str | None:
+        """The one spelling that other columns prove, or that the separator implies."""
+        first, second = _RIVALS[kind]
+        columns = [each for each in self._evidence.values() if each.n_cells]
+        proven = {
+            first if each.suits(first) else second
+            for each in columns
+            if each.suits(first) != each.suits(second)
+        }
+        if len(proven) == 1:
+            return proven.pop()
+        is_point_usual = self._separator == "," or (
+            self._separator != ";"
+            and not any(each.differing and "," in each.differing.text for each in columns)
+        )
+        return "." if kind is Kind.NUMBER and is_point_usual else None
+
+    def _refuse_ambiguity(self, name: str, kind: Kind, evidence: Evidence) -> str:
+        doubt = (
+            "has a decimal mark or a thousands mark. Set `decimal` to '.' or ','"
+            if kind is Kind.NUMBER
+            else "has its day or its month first. Set `date_order` to dmy or mdy"
+        )
+        raise InputError(f"In column {name!r}, nothing tells whether {evidence.differing} {doubt}.")
+
+    def _explain_text(self, name: str, evidence: Evidence, allowed: list[str], is_told: bool) -> None:
+        """A stray word must not turn measurements into categories unnoticed. Codes may well be mixed."""
+        best = max(allowed, key=lambda spelling: evidence.fits[spelling].n_cells)
+        fit, kind = evidence.fits[best], SPELLINGS[best].kind
+        rivals = [each for each in _RIVALS.get(kind, ()) if evidence.suits(each)]
+        if rivals:
+            option = "decimal" if kind is Kind.NUMBER else "date_order"
+            raise InputTypeError(
+                f"Column {name!r} has {fit.misfit}, which does not suit `{option}`. Change it."
+            )
+        fix = "Mend the cell, or name its text in `missing`"
+        if is_told:
+            raise InputTypeError(
+                f"The model needs a {kind} in column {name!r}, which has {fit.misfit}. {fix}."
+            )
+        share = fit.n_cells / evidence.n_cells
+        found = f"Column {name!r} is mostly {kind}s, but has {fit.misfit}"
+        if share >= _NEARLY_ALL and ("fraction" in fit.traits or kind is Kind.DATE):
+            raise InputTypeError(f"{found}. {fix}; or name the column in `text`.")
+        if share >= _NEARLY_ALL or (share > 0.5 and ("fraction" in fit.traits or kind is Kind.DATE)):
+            warn(f"{found}, so it is read as text. {fix}; or name the column in `text`.")
+        elif evidence.n_with_units == evidence.n_cells:
+            warn(
+                f"Column {name!r} has numbers with units, such as {fit.misfit}, so it is read as text. "
+                "Remove the units, or name the column in `text`."
+            )
