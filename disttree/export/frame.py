@@ -1,5 +1,7 @@
 """A tree as a table, with a row a node."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -26,11 +28,16 @@ def to_frame(model: Model) -> pd.DataFrame:
         "impurity": tree.impurity,
         "gain": tree.gain,
     }
+    return pd.DataFrame(columns | predictions(model, columns["node"]))
+
+
+def predictions(model: Model, nodes: Array) -> dict[str, Any]:
+    """The columns that say what these nodes predict."""
+    values = model.tree.value[nodes]
     if not model.is_classifier:
-        return pd.DataFrame(columns | {"prediction": tree.value[:, 0]})
-    columns["prediction"] = model.target.class_column.take(model.node_class).to_pandas()
-    shares = dict(zip(model.target.probability_names, tree.value.T, strict=True))
-    return pd.DataFrame(columns | shares)
+        return {"prediction": values[:, 0]}
+    labels = model.target.class_column.take(model.node_class[nodes]).to_pandas()
+    return {"prediction": labels} | dict(zip(model.target.probability_names, values.T, strict=True))
 
 
 def _thresholds(model: Model) -> Array:

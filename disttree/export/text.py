@@ -4,8 +4,9 @@ import math
 from collections.abc import Iterator
 
 from disttree.columns.words import value_words
-from disttree.errors import InputError, counted, printable
+from disttree.errors import InputError, printable
 from disttree.export.conditions import Conditions
+from disttree.export.vocabulary import rows_words
 from disttree.model.model import Model
 
 
@@ -18,8 +19,7 @@ def text_lines(model: Model, max_depth: int | None, max_categories: int | None) 
     waiting = [(0, "", "")]
     while waiting:
         node, lead, indent = waiting.pop()
-        rows = f"{tree.rows[node]:,.2f} rows" if tree.rows[node] % 1 else counted(int(tree.rows[node]), "row")
-        rows = rows.replace(".00 ", " ")
+        rows = rows_words(tree.rows[node])
         if not tree.rows[node]:
             summary = f"{classes[model.node_class[node]]} (no rows)"
         elif model.is_classifier:
