@@ -1,0 +1,129 @@
+"""Merge the tests on the way to a node into one clause for each feature.
+
+Unlike a condition, which describes the training rows, a clause is exact for any row: it also says where
+the missing values and unseen categories go that training never brought to a split.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from disttree.columns.types import Kind
+from disttree.export.vocabulary import Vocabulary, braced
+from disttree.model.model import Model
+from disttree.model.tree import NONE
+
+EVERY_ROW = "every row"
+# A value that would read as part of the rule stands in braces, even alone.
+_MISLEADING = re.compile(r"^(missing$|not\b)| (and|or)\b|[()]")
+
+
+class _Range(NamedTuple):
+    """The values above one node's threshold and up to another's."""
+
+    above: int = NONE
+    up_to: int = NONE
+
+
+class _Subset(NamedTuple):
+    """Some category codes, or every value but these."""
+
+    codes: frozenset[int] = frozenset()
+    is_complement: bool = True
+
+    def meet(self, other: "_Subset") -> "_Subset":
+        if self.is_complement and other.is_complement:
+            return _Subset(self.codes | other.codes, True)
+        if self.is_complement:
+            return _Subset(other.codes - self.codes, False)
+        return _Subset(self.codes - other.codes if other.is_complement else self.codes & other.codes, False)
+
+
+class _Allowed(NamedTuple):
+    """What one feature may be in a row that has come this far."""
+
+    range: _Range | None = _Range()  # None if no value will do
+    subset: _Subset = _Subset()
+    missing: bool = True
+
+
+class Clauses:
+    def __init__(self, model: Model, most_categories: int | None = None) -> None:
+        self._model, self._tree = model, model.tree
+        self._words, self._most = Vocabulary(model), most_categories
+
+    def walk(self, max_depth: int | None = None) -> Iterator[tuple[int, dict[int, str]]]:
+        """Each node, with its clauses by feature, in the order that the features are first tested."""
+        tree = self._tree
+        waiting: list[tuple[int, dict[int, _Allowed], dict[int, str]]] = [(0, {}, {})]
+        while waiting:
+            node, allowed, clauses = waiting.pop()
+            yield node, clauses
+            if tree.is_leaf[node] or tree.depth[node] == max_depth:
+                continue
+            feature, first_child = int(tree.branching.feature[node]), int(tree.branching.first_child[node])
+            for branch in range(tree.branching.n_children[node]):
+                narrowed = self._narrow(allowed.get(feature, _Allowed()), node, branch)
+                clause = self._spell(feature, narrowed)
+                waiting.append(
+                    (first_child + branch, allowed | {feature: narrowed}, clauses | {feature: clause})
+                )
+
+    def _narrow(self, allowed: _Allowed, node: int, branch: int) -> _Allowed:
+        branching = self._tree.branching
+        seen, default = branching.missing_branch[node], branching.default_branch[node]
+        missing = allowed.missing and branch == (default if seen == NONE else seen)
+        if self._tree.tests_threshold[node]:
+            return _Allowed(self._narrow_range(allowed.range, node, branch), missing=missing)
+        listed = slice(branching.category_start[node], branching.category_stop[node])
+        is_default = bool(branch == default)
+        codes = branching.category_code[listed][(branching.category_branch[listed] == branch) != is_default]
+        return _Allowed(
+            subset=allowed.subset.meet(_Subset(frozenset(codes.tolist()), is_default)), missing=missing
+        )
+
+    def _narrow_range(self, values: _Range | None, node: int, branch: int) -> _Range | None:
+        if values is None or branch == 2:
+            return None
+        threshold, cut = self._tree.threshold, self._tree.threshold[node]
+        is_past_top = cut >= (np.inf if values.up_to == NONE else threshold[values.up_to])
+        is_past_bottom = values.above != NONE and cut <= threshold[values.above]
+        if branch == 0:
+            return None if is_past_bottom else values if is_past_top else values._replace(up_to=node)
+        return None if is_past_top else values if is_past_bottom else values._replace(above=node)
+
+    def _spell(self, feature: int, allowed: _Allowed) -> str:
+        name = self._words.name(feature)
+        if self._model.features[feature].is_categorical:
+            subset = self._plainest(feature, allowed.subset)
+            takes_all, takes_none = subset == _Subset(), subset == _Subset(is_complement=False)
+            test = "" if takes_all or takes_none else f"{name} {self._spell_subset(feature, subset)}"
+        else:
+            takes_all = allowed.range == _Range()
+            test = "" if takes_all or allowed.range is None else self._spell_range(name, allowed.range)
+        if test:
+            return f"({test} or missing)" if allowed.missing else test
+        if takes_all:
+            return f"{name} is anything" if allowed.missing else f"{name} is not missing"
+        return f"{name} is missing" if allowed.missing else f"{name} in {{}}"
+
+    def _plainest(self, feature: int, subset: _Subset) -> _Subset:
+        """Once training has seen both booleans, `is not true` can only mean `is false`."""
+        column = self._model.features[feature]
+        if subset.is_complement and column.kind is Kind.BOOLEAN and len(column.categories or ()) == 2:
+            return _Subset(frozenset({1, 2}) - subset.codes, False) if subset.codes else subset
+        return subset
+
+    def _spell_range(self, name: str, values: _Range) -> str:
+        if values.up_to == NONE:
+            return f"{name} > {self._words.threshold(values.above)}"
+        start = "" if values.above == NONE else f"{self._words.threshold(values.above)} < "
+        return f"{start}{name} <= {self._words.threshold(values.up_to)}"
+
+    def _spell_subset(self, feature: int, subset: _Subset) -> str:
+        words = [self._words.categories(feature)[code] for code in sorted(subset.codes)[: self._most]]
+        if len(subset.codes) == 1 and not _MISLEADING.search(words[0]):
+            return f"{'is not' if subset.is_complement else 'is'} {words[0]}"
+        return f"{'not in' if subset.is_complement else 'in'} {braced(words, len(subset.codes))}"

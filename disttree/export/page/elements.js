@@ -1,0 +1,50 @@
+// Small builders. Strings become text nodes, so nothing in a model is ever read as markup.
+
+const byId = (id) => document.getElementById(id);
+
+function element(tag, className, ...content) {
+  const made = document.createElement(tag);
+  if (className) made.className = className;
+  made.append(...content);
+  return made;
+}
+
+const muted = (text) => element("span", "muted", text);
+const count = (number) => number.toLocaleString("en-US");
+const figure = (number) => (Math.abs(number) >= 1000 && Math.abs(number) < 1e15
+  ? count(Math.round(number))
+  : String(Number(number.toPrecision(4))));
+
+function percent(share) {
+  if (share > 0 && share < 0.0005) return "<0.1%";
+  return share < 1 && share >= 0.9995 ? ">99.9%" : `${(100 * share).toFixed(1)}%`;
+}
+
+/** Stretches are [start, stop, colour], on a scale from 0 to 1. */
+function bar(stretches) {
+  return element("span", "bar", ...stretches.map(([start, stop, background]) => {
+    const part = element("span");
+    Object.assign(part.style, { left: `${100 * start}%`, width: `${100 * (stop - start)}%`, background });
+    return part;
+  }));
+}
+
+/** A node's class shares, or its prediction and spread. */
+function nodeBar(tree, node) {
+  if (!tree.classes) return bar(tree.bar[node]);
+  let stop = 0;
+  return bar(tree.labels[node].map((label, index) =>
+    [stop, stop += tree.labelShares[node][index], tree.classes[label][1]]));
+}
+
+/** A label with its share as a number and a bar. With `onClick` it is a button. */
+function meter(label, share, colour, onClick) {
+  const parts = [element("span", "", label), muted(percent(share)), bar([[0, share, colour]])];
+  const made = element(onClick ? "button" : "div", "meter", ...parts);
+  if (onClick) made.addEventListener("click", onClick);
+  return made;
+}
+
+function fillTerms(list, pairs) {
+  list.replaceChildren(...pairs.flatMap(([term, value]) => [element("dt", "", term), element("dd", "", value)]));
+}

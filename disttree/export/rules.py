@@ -1,0 +1,35 @@
+"""A tree as a table of rules, with a row a leaf."""
+
+import numpy as np
+import pandas as pd
+
+from disttree.export.clauses import EVERY_ROW, Clauses
+from disttree.export.frame import predictions
+from disttree.export.outcomes import spreads
+from disttree.export.vocabulary import check_limit
+from disttree.model.model import Model
+
+
+def to_rules(model: Model, max_categories: int | None = None) -> pd.DataFrame:
+    """The rules with the most support come first."""
+    check_limit("max_categories", max_categories, 1)
+    tree = model.tree
+    rules = {
+        node: " and ".join(clauses.values()) or EVERY_ROW
+        for node, clauses in Clauses(model, max_categories).walk()
+        if tree.is_leaf[node]
+    }
+    leaves = np.flatnonzero(tree.is_leaf)
+    leaves = leaves[np.argsort(-tree.share[leaves], kind="stable")]
+    columns = {
+        "node": leaves,
+        "rule": pd.Series([rules[leaf] for leaf in leaves.tolist()], dtype=object),
+        "prediction": predictions(model, leaves)["prediction"],
+        "rows": tree.rows[leaves],
+        "support": tree.share[leaves],
+    }
+    if not model.is_classifier:
+        return pd.DataFrame(columns | {"spread": spreads(model)[leaves]})
+    # An empty branch borrows its parent's prediction, and has no rows to bear it out.
+    confidence = np.where(tree.rows[leaves] > 0, tree.value[leaves, model.node_class[leaves]], np.nan)
+    return pd.DataFrame(columns | {"confidence": confidence})
