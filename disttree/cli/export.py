@@ -1,0 +1,176 @@
+"""`disttree export`."""
+
+import io
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from disttree.atomic import check_file_output, expanded, replacing_file
+from disttree.cli import options
+from disttree.cli.messages import say
+from disttree.errors import InputError, printable
+
+if TYPE_CHECKING:
+    from disttree.model.model import Model
+
+
+class Format(StrEnum):
+    TEXT = "text"
+    DOT = "dot"
+    SVG = "svg"
+    HTML = "html"
+    RULES = "rules"
+    SQL = "sql"
+    ONNX = "onnx"
+
+
+class Dialect(StrEnum):
+    DUCKDB = "duckdb"
+    POSTGRESQL = "postgresql"
+    SQLITE = "sqlite"
+    SPARK = "spark"
+
+
+class Output(StrEnum):
+    PREDICTION = "prediction"
+    PROBABILITIES = "probabilities"
+    LEAF = "leaf"
+
+
+_BY_SUFFIX = {
+    ".txt": Format.TEXT,
+    ".dot": Format.DOT,
+    ".gv": Format.DOT,
+    ".svg": Format.SVG,
+    ".html": Format.HTML,
+    ".htm": Format.HTML,
+    ".csv": Format.RULES,
+    ".sql": Format.SQL,
+    ".onnx": Format.ONNX,
+}
+_APPLIES_TO = {
+    "max_depth": (Format.TEXT, Format.DOT, Format.SVG, Format.HTML),
+    "max_nodes": (Format.DOT, Format.SVG),
+    "max_categories": (Format.TEXT, Format.DOT, Format.SVG, Format.HTML, Format.RULES),
+    "dialect": (Format.SQL,),
+    "output": (Format.SQL,),
+}
+
+
+def export(
+    model: options.ModelPath,
+    form: Annotated[Format | None, typer.Option("--format", help="[default: by the suffix of --out]")] = None,
+    out: Annotated[str | None, typer.Option(metavar="FILE", help="[default: standard output]")] = None,
+    max_depth: Annotated[int | None, typer.Option(min=0, metavar="N", help="Stop at this depth.")] = None,
+    max_nodes: Annotated[int | None, typer.Option(min=1, metavar="N", help="Draw at most N nodes.")] = None,
+    max_categories: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Name this many in a test.")
+    ] = None,
+    dialect: Annotated[Dialect | None, typer.Option(help="SQL: for this engine. [default: duckdb]")] = None,
+    output: Annotated[Output | None, typer.Option(help="SQL: what it gives. [default: prediction]")] = None,
+) -> None:
+    """Write a model as text, a picture, a report, rules, SQL or ONNX."""
+    from disttree.model.file import load_model
+
+    form = form or _format_of(out)
+    given = {
+        "max_depth": max_depth,
+        "max_nodes": max_nodes,
+        "max_categories": max_categories,
+        "dialect": dialect and dialect.value,
+        "output": output and output.value,
+    }
+    settings = {name: value for name, value in given.items() if value is not None}
+    _check_settings(form, settings)
+    _check_destination(model, form, out)
+
+    content = _render(load_model(model), form, settings)
+    if out is None:
+        _print(content)
+        return
+    with replacing_file(out) as staging:
+        staging.write_bytes(content)
+    say(f"Wrote {form} to {out}")
+
+
+def _format_of(out: str | None) -> Format:
+    if form := _BY_SUFFIX.get(Path(out or "").suffix.lower()):
+        return form
+    raise InputError(
+        f"No format is given. Add --format {'|'.join(Format)}, or an --out that ends in one of "
+        f"{', '.join(_BY_SUFFIX)}."
+    )
+
+
+def _check_settings(form: Format, settings: dict[str, Any]) -> None:
+    for name in settings:
+        if form not in _APPLIES_TO[name]:
+            raise InputError(
+                f"--{name.replace('_', '-')} does not apply to {form}, only to "
+                f"{', '.join(_APPLIES_TO[name])}. Leave it out."
+            )
+
+
+def _check_destination(model: str, form: Format, out: str | None) -> None:
+    if out is None:
+        if form is Format.ONNX:
+            raise InputError("ONNX is binary, so it does not go to standard output. Add --out FILE.")
+        return
+    check_file_output(out)
+    source, target = expanded(model), expanded(out).resolve()
+    if source.exists() and target.exists() and source.samefile(target):
+        raise InputError(f"Writing to {out} would replace the model. Choose another place for --out.")
+
+
+def _render(model: "Model", form: Format, settings: dict[str, Any]) -> bytes:
+    match form:
+        case Format.TEXT:
+            from disttree.export.text import text_lines
+
+            lines = text_lines(model, settings.get("max_depth"), settings.get("max_categories", 20))
+            return "".join(f"{line}\n" for line in lines).encode()
+        case Format.DOT:
+            from disttree.export.dot import to_dot
+
+            return to_dot(model, **settings).encode()
+        case Format.SVG:
+            from disttree.export.svg import to_svg
+
+            return to_svg(model, **settings).encode()
+        case Format.HTML:
+            from disttree.export.report import to_html
+
+            return to_html(model, **settings).encode()
+        case Format.RULES:
+            return _rules_csv(model, settings).encode()
+        case Format.SQL:
+            from disttree.export.sql import to_sql
+
+            return f"{to_sql(model, **settings)}\n".encode()
+        case Format.ONNX:
+            from disttree.export.onnx import to_onnx
+
+            return bytes(to_onnx(model).SerializeToString())
+
+
+def _rules_csv(model: "Model", settings: dict[str, Any]) -> str:
+    """Text that a terminal or a spreadsheet would act on is made harmless."""
+    import pyarrow as pa
+
+    from disttree.export.rules import to_rules
+    from disttree.jobs.writing import without_formulas
+
+    table = to_rules(model, **settings)
+    for name in ("rule", "prediction") if model.target.kind == "string" else ("rule",):
+        table[name] = without_formulas(pa.array(map(printable, table[name]), pa.string())).to_pylist()
+    return str(table.to_csv(index=False, lineterminator="\n"))
+
+
+def _print(content: bytes) -> None:
+    """In UTF-8 whatever the locale, since that is what the readers of these formats assume."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
+    sys.stdout.write(content.decode())
