@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from disttree import __version__
-from disttree.cli import check, evaluate, predict, rank, show, train
+from disttree.cli import check, evaluate, export, predict, rank, show, train
 from disttree.cli.messages import run
 from disttree.cli.shared import with_shared_options
 
@@ -17,7 +17,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (train.train, predict.predict, evaluate.evaluate, check.check, rank.rank, show.show):
+for command in (train.train, predict.predict, evaluate.evaluate, check.check, rank.rank, show.show, export.export):
     app.command(no_args_is_help=True)(with_shared_options(command))
 
 
