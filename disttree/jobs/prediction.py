@@ -16,7 +16,7 @@ from disttree.model.model import Model
 from disttree.model.predictor import Predictor, Routed, tested_features
 from disttree.sources import is_lazy, open_source
 from disttree.sources.base import Partition, Request, Rows, Source, positional_names
-from disttree.sources.memory import MemorySource
+from disttree.sources.memory import MemoryPartition, MemorySource
 
 Answer = Literal["prediction", "probabilities", "leaf"]
 
@@ -78,7 +78,9 @@ class _AnswerTask:
     answer: Answer
 
     def __call__(self, partition: Partition) -> list[tuple[Array, Counter[str]]]:
-        return [(self.of(routed), routed.unseen) for routed in map(self.predictor, partition.batches())]
+        whole = self.predictor.of_views(partition.columns) if isinstance(partition, MemoryPartition) else None
+        parts = map(self.predictor, partition.batches()) if whole is None else [whole]
+        return [(self.of(routed), routed.unseen) for routed in parts]
 
     def of(self, routed: Routed) -> Array:
         if self.answer == "leaf":

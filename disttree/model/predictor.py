@@ -1,6 +1,7 @@
 """Find the leaves of raw rows, whatever types they are stored in."""
 
 from collections import Counter
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -10,10 +11,11 @@ from disttree.columns.ordering import ordering_of
 from disttree.columns.types import Kind, describe_type, kind_of, plain_type
 from disttree.errors import InputTypeError
 from disttree.jit import Array
-from disttree.model.codes import Encoder, FeatureCoder, ThresholdCoder
+from disttree.model.codes import Codes, Encoder, FeatureCoder, ThresholdCoder
 from disttree.model.model import Model
 from disttree.model.routing import Router
 from disttree.model.schema import Feature
+from disttree.model.walker import FloatWalker
 
 # pandas has no date type, and Dask turns booleans that have nulls into words.
 _ALSO_ACCEPTED = {(Kind.DATE, Kind.TIMESTAMP), (Kind.TIMESTAMP, Kind.DATE), (Kind.BOOLEAN, Kind.STRING)}
@@ -45,7 +47,7 @@ def tested_features(model: Model) -> dict[int, Feature]:
     return {number: model.features[number] for number in tested.tolist()}
 
 
-class Predictor:
+class CodedTree:
     """A model bound to one schema. Values are coded by their rank among the tree's own thresholds."""
 
     def __init__(self, model: Model, schema: pa.Schema) -> None:
@@ -67,25 +69,49 @@ class Predictor:
                 cut[nodes] = ranks + 1
                 coder = ThresholdCoder(stored_as, ordering_of(stored_as).floor(thresholds))
                 coders.append(FeatureCoder(feature.name, len(thresholds) + 2, coder))
-        self._encoder = Encoder(coders)
+        self.encoder = Encoder(coders)
         self._mismatched = [
             feature for feature, coder in zip(tested.values(), coders, strict=True) if coder.coder is None
         ]
         place = np.zeros(len(model.features), np.int64)
-        place[list(tested)] = self._encoder.place
-        self._router = Router.of(tree.branching, place[tree.branching.feature], cut)
+        place[list(tested)] = self.encoder.place
+        self.router = Router.of(tree.branching, place[tree.branching.feature], cut)
 
-    def __call__(self, batch: pa.RecordBatch) -> Routed:
+    def codes(self, batch: pa.RecordBatch) -> Codes:
         for feature in self._mismatched:
             _require_empty(feature, batch.column(feature.name))
-        codes = self._encoder(batch)
-        model, tree = self._model, self._model.tree
-        nodes = self._router.descend(codes, np.zeros(len(batch), np.int32))
+        return self.encoder(batch)
+
+    def route(self, codes: Codes) -> Routed:
+        tree = self._model.tree
+        nodes = self.router.descend(codes, np.zeros(len(codes.narrow), np.int32))
         divided, blends = np.empty(0, np.int64), tree.value[:0]
-        if model.divides_rows:
+        if self._model.divides_rows:
             divided = np.flatnonzero(~tree.is_leaf.take(nodes))
-            blends = self._router.blend(codes, divided, nodes[divided], tree.branch_share, tree.value)
-        return Routed(nodes, divided, blends, self._encoder.unseen(codes))
+            blends = self.router.blend(codes, divided, nodes[divided], tree.branch_share, tree.value)
+        return Routed(nodes, divided, blends, self.encoder.unseen(codes))
+
+
+class Predictor:
+    """Routes batches of one schema: by their values if the tree only cuts numbers, or else by codes."""
+
+    def __init__(self, model: Model, schema: pa.Schema) -> None:
+        self._model = model
+        self._coded = CodedTree(model, schema)
+        self._walker = FloatWalker.of(model, tested_features(model), schema)
+
+    def __call__(self, batch: pa.RecordBatch) -> Routed:
+        if self._walker is not None and (routed := self.of_views(self._walker.views(batch))):
+            return routed
+        return self._coded.route(self._coded.codes(batch))
+
+    def of_views(self, columns: Mapping[str, object]) -> Routed | None:
+        """Route NumPy columns of floats where they lie. None if these columns have to come as a batch."""
+        nodes = None if self._walker is None else self._walker(columns)
+        tree = self._model.tree
+        if nodes is None or (self._model.divides_rows and not tree.is_leaf.take(nodes).all()):
+            return None
+        return Routed(nodes, np.empty(0, np.int64), tree.value[:0], Counter())
 
 
 def accepts(trained_on: Kind, stored_as: pa.DataType) -> bool:

@@ -27,8 +27,7 @@ class Router(NamedTuple):
         tests[:, _PLACE] = np.where(tree.n_children > 0, place, NONE)
         tests[:, _CUT] = np.where(tree.category_start == tree.category_stop, cut, NONE)
         tests[:, _FIRST_CHILD] = tree.first_child
-        missing_branch = np.where(tree.missing_branch >= 0, tree.missing_branch, tree.default_branch)
-        tests[:, _MISSING_CHILD] = np.where(missing_branch >= 0, tree.first_child + missing_branch, NONE)
+        tests[:, _MISSING_CHILD] = missing_children(tree)
         return Router(tree, tests, key_cuts)
 
     def descend(self, codes: Codes, nodes: Array, rows: Array | None = None) -> Array:
@@ -38,15 +37,28 @@ class Router(NamedTuple):
         return ends
 
     def blend(self, codes: Codes, rows: Array, nodes: Array, share: Array, value: Array) -> Array:
-        """Mix the values of the leaves below each row's node, going down every branch where it has none."""
-        out = np.zeros((len(rows), value.shape[1]))
+        """Mix the values of the leaves below each row's node, going down every branch where it has none.
+
+        A split adds up share times answer over its children in order. Exports do the same, to round alike.
+        """
+        out = np.empty((len(rows), value.shape[1]))
         _blend(self, codes, rows, nodes, share, value, out)
         return out
 
 
+def default_children(tree: Branching) -> Array:
+    """Where each node sends a category that it never saw; NONE if such a row goes no further."""
+    return np.where(tree.default_branch >= 0, tree.first_child + tree.default_branch, NONE)
+
+
+def missing_children(tree: Branching) -> Array:
+    """Where each node sends a missing value; NONE if such a row goes no further."""
+    return np.where(tree.missing_branch >= 0, tree.first_child + tree.missing_branch, default_children(tree))
+
+
 @inlined
-def _child(router: Router, codes: Codes, row: int, node: np.uint32) -> int:
-    """Invariants: the node is a split, and every branch and place is in range."""
+def child_of(router: Router, codes: Codes, row: int, node: np.uint32) -> int:
+    """NONE if the row has no branch. Invariants: the node is a split; every branch and place is in range."""
     tree, tests = router.branching, router.tests
     place, n_narrow = np.uint32(tests[node, _PLACE]), np.uint32(codes.narrow.shape[1])
     code = np.int64(codes.narrow[row, place] if place < n_narrow else codes.wide[row, place - n_narrow])
@@ -72,37 +84,49 @@ def _child(router: Router, codes: Codes, row: int, node: np.uint32) -> int:
     return int(tests[node, _FIRST_CHILD] + branch if branch >= 0 else NONE)
 
 
+@inlined
+def _end_below(router: Router, codes: Codes, row: int, node: np.uint32) -> np.uint32:
+    while router.tests[node, _PLACE] >= 0:
+        child = child_of(router, codes, row, node)
+        if child < 0:
+            break
+        node = np.uint32(child)
+    return node
+
+
 @inner
 def _descend(router: Router, codes: Codes, rows: Array, nodes: Array, ends: Array) -> None:
     for index in range(len(nodes)):
         row, node = np.uint32(rows[index] if len(rows) else index), np.uint32(nodes[index])
-        while router.tests[node, _PLACE] >= 0:
-            child = _child(router, codes, row, node)  # type: ignore[arg-type]
-            if child < 0:
-                break
-            node = np.uint32(child)
-        ends[index] = node
+        ends[index] = _end_below(router, codes, row, node)  # type: ignore[arg-type]
 
 
 @kernel
 def _blend(
     router: Router, codes: Codes, rows: Array, nodes: Array, share: Array, value: Array, out: Array
 ) -> None:
-    """`share` is each node's part of its parent's weight."""
-    tree = router.branching
-    waiting, fractions = np.empty(len(share), np.uint32), np.empty(len(share))
+    """`share` is each node's part of its parent's weight, and every one of `nodes` is a split."""
+    tree, n_classes = router.branching, value.shape[1]
+    # A stack of the splits being summed: the child that each has come to, and its sum so far.
+    splits, children = np.empty(len(share), np.int64), np.empty(len(share), np.int64)
+    sums = np.empty_like(value)
     for index in range(len(rows)):
-        waiting[0], fractions[0], n_waiting = nodes[index], 1.0, 1
-        while n_waiting:
-            n_waiting -= 1
-            node, fraction = waiting[n_waiting], fractions[n_waiting]
-            if tree.n_children[node] == 0:
-                for label in range(value.shape[1]):
-                    out[index, label] += fraction * value[node, label]
-                continue
-            taken = _child(router, codes, rows[index], node)
-            first = taken if taken >= 0 else tree.first_child[node]
-            for child in range(first, first + (1 if taken >= 0 else tree.n_children[node])):
-                waiting[n_waiting] = child
-                fractions[n_waiting] = fraction if taken >= 0 else fraction * share[child]
-                n_waiting += int(fractions[n_waiting] > 0)
+        top, splits[0], children[0], sums[0] = 0, nodes[index], tree.first_child[nodes[index]], 0.0
+        while True:
+            if children[top] < tree.first_child[splits[top]] + tree.n_children[splits[top]]:
+                end = _end_below(router, codes, rows[index], np.uint32(children[top]))
+                if tree.n_children[end]:
+                    top += 1
+                    splits[top], children[top], sums[top] = end, tree.first_child[end], 0.0
+                    continue
+                for label in range(n_classes):
+                    sums[top, label] += share[children[top]] * value[end, label]
+            elif top:
+                top -= 1
+                for label in range(n_classes):
+                    sums[top, label] += share[children[top]] * sums[top + 1, label]
+            else:
+                break
+            children[top] += 1
+        for label in range(n_classes):
+            out[index, label] = sums[0, label]

@@ -24,6 +24,11 @@ class MemoryPartition(Partition):
         self._columns = columns
         self._n_rows = n_rows
 
+    @property
+    def columns(self) -> Mapping[str, Any]:
+        """The columns as they are held, for a reader that can do without copies."""
+        return self._columns
+
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_columns": {name: compact(column) for name, column in self._columns.items()}}
 

@@ -1,0 +1,117 @@
+"""Explain any input's predictions. Lazy input gives a lazy table; any other gives one in the input's order."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from disttree.engines import Engine, ThreadEngine
+from disttree.errors import InputError, listed
+from disttree.jit import Array
+from disttree.jobs.prediction import (
+    classes_array,
+    engine_for,
+    open_for,
+    select_for,
+    tested_names,
+    warn_of_unseen,
+)
+from disttree.model.explainer import Explainer
+from disttree.model.model import Model
+from disttree.sources import is_lazy
+from disttree.sources.base import Partition, Source
+from disttree.sources.memory import MemorySource
+from disttree.tuning import tuned, tuning
+
+_NODE_VISITS_A_BATCH = 1 << 23  # a tenth of a second's work or so
+_FEWEST_BATCH_ROWS = 256
+
+
+def explain(model: Model, data: object, of_class: object, n_jobs: int | None, estimator_name: str) -> Any:
+    output = explained_output(model, of_class)
+    source = open_for(model, data, estimator_name)
+    if is_lazy(data):
+        return _explain_lazily(model, source, output)
+    with engine_for(source, n_jobs) as engine:
+        return _table(model, _values(model, source, engine, output), data)
+
+
+def explained_output(model: Model, of_class: object) -> int | None:
+    """The column of the leaves' values to explain. None is each row's predicted class."""
+    if not model.is_classifier:
+        if of_class is not None:
+            raise InputError(f"`of_class` is {of_class!r}, but this model predicts numbers. Leave it out.")
+        return 0
+    classes = classes_array(model)
+    if of_class is None:
+        return len(classes) - 1 if len(classes) <= 2 else None
+    for spelled in (classes, model.target.class_column.to_pylist()):
+        for index, label in enumerate(spelled):
+            if np.ndim(of_class) == 0 and label == of_class:  # type: ignore[arg-type]
+                return index
+    raise InputError(f"`of_class` is {of_class!r}. Use one of the classes: {listed(classes.tolist())}.")
+
+
+def explanation_names(model: Model) -> list[str]:
+    """The features, then `baseline`, which gains an underscore for as long as a feature has its name."""
+    baseline = "baseline"
+    while baseline in model.importances:
+        baseline += "_"
+    return [*model.importances, baseline]
+
+
+@dataclass(frozen=True)
+class _ExplainTask:
+    explainer: Explainer
+
+    def __call__(self, partition: Partition) -> list[tuple[Array, Counter[str]]]:
+        return [self.explainer.with_unseen(batch) for batch in partition.batches()]
+
+
+def _values(model: Model, source: Source, engine: Engine, output: int | None) -> Array:
+    # Every row visits every node, so even a few thousand rows are worth sharing among the threads.
+    batch_rows = max(_FEWEST_BATCH_ROWS, _NODE_VISITS_A_BATCH // len(model.tree))
+    with tuned(batch_rows=min(batch_rows, tuning().batch_rows)):
+        rows = select_for(model, source, engine)
+    task = _ExplainTask(Explainer(model, rows.schema, output))
+    batches = [each for result in engine.map(task, rows.partitions) for each in result]
+    warn_of_unseen(sum((unseen for _, unseen in batches), Counter()))
+    return np.concatenate([_no_values(model), *(values for values, _ in batches)])
+
+
+def _no_values(model: Model) -> Array:
+    return np.empty((0, len(model.features) + 1))
+
+
+def _table(model: Model, values: Array, data: object) -> pd.DataFrame:
+    index = data.index if isinstance(data, pd.DataFrame) else None
+    return pd.DataFrame(values, index, explanation_names(model), copy=False)
+
+
+class _BlockExplainer:
+    """Explains one block of a Dask collection, as a block of the same kind."""
+
+    def __init__(self, model: Model, output: int | None, array_names: list[str] | None) -> None:
+        self._model, self._output, self._array_names = model, output, array_names
+
+    def __call__(self, block: Any) -> Any:
+        source = MemorySource(block)
+        if self._array_names is not None:
+            source.rename(self._array_names)
+        with ThreadEngine(1) as engine:
+            values = _values(self._model, source, engine, self._output)
+        return _table(self._model, values, block) if self._array_names is None else values
+
+
+def _explain_lazily(model: Model, source: Any, output: int | None) -> Any:
+    data = source.project(tested_names(model) or [model.features[0].name])
+    task, empty = (
+        _BlockExplainer(model, output, None if source.has_names else source.columns),
+        _no_values(model),
+    )
+    if source.has_names:
+        return data.map_partitions(task, meta=_table(model, empty, data._meta), enforce_metadata=False)
+    values = data.map_blocks(task, chunks=(data.chunks[0], empty.shape[1:]), meta=empty)
+    return values.to_dask_dataframe(columns=explanation_names(model))
