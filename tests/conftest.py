@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -46,3 +47,16 @@ def client(cluster):
 
     with Client(cluster) as active:
         yield active
+
+
+@pytest.fixture(scope="session")
+def spark():
+    """A Spark session of two threads on loopback."""
+    sql = pytest.importorskip("pyspark.sql", reason="pyspark is not installed")
+    if not shutil.which("java") and "JAVA_HOME" not in os.environ:
+        pytest.skip("Spark needs Java")
+    os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
+    builder = sql.SparkSession.builder.master("local[2]").config("spark.ui.enabled", "false")
+    session = builder.config("spark.ui.showConsoleProgress", "false").getOrCreate()
+    yield session
+    session.stop()

@@ -8,6 +8,7 @@ import sklearn.exceptions
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_regressor
 
 from disttree.errors import DisttreeError
+from disttree.estimators.exporting import Exporting
 from disttree.export.text import text_lines
 from disttree.jit import Array
 from disttree.jobs.evaluation import evaluate
@@ -26,7 +27,7 @@ class NotFittedError(DisttreeError, sklearn.exceptions.NotFittedError):
     """The estimator has no tree yet."""
 
 
-class TreeEstimator(BaseEstimator):
+class TreeEstimator(Exporting, BaseEstimator):
     n_jobs: int | None
     verbose: bool | int
     model_: Model

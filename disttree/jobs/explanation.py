@@ -1,4 +1,4 @@
-"""Explain any input's predictions. Lazy input gives a lazy table; any other gives one in the input's order."""
+"""Explain any input's predictions, as a table in the input's order. Lazy input gives a lazy table."""
 
 from collections import Counter
 from dataclasses import dataclass

@@ -52,7 +52,7 @@ class TreeGame(NamedTuple):
         )
 
     def add_values(self, router: Router, codes: Codes, outputs: Array, out: Array) -> None:
-        """Add to `out` (rows, features) each feature's part in the output that `outputs` names for the row."""
+        """Add to `out` (rows, features) each feature's part in the row's entry of `outputs`."""
         _add_values(self, router, codes, outputs, out)
 
 

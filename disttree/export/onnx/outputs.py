@@ -1,0 +1,70 @@
+"""Join a model's inputs to its tree, and give the tree's answers as outputs."""
+
+import json
+
+import numpy as np
+import onnx
+from onnx import TensorProto, helper
+
+from disttree.export.onnx.graph import Graph, tensor
+from disttree.export.onnx.inputs import ROWS, Inputs, describe, stored_values, unused_name
+from disttree.export.onnx.trees import TreeNodes
+from disttree.impurity import J48_ZERO
+from disttree.model.model import Model
+
+
+def model_graph(model: Model) -> onnx.ModelProto:
+    """The outputs are `prediction`, then `probabilities` for a classifier, then `leaf`."""
+    taken, tree = set(model.importances), model.tree
+    graph = Graph.avoiding(taken)
+    inputs = Inputs(graph, model.features, [tree], taken)
+    prediction, probabilities, leaf = (
+        unused_name(each, taken) for each in ("prediction", "probabilities", "leaf")
+    )
+    nodes = TreeNodes(graph, inputs, tree, inputs.thresholds[0])
+    ends = graph("Identity", nodes.ends(), name=leaf)
+    properties = {"fingerprint": model.fingerprint}
+    if model.target.classes is None:
+        graph("Gather", tree.value[:, 0], ends, name=prediction)
+        outputs = [tensor(prediction, np.float64, [ROWS])]
+    else:
+        classes = stored_values(model.target.classes, model.target.type, "the target")
+        shares, winners = _shares_and_winners(graph, model, nodes, ends)
+        graph("Gather", classes, winners, name=prediction)
+        graph("Identity", shares, name=probabilities)
+        outputs = [
+            tensor(prediction, classes.dtype, [ROWS], describe(model.target.type)),
+            tensor(probabilities, np.float64, [ROWS, len(classes)]),
+        ]
+        properties["classes"] = json.dumps(classes.tolist())
+    declared = [*(inputs.columns[name] for name in model.importances), *inputs.masks.values()]
+    proto = graph.model(declared, [*outputs, tensor(leaf, np.int64, [ROWS])])
+    helper.set_model_props(proto, properties)
+    return proto
+
+
+def _shares_and_winners(graph: Graph, model: Model, nodes: TreeNodes, ends: str) -> tuple[str, str]:
+    shares, winners = graph("Gather", model.tree.value, ends), graph("Gather", model.node_class, ends)
+    if not model.divides_rows or len(model.tree) == 1:
+        return shares, winners
+    divided = graph("Reshape", graph("NonZero", graph("Gather", ~model.tree.is_leaf, ends)), [-1])
+    blends = nodes.blends(divided, graph("Gather", ends, divided))
+    places = graph("Unsqueeze", divided, [1])
+    likeliest = _clear_maximum(graph, blends, divided, model.tree.value.shape[1])
+    return graph("ScatterND", shares, places, blends), graph("ScatterND", winners, places, likeliest)
+
+
+def _clear_maximum(graph: Graph, shares: str, rows: str, n_classes: int) -> str:
+    """Go along each row from a best of 0, taking each class that passes the best by over the tolerance."""
+
+    def consider(body: Graph, label: str, state: list[str]) -> list[str]:
+        (best, winner), share = state, body("Gather", shares, label, axis=1)
+        is_better = body("Greater", body("Sub", share, best), J48_ZERO)
+        return [body("Where", is_better, share, best), body("Where", is_better, label, winner)]
+
+    shape = graph("Shape", rows)
+    state = [
+        (graph.filled(shape, 0.0), helper.make_tensor_type_proto(TensorProto.DOUBLE, [None])),
+        (graph.filled(shape, 0), helper.make_tensor_type_proto(TensorProto.INT64, [None])),
+    ]
+    return graph.loop(n_classes, state, consider)[1]

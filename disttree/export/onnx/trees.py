@@ -1,0 +1,107 @@
+"""One tree as graph nodes: where rows end, and how C4.5 mixes the answers of those that it divides."""
+
+import numpy as np
+from onnx import TensorProto, helper
+
+from disttree.export.onnx.graph import Graph
+from disttree.export.onnx.inputs import Inputs
+from disttree.jit import Array
+from disttree.model.routing import default_children, missing_children
+from disttree.model.tree import NONE, Tree
+
+_INDICES = helper.make_tensor_type_proto(TensorProto.INT64, [None])
+_WEIGHTS = helper.make_tensor_type_proto(TensorProto.DOUBLE, [None])
+_SHARES = helper.make_tensor_type_proto(TensorProto.DOUBLE, [None, None])
+
+
+class TreeNodes:
+    def __init__(self, graph: Graph, inputs: Inputs, tree: Tree, thresholds: Array) -> None:
+        """`thresholds` are the tree's own in `inputs.thresholds`."""
+        self._graph, self._inputs, self._tree, self._thresholds = graph, inputs, tree, thresholds
+        self._depth = int(tree.depth[-1])
+
+    def _step(self, graph: Graph, rows: str, nodes: str) -> str:
+        """The child that each of these rows goes to from its node; the node itself where it has none."""
+        tree, branching, inputs = self._tree, self._tree.branching, self._inputs
+        itself = np.arange(len(tree))
+
+        def child(children: Array) -> str:
+            return graph("Gather", np.where(children == NONE, itself, children), nodes)
+
+        column = graph("Gather", np.searchsorted(inputs.tested, branching.feature), nodes)
+        value = graph("Gather", inputs.table, graph("Add", graph("Mul", rows, len(inputs.tested)), column))
+        is_missing = graph("IsNaN", value)
+        # Only a threshold's node has a threshold below infinity, so only there is a value high.
+        is_high = graph.cast(graph("Greater", value, graph("Gather", self._thresholds, nodes)), np.int64)
+        low = child(np.where(tree.tests_threshold, branching.first_child, default_children(branching)))
+        found = graph("Add", low, is_high)
+        if len(branching.category_code):
+            owner = np.repeat(itself, branching.category_stop - branching.category_start)
+            has_code = graph(
+                "And", graph("Gather", ~tree.is_leaf & ~tree.tests_threshold, nodes), graph("Not", is_missing)
+            )
+            code = graph.cast(graph("Where", has_code, value, 0.0), np.int64)
+            listed = graph.looked_up(
+                graph("Add", graph("Mul", code, len(tree)), nodes),
+                (branching.category_code * len(tree) + owner).tolist(),
+                (branching.first_child[owner] + branching.category_branch).tolist(),
+                NONE,
+            )
+            found = graph("Where", graph("Equal", listed, NONE), found, listed)
+        return graph("Where", is_missing, child(missing_children(branching)), found)
+
+    def ends(self) -> str:
+        """Where each row stops: at a leaf, or at a split that has no branch for it."""
+        graph, rows = self._graph, self._inputs.rows
+        roots = graph.filled(graph("Shape", rows), 0)
+        if not self._depth:
+            return roots
+        return graph.loop(
+            self._depth, [(roots, _INDICES)], lambda body, _, at: [self._step(body, rows, at[0])]
+        )[0]
+
+    def blends(self, rows: str, nodes: str) -> str:
+        """The class shares of these rows, from these nodes, going down every branch where they have none.
+
+        An *entry* is a row at a node. Going down, each level's entries record the entry that they came from
+        and their weight. Coming up, their answers are added in order, as prediction adds them.
+        """
+        graph = self._graph
+        state = [
+            (rows, _INDICES),
+            (nodes, _INDICES),
+            (graph("SequenceEmpty", dtype=TensorProto.INT64), helper.make_sequence_type_proto(_INDICES)),
+            (graph("SequenceEmpty", dtype=TensorProto.DOUBLE), helper.make_sequence_type_proto(_WEIGHTS)),
+        ]
+        _, leaves, origins, weights = graph.loop(self._depth, state, self._divide)
+
+        def gather_up(body: Graph, round_: str, state: list[str]) -> list[str]:
+            level = body("Sub", self._depth - 1, round_)
+            origin, weight = (body("SequenceAt", each, level) for each in (origins, weights))
+            terms = body("Mul", state[0], body("Unsqueeze", weight, [1]))
+            n_above = body("Add", body("ReduceMax", body("Concat", origin, [-1], axis=0)), 1)
+            sums = body.filled(body("Concat", n_above, [self._tree.value.shape[1]], axis=0), 0.0)
+            places = body("Expand", body("Unsqueeze", origin, [1]), body("Shape", terms))
+            return [body("ScatterElements", sums, places, terms, reduction="add")]
+
+        return graph.loop(self._depth, [(graph("Gather", self._tree.value, leaves), _SHARES)], gather_up)[0]
+
+    def _divide(self, graph: Graph, _: str, state: list[str]) -> list[str]:
+        """Move each entry down a level, and replace one that has no branch by one for each child."""
+        (rows, nodes, origins, weights), tree = state, self._tree
+        taken = self._step(graph, rows, nodes)
+        divides = graph("And", graph("Equal", taken, nodes), graph("Gather", ~tree.is_leaf, nodes))
+        counts = graph("Where", divides, graph("Gather", tree.branching.n_children, nodes), 1)
+        firsts = graph("Where", divides, graph("Gather", tree.branching.first_child, nodes), taken)
+        starts = graph("CumSum", counts, 0, exclusive=1)
+        blank = graph.filled(graph("ReduceSum", graph("Concat", counts, [0], axis=0)), 0)
+        marks = graph("ScatterElements", blank, starts, graph.filled(graph("Shape", starts), 1))
+        origin = graph("Sub", graph("CumSum", marks, 0), 1)
+        children = graph(
+            "Add", graph("Gather", graph("Sub", firsts, starts), origin), graph.positions(origin)
+        )
+        weight = graph(
+            "Where", graph("Gather", divides, origin), graph("Gather", tree.branch_share, children), 1.0
+        )
+        recorded = [graph("SequenceInsert", origins, origin), graph("SequenceInsert", weights, weight)]
+        return [graph("Gather", rows, origin), children, *recorded]

@@ -1,0 +1,72 @@
+"""Write a model as SQL that gives, on every row, what `predict` gives."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from disttree.errors import InputError, listed
+from disttree.export.sql.blending import blended
+from disttree.export.sql.branches import Branches
+from disttree.export.sql.cases import case_expression
+from disttree.export.sql.dialect import Dialect
+from disttree.export.sql.engines import DIALECTS
+from disttree.impurity import J48_ZERO
+from disttree.model.model import Model
+from disttree.model.predictor import tested_features
+
+OUTPUTS = ("prediction", "probabilities", "leaf")
+
+
+def to_sql(model: Model, dialect: str = "duckdb", output: str = "prediction") -> str:
+    """One expression over the model's columns; for probabilities, a select list with one for each class."""
+    for name, given, choices in (("dialect", dialect, tuple(DIALECTS)), ("output", output, OUTPUTS)):
+        if given not in choices:
+            raise InputError(f"`{name}` is {given!r}, but must be one of {listed(choices)}.")
+    if output == "probabilities" and not model.is_classifier:
+        raise InputError("This model predicts numbers, so it has no probabilities. Ask for the prediction.")
+    sql = DIALECTS[dialect]
+    sql.require_distinct([feature.name for feature in tested_features(model).values()], model.columns)
+    branches = Branches(model.tree, model.features, sql)
+    if output == "leaf":
+        return case_expression(branches, [str(node) for node in range(len(model.tree))])
+    if not model.is_classifier:
+        return case_expression(branches, _doubles(model, 0, sql))
+    return _prediction(model, branches) if output == "prediction" else _probabilities(model, branches)
+
+
+def _doubles(model: Model, column: int, sql: Dialect) -> list[str]:
+    values, places = np.unique(model.tree.value[:, column], return_inverse=True)
+    literals = [sql.double(value) for value in values.tolist()]
+    return [literals[place] for place in places]
+
+
+def _blends(model: Model, branches: Branches) -> list[str]:
+    """Each class's probability for any row; nothing if no row can be divided."""
+    return blended(branches) if model.divides_rows and len(model.tree) > 1 else []
+
+
+def _unless_divided(branches: Branches, answers: Sequence[str], otherwise: str | None) -> str:
+    """Most rows reach one leaf. Only the others pay for a visit to the whole tree."""
+    if otherwise is None:
+        return case_expression(branches, answers)
+    at_leaves = [
+        each if is_leaf else "NULL" for each, is_leaf in zip(answers, branches.tree.is_leaf, strict=True)
+    ]
+    return f"COALESCE({case_expression(branches, at_leaves)}, {otherwise})"
+
+
+def _prediction(model: Model, branches: Branches) -> str:
+    sql, target = branches.sql, model.target
+    labels = [sql.literal(value, target.type, "the target") for value in target.classes or ()]
+    shares = _blends(model, branches)
+    likeliest = sql.likeliest(shares, labels, J48_ZERO) if shares else None
+    return _unless_divided(branches, [labels[index] for index in model.node_class], likeliest)
+
+
+def _probabilities(model: Model, branches: Branches) -> str:
+    sql, shares = branches.sql, _blends(model, branches)
+    return ",\n".join(
+        f"{_unless_divided(branches, _doubles(model, index, sql), shares[index] if shares else None)} "
+        f"AS {sql.identifier(name)}"
+        for index, name in enumerate(model.target.probability_names)
+    )
