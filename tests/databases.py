@@ -112,6 +112,7 @@ class Spark(Database):
 
     def load(self, table):
         # From a file: Spark would answer a query on local rows while it plans, and generate no code.
+        self.connection.conf.set("spark.sql.timeType.enabled", "true")
         self._folder = TemporaryDirectory()
         stored = [self._stored(column) for column in table.columns]
         pq.write_table(

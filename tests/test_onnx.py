@@ -7,6 +7,7 @@ from decimal import Decimal
 import numpy as np
 import pyarrow as pa
 import pytest
+from hypothesis import given
 
 from disttree import (
     C45Classifier,
@@ -15,7 +16,7 @@ from disttree import (
     DisttreeError,
     ID3Classifier,
 )
-from tests import hard_cases
+from tests import hard_cases, tables
 from tests.hard_cases import COLUMNS, chain, full, separating, shaped
 
 onnx = pytest.importorskip("onnx")
@@ -83,6 +84,17 @@ def test_rare_categories(estimator, unlisted_are_rare):
 @pytest.mark.parametrize("shape", [chain(1000), full(10), [0]], ids=["chain", "full", "leaf"])
 def test_trees_of_any_shape(estimator, shape):
     assert_agrees(shaped(estimator(), shape), pa.table({"x": [None, 0.0, 499.5, 500.0, 2000.0]}))
+
+
+@given(table=tables.labelled_tables())
+def test_any_table(table):
+    for estimator in (DecisionTreeClassifier(), ID3Classifier(), C45Classifier(prune=False)):
+        model = estimator.fit(table[: len(table) // 2 + 1], "y", "w")
+        blank, features = pa.nulls(len(table), pa.float64()), model.model_.features
+        assert_agrees(
+            model,
+            pa.table({each.name: blank if each.kind == "empty" else table[each.name] for each in features}),
+        )
 
 
 def test_c45_breaks_near_ties_as_predict_does():

@@ -8,6 +8,7 @@ from decimal import Decimal
 import numpy as np
 import pyarrow as pa
 import pytest
+from hypothesis import given
 
 from disttree import (
     C45Classifier,
@@ -17,7 +18,7 @@ from disttree import (
     ID3Classifier,
 )
 from disttree.export.sql import blending
-from tests import databases, hard_cases
+from tests import databases, hard_cases, tables
 from tests.hard_cases import COLUMNS, chain, full, separating, shaped
 
 pytestmark = pytest.mark.filterwarnings("ignore::disttree.DisttreeWarning")  # of new and rare categories
@@ -81,6 +82,26 @@ def test_values_that_only_some_engines_hold(database, values, able, words):
     else:
         with pytest.raises(DisttreeError, match=words):
             model.to_sql(database.dialect)
+
+
+def test_decimals_that_use_all_their_digits(database):
+    values = pa.array([Decimal(f"{n}.{last:036d}") for n in (1, 2) for last in (0, 1)], pa.decimal128(38, 36))
+    if database.dialect == "sqlite":
+        with pytest.raises(DisttreeError, match="over 15 digits"):
+            separating(values)[0].to_sql("sqlite")
+    else:
+        assert_agrees(database, *separating(values))
+        assert_agrees(database, *separating(values, as_categories=True), load=False)
+
+
+@pytest.mark.parametrize("database", DIALECTS[:3], indirect=True)
+@given(table=tables.labelled_tables())
+def test_any_table(database, table):
+    rows = table.drop_columns(["y", "w"])
+    database.load(rows)
+    for estimator in (DecisionTreeClassifier(), ID3Classifier(), C45Classifier(prune=False)):
+        model = estimator.fit(table[: len(table) // 2 + 1], "y", "w")
+        assert_agrees(database, model, rows, ["prediction", "probabilities", "leaf"], load=False)
 
 
 def test_floats_of_every_size_are_read_back_exactly(database):
@@ -201,14 +222,20 @@ def test_a_lone_leaf_is_a_constant(database):
     )
 
 
-@pytest.mark.parametrize("shape", [chain(2000), full(11)], ids=["chain", "full"])
-def test_deep_trees_are_flattened(database, shape):
+def test_deep_trees_are_flattened(database):
     table = pa.table({"x": [None, *range(0, 2048, 7)]}, pa.schema({"x": pa.float64()}))
-    assert_agrees(database, shaped(DecisionTreeClassifier(), shape), table, ["leaf"])
+    is_spark = database.dialect == "spark"
+    for shape in (chain(500), full(8)) if is_spark else (chain(2000), full(11)):
+        assert_agrees(database, shaped(DecisionTreeClassifier(), shape), table, ["leaf"])
+
+
+def test_a_chain_too_long_for_spark_is_refused():
+    with pytest.raises(DisttreeError, match="over 500 tests"):
+        shaped(DecisionTreeClassifier(), chain(501)).to_sql("spark", output="leaf")
 
 
 def test_the_deepest_blend_runs_and_a_deeper_is_refused(database):
-    deepest = {"duckdb": 200, "postgresql": 1000, "sqlite": 37, "spark": 50}[database.dialect]
+    deepest = {"duckdb": 200, "postgresql": 1000, "sqlite": 51, "spark": 50}[database.dialect]
     table = pa.table({"x": [None, 3.0]})
     assert_agrees(database, shaped(C45Classifier(), chain(deepest)), table)
     too_deep = shaped(C45Classifier(), chain(deepest + 1))

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from disttree.columns.labels import Value
 from disttree.columns.ordering import ordering_of
-from disttree.columns.types import TICK_NANOSECONDS, Kind, describe_type
+from disttree.columns.types import TEXT, TICK_NANOSECONDS, Kind, describe_type
 from disttree.errors import InputError
 from disttree.export.onnx.graph import Graph, tensor
 from disttree.jit import Array
@@ -24,12 +24,13 @@ _DAY_NANOSECONDS = 86_400 * TICK_NANOSECONDS["s"]
 
 
 def stored_dtype(arrow_type: pa.DataType) -> np.dtype[np.generic]:
-    """Dates, times and decimals are counts of their unit."""
+    """Dates, times and decimals are counts of their unit. A column that had no values is floats."""
     if pa.types.is_floating(arrow_type) or pa.types.is_integer(arrow_type):
-        return np.empty(0, arrow_type.to_pandas_dtype()).dtype
+        numeric: type[np.generic] = arrow_type.to_pandas_dtype()
+        return np.dtype(numeric)
     if pa.types.is_temporal(arrow_type) or pa.types.is_decimal(arrow_type):
         return np.dtype(np.int64)
-    return np.dtype(object if pa.types.is_large_string(arrow_type) else np.bool_)
+    return np.dtype({TEXT: object, pa.bool_(): np.bool_}.get(arrow_type, np.float64))
 
 
 def stored_values(values: Sequence[Value], arrow_type: pa.DataType, owner: str) -> Array:
@@ -91,7 +92,7 @@ class Inputs:
                 "true where the value is missing",
             )
             for each in features
-            if not pa.types.is_floating(each.type)
+            if stored_dtype(each.type).kind != "f"
         }
         for mask in self.masks.values():
             graph.constant([False], mask.name)  # an input with a constant of its name is optional

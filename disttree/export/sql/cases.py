@@ -36,7 +36,9 @@ def case_expression(branches: Branches, answers: Sequence[str]) -> str:
     root, arms = _plan(branches, answers)
     if isinstance(root, str):
         return root
-    return " ".join(_narrowed(_clauses(branches, root, arms), branches.sql))
+    clauses = list(_clauses(branches, root, arms))
+    _require_shallow(clauses, branches.sql)
+    return " ".join(clauses)
 
 
 def _clauses(branches: Branches, root: int, arms: dict[int, list[_Arm]]) -> Iterator[str]:
@@ -51,22 +53,18 @@ def _clauses(branches: Branches, root: int, arms: dict[int, list[_Arm]]) -> Iter
             waiting += reversed(list(_steps(branches, item.then, arms[item.then], item)))
 
 
-def _narrowed(clauses: Iterator[str], sql: Dialect) -> Iterator[str]:
-    """Where a CASE would have too many WHENs for the engine, go on with another in its ELSE."""
-    n_whens: list[int] = []  # for each CASE that is open
+def _require_shallow(clauses: Sequence[str], sql: Dialect) -> None:
+    n_whens: list[int] = []  # so far, in each CASE that is open
     for clause in clauses:
         if clause == _CASE:
             n_whens.append(0)
         elif clause == _END:
-            yield from [_END] * ((n_whens.pop() - 1) // sql.most_whens)
+            n_whens.pop()
         elif clause.startswith("WHEN"):
-            if n_whens[-1] and n_whens[-1] % sql.most_whens == 0:
-                yield "ELSE CASE"
             n_whens[-1] += 1
             if sum(n_whens) > sql.most_whens_in_a_row:
                 cause = f"a row may meet over {sql.most_whens_in_a_row:,} tests, which is too deep for it"
-                raise sql.refusal(cause, "Train a smaller tree, with `max_depth`, or use `to_onnx`")
-        yield clause
+                raise sql.refusal(cause, "Lower `max_depth` or `max_categories`, or use `predict`")
 
 
 def _plan(branches: Branches, answers: Sequence[str]) -> tuple[str | int, dict[int, list[_Arm]]]:

@@ -27,7 +27,6 @@ class Dialect(ABC):
     has_nan = True  # as a value that equals itself and is above all others
     most_digits = 38
     most_nested_cases = 32
-    most_whens = sys.maxsize  # in one CASE
     most_whens_in_a_row = sys.maxsize  # that one row may be tried against
     most_height: int  # of an expression's tree
     most_open = sys.maxsize  # tokens that the parser holds while it reads what they enclose

@@ -1,7 +1,7 @@
 """Where DuckDB, PostgreSQL, SQLite and Spark differ.
 
-The limits on depth were measured with each engine's default settings, and leave room for a query round
-the expression.
+The limits on depth lie within what each engine was seen to run with its default settings, as
+docs/exporting.md records.
 """
 
 import math
@@ -91,7 +91,7 @@ class Sqlite(Dialect):
     most_digits = 15
     most_nested_cases = 10
     most_height = 400
-    most_open = 40
+    most_open = 54
 
     def _character(self, character: str) -> str:
         return f"char({ord(character)})"
@@ -159,8 +159,7 @@ class Sqlite(Dialect):
 class Spark(Dialect):
     title = "Spark SQL"
     quote = "`"
-    most_whens = 100  # its planner ran out of memory on one CASE of 2,000
-    most_whens_in_a_row = 2000
+    most_whens_in_a_row = 500  # 2,000 use up a driver's default memory
     most_height = 100
 
     def identifier(self, name: str) -> str:
@@ -189,6 +188,16 @@ class Spark(Dialect):
         column = super().operand(feature)
         # Unlike COLLATE, a cast to the default collation is also valid before Spark 4.
         return f"CAST({column} AS STRING)" if feature.kind is Kind.STRING else column
+
+    def comparand(self, value: Value, feature: Feature) -> str:
+        literal = super().comparand(value, feature)
+        # To meet a literal of another type, it may drop the last digits of the column.
+        is_decimal = pa.types.is_decimal(feature.type) and feature.type.precision <= self.most_digits
+        return (
+            f"CAST({literal} AS DECIMAL({feature.type.precision}, {feature.type.scale}))"
+            if is_decimal
+            else literal
+        )
 
     def _temporal_keyword(self, kind: Kind) -> str:
         return {Kind.TIMESTAMP: "TIMESTAMP_NTZ", Kind.ZONED_TIMESTAMP: "TIMESTAMP_LTZ"}.get(
