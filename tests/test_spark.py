@@ -90,12 +90,13 @@ def test_sparks_types_and_names(spark):
 def test_answers_are_lazy_dataframes(spark, frame):
     model = C45Classifier(max_depth=4).fit(TABLE, "label")
     n_jobs = len(spark.sparkContext.statusTracker().getJobIdsForGroup())
-    answers = model.apply(model.predict_proba(model.predict(frame)))
+    answers = model.explain(model.apply(model.predict_proba(model.predict(frame))))
     assert len(spark.sparkContext.statusTracker().getJobIdsForGroup()) == n_jobs
     found = answers.toArrow()
     assert found["prediction"].to_pylist() == model.predict(found).tolist()
     assert found["leaf"].to_pylist() == model.apply(found).tolist()
     np.testing.assert_array_equal(found["probability_mid"], model.predict_proba(found)[:, 2])
+    np.testing.assert_array_equal(found["shap_size"], model.explain(found)["size"])
     assert model.score(frame, frame.label) == model.score(TABLE, "label")
 
 

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from disttree.atomic import check_file_output, expanded, replacing_file
+from disttree.atomic import check_file_output, replacing_file
 from disttree.cli import options
 from disttree.cli.messages import say
 from disttree.errors import InputError, printable
+from disttree.storage import Location
 
 if TYPE_CHECKING:
     from disttree.model.model import Model
@@ -120,8 +121,7 @@ def _check_destination(model: str, form: Format, out: str | None) -> None:
             raise InputError("ONNX is binary, so it does not go to standard output. Add --out FILE.")
         return
     check_file_output(out)
-    source, target = expanded(model), expanded(out).resolve()
-    if source.exists() and target.exists() and source.samefile(target):
+    if Location.of(out).holds(Location.of(model)):
         raise InputError(f"Writing to {out} would replace the model. Choose another place for --out.")
 
 
@@ -173,4 +173,7 @@ def _print(content: bytes) -> None:
     """In UTF-8 whatever the locale, since that is what the readers of these formats assume."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
-    sys.stdout.write(content.decode())
+    text = content.decode()
+    if sys.stdout.isatty():  # SQL must spell a name as it is, even one that holds an escape sequence
+        text = "\n".join(map(printable, text.split("\n")))
+    sys.stdout.write(text)
