@@ -69,7 +69,8 @@ class Location:
 
     @property
     def name(self) -> str:
-        return Path(self.path if self.store is None else self.path.partition("?")[0]).name
+        path = self.path if self.store is None else self.path.partition("?")[0]
+        return os.path.basename(path.rstrip("/"))  # noqa: PTH119 - a Path costs more than listing a file
 
     def holds(self, other: "Location") -> bool:
         """Whether the other is this place, or lies below it."""

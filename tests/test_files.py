@@ -201,3 +201,23 @@ def test_wide_files_equal_the_table(tmp_path):
     )
     table = table.append_column("y", narrow["label"])
     assert fingerprint(tables.write_parts(table, tmp_path, 2, row_group_size=100)) == fingerprint(table)
+
+
+def test_many_small_files_are_read_together(tmp_path):
+    table = tables.class_table(1000).sort_by("count")
+    for index in range(200):
+        part = table[5 * index : 5 * index + 5]
+        part = part.append_column("tags", [[[1]] * 5]) if index == 50 else part
+        part = part.set_column(1, "count", part["count"].cast("int8")) if index % 70 == 3 else part
+        write(
+            tmp_path / f"half={index // 100}/{index:03d}.parquet",
+            **dict(zip(part.column_names, part.columns, strict=True)),
+        )
+    whole = table.append_column("half", [[0] * 500 + [1] * 500])
+    model = DecisionTreeClassifier(features=["size", "count", "colour", "when", "half"])
+    assert model.fit(tmp_path, "label").fingerprint_ == model.fit(whole, "label").fingerprint_
+    assert model.apply(tmp_path).tolist() == model.apply(whole).tolist()
+    with (tmp_path / "half=1/150.parquet").open("r+b") as file:
+        file.write(b"PAR1" + b"\xff" * 60)
+    with pytest.raises(DisttreeError, match=r"150\.parquet is damaged"):
+        model.fit(tmp_path, "label")

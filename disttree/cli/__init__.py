@@ -17,7 +17,15 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (train.train, predict.predict, evaluate.evaluate, check.check, rank.rank, show.show, export.export):
+for command in (
+    train.train,
+    predict.predict,
+    evaluate.evaluate,
+    check.check,
+    rank.rank,
+    show.show,
+    export.export,
+):
     app.command(no_args_is_help=True)(with_shared_options(command))
 
 

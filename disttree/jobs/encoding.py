@@ -114,12 +114,13 @@ def planned(
 ) -> Planned:
     candidates = choose_features(source, outcome, parameters.features)
     categorical = column_names(source, parameters.categorical, "named in `categorical`")
-    rows = source.select(Request([*candidates, *outcome.stored], outcome.attached, run=engine.map))
+    request = Request([*candidates, *outcome.stored], outcome.attached, run=engine.map, is_read_twice=True)
+    rows = source.select(request)
     if not rows.partitions:
         require_rows(0, {FILTERED: source.is_filtered}, outcome.target)
     types, features = {each.name: each.type for each in rows.schema}, testable(candidates, rows.schema)
     if len(features) < len(candidates):  # so that the others are never read
-        rows = source.select(Request([*features, *outcome.stored], outcome.attached, run=engine.map))
+        rows = source.select(replace(request, columns=[*features, *outcome.stored]))
     progress("open", 1.0)
 
     labelling = Labelling(outcome.target, outcome.weight, parameters.is_regression)
@@ -142,11 +143,10 @@ def planned(
 
 def row_bytes(plan: Plan) -> int:
     """A row's codes and keys, then its target, weight and node."""
-    return (
-        sum(1 + (each.n_codes > 255) + 8 * isinstance(each, ExactBins) for each in plan.bins)
-        + 12
-        + 8 * bool(plan.weight_span)
-    )
+    is_wide = [each.n_codes + each.feature.is_categorical > 256 for each in plan.bins]
+    n_keys, weights = sum(isinstance(each, ExactBins) for each in plan.bins), plan.weight_span
+    outcome = (8 if plan.target_span else 4) + 8 * (weights is not None and weights.low < weights.high)
+    return len(plan.bins) + sum(is_wide) + 8 * n_keys + outcome + 4
 
 
 def _encode_task(

@@ -36,7 +36,9 @@ def reading_within(limit: int | None, engine: Engine) -> AbstractContextManager[
     if limit is None:
         return tuned()
     room = max(_LEAST_ROOM, limit * engine.n_processes // engine.parallelism)
-    return _at_most(batch_values=room // 48, shard_bytes=room // 64, text_bytes=room // 64)
+    return _at_most(
+        batch_values=room // 48, shard_bytes=room // 64, text_bytes=room // 64, reused_bytes=limit // 8
+    )
 
 
 def readers_within(limit: int | None, reader_bytes: int) -> int | None:

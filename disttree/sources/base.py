@@ -54,6 +54,7 @@ class Request:
     attached: Mapping[str, object] = field(default_factory=dict)  # aligned arrays, to add as columns
     expected: Mapping[str, Kind] = field(default_factory=dict)  # for columns whose type is only a guess
     run: Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]] = map  # for a look at the data
+    is_read_twice: bool = False
 
     @property
     def batch_rows(self) -> int:

@@ -3,6 +3,8 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 import pyarrow as pa
@@ -12,6 +14,7 @@ from disttree.columns.types import Kind, kind_of
 from disttree.errors import InputError, InputTypeError, listed, warn
 from disttree.journal import log, redacted
 from disttree.sources.base import Partition, Request, Rows, Source, require_few_columns
+from disttree.sources.bundles import bundled
 from disttree.sources.csv.options import CsvOptions
 from disttree.sources.hive import folder_column
 from disttree.sources.listing import list_files, warn_of_numbered_files
@@ -22,6 +25,7 @@ from disttree.sources.stored import Contents, FilePartition, Format
 from disttree.sources.where import matching
 from disttree.sources.where.syntax import Filter, columns_in, parse
 from disttree.storage import Location
+from disttree.tuning import tuning
 
 PathLike = str | os.PathLike[str]
 
@@ -99,17 +103,22 @@ class FileSource(Source):
         attached = {name: attached_column(values, name, n_rows) for name, values in request.attached.items()}
         read = pa.schema([*read, *unify([*attached], [("", {k: v.type for k, v in attached.items()})])])
         schema = pa.schema([read.field(name) for name in (*request.columns, *attached)])
-        partitions: list[Partition] = []
-        start = 0
+        wholes, wheres, start = [], [], 0
         for file, own, values in zip(self.files, contents, constants, strict=True):
             where = self._filters.get(file.path, True)
             for piece in own.pieces if where else ():
                 aligned = {name: compact(each.slice(start, piece.n_rows)) for name, each in attached.items()}
-                types = schema if isinstance(where, bool) else read
-                whole = FilePartition(file.path, types, request.batch_rows, piece, values, aligned)
-                partitions.append(whole if isinstance(where, bool) else _Filtered(whole, where, schema))
+                types = schema if where is True else read
+                wholes.append(FilePartition(file.path, types, request.batch_rows, piece, values, aligned))
+                wheres.append(where)
                 start += piece.n_rows
-        reading = {"rows_read": start, "files_read": len({each.label for each in partitions})}
+        partitions: list[Partition] = []
+        for where, run in groupby(zip(wheres, wholes, strict=True), itemgetter(0)):
+            alike = [whole for _, whole in run]
+            reused_bytes = tuning().reused_bytes * request.is_read_twice * len(alike) // len(wholes)
+            bundles = bundled(alike, reused_bytes)
+            partitions += bundles if where is True else [_Filtered(each, where, schema) for each in bundles]
+        reading = {"rows_read": start, "files_read": len({each.label for each in wholes})}
         reading["files_skipped"] = len(self.every_file) - reading["files_read"]
         reading["row_groups_skipped"] = sum(each.n_skipped_groups for each in contents)
         categorical = frozenset().union(*(each.categorical for each in contents))
@@ -121,11 +130,14 @@ class FileSource(Source):
         has_rows = any(each.has_rows for each in contents)
         parts = {
             file.path: own.types | {name: value.type for name, value in values.items()}
+            if values
+            else own.types
             for file, own, values in zip(self.files, contents, constants, strict=True)
             if own.has_rows or not has_rows
         }
+        incomplete = {path: types for path, types in parts.items() if len(types) < len(names)}
         for name in names:
-            if lacking := [path for path, types in parts.items() if name not in types]:
+            if lacking := [path for path, types in incomplete.items() if name not in types]:
                 warn(
                     f"Column {name!r} is absent from {len(lacking):,} of {len(parts):,} files, such as "
                     f"{lacking[0]}. It is missing in their rows."

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from pathlib import Path, PurePath, PurePosixPath
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -54,7 +55,11 @@ def list_files(patterns: Sequence[str]) -> list[DataFile]:
         kind = "Parquet" if any(is_parquet for _, is_parquet in found.values()) else "CSV"
         warn(f"Skipped files that are not {kind}: {listed(map(str, skipped), 3)}.")
     common = Path(os.path.commonpath([root for root, _ in found.values()]))  # a shell's glob keeps its keys
-    return [DataFile(file, _folder_values(common, _pure(file)), kind) for file, (_, kind) in found.items()]
+    keys_of = cache(lambda folder: _folder_values(common, _pure(folder)))
+    return [
+        DataFile(file, keys_of(Location(file.path.rpartition(file.name)[0], file.store)), is_parquet)
+        for file, (_, is_parquet) in found.items()
+    ]
 
 
 def warn_of_numbered_files(files: Sequence[DataFile]) -> None:
@@ -101,7 +106,7 @@ def _on_disk(location: Location) -> tuple[PurePath, list[Location], bool] | None
         root = next(parent for parent in path.parents if parent.exists())
         found = glob.glob(str(path.relative_to(root)), root_dir=root, recursive=True)  # noqa: PTH207
         matches = [root / match for match in sorted(found) if not any(map(_is_hidden, Path(match).parts))]
-    files = [Location(str(file)) for match in matches for file in _walk(match, set())]
+    files = [Location(file) for match in matches for file in _walk(match, set())]
     return (root, files, False) if matches else None
 
 
@@ -133,15 +138,16 @@ def _in_store(location: Location) -> tuple[PurePath, list[Location], bool] | Non
     return (top, visible, False) if visible or root == path else None
 
 
-def _walk(path: Path, above: set[Path]) -> Iterator[Path]:
+def _walk(path: Path, above: set[Path]) -> Iterator[str]:
     if not path.is_dir():
-        yield path
+        yield str(path)
     elif (real := path.resolve()) not in above:  # a link may lead back up
         if (path / "_delta_log").is_dir():
             _warn_of_delta_table(path)
-        for entry in sorted(path.iterdir()):
-            if not _is_hidden(entry.name):
-                yield from _walk(entry, above | {real})
+        with os.scandir(path) as entries:
+            visible = sorted((entry.path, entry.is_dir()) for entry in entries if not _is_hidden(entry.name))
+        for name, is_folder in visible:
+            yield from _walk(Path(name), above | {real}) if is_folder else [name]
 
 
 def _is_hidden(name: str) -> bool:
@@ -171,9 +177,9 @@ def _has_magic(file: Location) -> bool:
     return not _CSV_NAME.search(file.name) and file.read(len(_MAGIC)) == _MAGIC
 
 
-def _folder_values(root: PurePath, file: PurePath) -> dict[str, str]:
+def _folder_values(root: PurePath, folder: PurePath) -> dict[str, str]:
     """Keys below the root count, and so do those that end it: `flights/month=12` keeps its month."""
     while "=" in root.name:
         root = root.parent
-    pairs = (folder.partition("=") for folder in file.parent.relative_to(root).parts)
+    pairs = (name.partition("=") for name in folder.relative_to(root).parts)
     return {unquote(key): unquote(value) for key, equals, value in pairs if key and equals}

@@ -61,22 +61,44 @@ class Footer:
     group_rows: list[int]
     int96: frozenset[str]  # Spark's and Impala's timestamps, which have no unit of their own
     categorical: frozenset[str]
+    flat_names: tuple[str, ...]  # if each column is one leaf
 
 
-def read_footer(path: Location) -> Footer:
-    with _opened(path) as file:
-        schema, metadata = file.schema_arrow, file.metadata
-        require_distinct(schema.names, str(path))
-        types = {each.name: each.type for each in schema if not is_nameless_index(each.name)}
-        has_times = any(pa.types.is_timestamp(arrow_type) for arrow_type in types.values())
-        leaves = [file.schema.column(i) for i in range(metadata.num_columns)] if has_times else []
-        return Footer(
-            path,
-            types,
-            [metadata.row_group(group).num_rows for group in range(metadata.num_row_groups)],
-            frozenset(leaf.path for leaf in leaves if leaf.physical_type == "INT96"),
-            pandas_categoricals(schema),
-        )
+def read_footers(paths: Sequence[Location]) -> list[Footer]:
+    """Neighbours mostly have one schema. It is then read once, and they share its types."""
+    footers: list[Footer] = []
+    last = None
+    for path in paths:
+        with _bytes_of(path) as source:
+            reader = pq.ParquetReader()
+            reader.open(source)
+            metadata = reader.metadata
+            group_rows = [metadata.row_group(group).num_rows for group in range(metadata.num_row_groups)]
+            if (
+                last is not None
+                and metadata.schema.equals(last.schema)
+                and metadata.metadata == last.metadata
+            ):
+                like = footers[-1]
+                footers.append(
+                    Footer(path, like.types, group_rows, like.int96, like.categorical, like.flat_names)
+                )
+            else:
+                footers.append(_footer(path, reader.schema_arrow, metadata, group_rows))
+            last = metadata
+    return footers
+
+
+def _footer(path: Location, schema: pa.Schema, metadata: pq.FileMetaData, group_rows: list[int]) -> Footer:
+    require_distinct(schema.names, str(path))
+    types = {each.name: each.type for each in schema if not is_nameless_index(each.name)}
+    has_times = any(pa.types.is_timestamp(arrow_type) for arrow_type in types.values())
+    leaves = [metadata.schema.column(i) for i in range(metadata.num_columns)] if has_times else []
+    int96 = frozenset(leaf.path for leaf in leaves if leaf.physical_type == "INT96")
+    is_flat = metadata.num_columns == len(schema)
+    return Footer(
+        path, types, group_rows, int96, pandas_categoricals(schema), tuple(schema.names) if is_flat else ()
+    )
 
 
 def possible_groups(footer: Footer, where: Filter) -> list[int]:
@@ -120,6 +142,24 @@ class RowGroups:
     n_rows: int
     types: Mapping[str, pa.DataType]  # of the columns to read, as the file has them
     int96_in_microseconds: frozenset[str] = frozenset()
+    leaves: Sequence[int] | None = None  # of those columns, if known
+
+    def whole(self) -> pa.Table:
+        """For a small file, with as little work in Python as can be."""
+        with _bytes_of(self.location) as source:
+            if source.size() <= _ONE_REQUEST_BYTES:
+                source = pa.BufferReader(source.read_buffer())
+            if self.leaves is None:
+                table = pq.ParquetFile(source, **_STREAMING).read_row_groups(
+                    self.groups, list(self.types), False
+                )
+            else:
+                reader = pq.ParquetReader()
+                reader.open(source, page_checksum_verification=True)
+                table = reader.read_row_groups(self.groups, self.leaves, False)
+            if len(table) != self.n_rows:
+                raise OSError("it holds another number of rows than its footer says")
+            return table
 
     def read(self, batch_rows: int) -> Iterator[pa.RecordBatch]:
         coarse = [name for name in self.types if name in self.int96_in_microseconds]

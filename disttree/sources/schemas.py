@@ -18,7 +18,7 @@ def unify(names: Sequence[str], parts: Iterable[tuple[str, Mapping[str, pa.DataT
     first_seen: dict[str, tuple[str, pa.DataType]] = {}
     previous: Mapping[str, pa.DataType] = {}
     for label, found in parts:
-        if found == previous:
+        if found is previous or found == previous:
             continue
         previous = found
         for name in names:
