@@ -9,7 +9,7 @@ demo: $(VENV)/.examples
 	$(BIN)/python examples/flights.py build/flights
 
 test: $(VENV)/.dev
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -24,6 +24,7 @@ class Tuning:
     exchange_values: int = 1 << 21  # what one task receives when rows are sorted or handed off
     most_rounds: int = 16  # of one shuffle; past that, each round holds more tasks
     hand_off_rows: int = 1 << 12  # above this, a node's histogram is cheaper than its rows; 0 hands none off
+    large_node_bytes: int = 1 << 26  # except where passes are dear: then a task takes up to this much
     narrow_count_rows: int = 2**31 - 1  # up to this many rows, counts take 32 bits and stay in cache
 
     def rows_per_batch(self, n_columns: int) -> int:

@@ -12,7 +12,7 @@ from tests.servers import spark_builder
 
 
 def fit(frame):
-    with tuned(hand_off_rows=200):
+    with tuned(hand_off_rows=200, large_node_bytes=0):
         return DecisionTreeClassifier(max_depth=4, max_bins=None).fit(frame, "label")
 
 

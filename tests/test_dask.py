@@ -140,7 +140,7 @@ def test_a_fit_may_run_inside_a_task(client, frame, expected):
 
 
 def test_a_local_cluster_listens_on_loopback_only(cluster):
-    processes = [psutil.Process(), *psutil.Process().children(recursive=True)]
+    processes = [psutil.Process(), *(psutil.Process(nanny.pid) for nanny in cluster.workers.values())]
     listening = [c for each in processes for c in each.net_connections() if c.status == psutil.CONN_LISTEN]
     assert {connection.laddr.ip for connection in listening} == {"127.0.0.1"}
 

@@ -23,7 +23,7 @@ TABLE = tables.class_table(20_000)
 
 
 def fit(data, **parameters):
-    with tuned(hand_off_rows=300, batch_rows=1000):
+    with tuned(hand_off_rows=300, large_node_bytes=0, batch_rows=1000):
         return (
             DecisionTreeClassifier(max_bins=None, max_depth=9, **parameters).fit(data, "label").fingerprint_
         )

@@ -91,3 +91,22 @@ def test_a_histogram_past_the_limit_is_refused():
     rows = np.arange(60_000)
     with pytest.raises(DisttreeError, match="histogram would take"):
         DecisionTreeClassifier(max_bins=60_000).fit(rows[:, None], rows // 2)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [DecisionTreeClassifier(max_bins=None), DecisionTreeRegressor("mae", max_depth=6), ID3Classifier()],
+    ids=repr,
+)
+def test_where_passes_are_dear_large_nodes_are_handed_off(model, client):
+    table, target = (
+        (tables.number_table(), "amount")
+        if isinstance(model, DecisionTreeRegressor)
+        else (tables.class_table(), "label")
+    )
+    found = {}
+    for n_bytes in (0, 1 << 26):
+        with tuned(hand_off_rows=50, large_node_bytes=n_bytes):
+            model.fit(table, target)
+        found["level 2" in [each["name"] for each in model.report_["passes"]]] = model.fingerprint_
+    assert found[True] == found[False]

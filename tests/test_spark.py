@@ -53,7 +53,7 @@ def test_every_algorithm_and_criterion(spark, tmp_path, model):
     )
     expected = model.fit(table, target, "count").fingerprint_
     frame = spark.read.parquet(str(tables.write_parts(tables.shuffled(table), tmp_path, 3)))
-    with tuned(hand_off_rows=400):
+    with tuned(hand_off_rows=400, large_node_bytes=0):
         assert model.fit(frame, target, "count").fingerprint_ == expected
     assert not spark.sparkContext._jsc.getPersistentRDDs()
 

@@ -9,10 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from disttree.binning.labelled import Labelling
-from disttree.binning.sample import Sample, add_to_hashes, checksum, sample_size
+from disttree.binning.sample import Sample, add_floats_to_hashes, add_to_hashes, checksum, sample_size
 from disttree.binning.summaries import DistinctKeys, LabelCounts, Span
 from disttree.columns.labels import Labels
-from disttree.columns.ordering import ordering_of
+from disttree.columns.ordering import ordering_of, plain_floats
 from disttree.sources.base import Partition
 
 COUNTED_LABELS = 65_536
@@ -81,6 +81,12 @@ class ProfileTask:
         orderings = {name: ordering_of(arrow_type) for name, arrow_type in self.ordered.items()}
         hashes = np.zeros(len(batch), np.uint64)
         for name, ordering in orderings.items():
+            if (
+                profile.distinct[name].keys is None
+                and (floats := plain_floats(batch.column(name))) is not None
+            ):
+                profile.missing[name] += add_floats_to_hashes(hashes, name, floats)
+                continue
             keys = ordering.keys(batch.column(name))
             profile.distinct[name] = profile.distinct[name].add(keys)
             add_to_hashes(hashes, name, ordering.tokens(keys.values), keys.missing)

@@ -7,7 +7,8 @@ from functools import lru_cache
 import numpy as np
 import pyarrow as pa
 
-from disttree.jit import Array, kernel
+from disttree.columns.ordering import float_key
+from disttree.jit import Array, inlined, kernel
 
 _NOTHING_MISSING = np.empty(0, bool)
 
@@ -22,6 +23,11 @@ def add_to_hashes(hashes: Array, name: str, tokens: Array, missing: Array | None
     _add_mixed(hashes, tokens.view(np.uint64), _salt(name), _NOTHING_MISSING if missing is None else missing)
 
 
+def add_floats_to_hashes(hashes: Array, name: str, floats: Array) -> int:
+    """The same for floats, without an array of their keys. Returns how many are missing."""
+    return _add_mixed_floats(hashes, floats, _salt(name))
+
+
 def checksum(hashes: Array) -> int:
     """Of rows in any order, modulo 2**64. Mixing again shows values that were swapped between rows."""
     mixed = np.zeros_like(hashes)
@@ -34,7 +40,7 @@ def _salt(name: str) -> np.uint64:
     return np.uint64(int.from_bytes(hashlib.sha256(name.encode()).digest()[:8]))
 
 
-@kernel
+@inlined
 def _mix(x: np.uint64) -> np.uint64:
     """The SplitMix64 finaliser: a bijection in which every bit affects every other."""
     x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
@@ -50,6 +56,16 @@ def _add_mixed(hashes: Array, tokens: Array, salt: np.uint64, missing: Array) ->
     else:
         for row in range(len(hashes)):
             hashes[row] += _mix(tokens[row] + salt)
+
+
+@kernel
+def _add_mixed_floats(hashes: Array, floats: Array, salt: np.uint64) -> int:
+    n_missing = 0
+    for row in range(len(hashes)):
+        value = floats[row]
+        hashes[row] += _mix(np.uint64(float_key(value)) + salt) * np.uint64(value == value)
+        n_missing += value != value
+    return n_missing
 
 
 def _smallest_distinct(hashes: Array, size: int) -> Array:

@@ -16,7 +16,7 @@ import numpy as np
 import pyarrow as pa
 
 from disttree.columns.types import TICK_NANOSECONDS
-from disttree.jit import Array, kernel
+from disttree.jit import Array, inlined, kernel
 
 Exact = float | Fraction
 """A Fraction only where a float would not do. Arrays of these have dtype object."""
@@ -89,13 +89,28 @@ def decimal_text(number: Fraction) -> str:
     return digits.rstrip("0").removesuffix(".")
 
 
+@inlined
+def float_key(value: float) -> int:
+    """A float's bits, reordered to sort as an integer."""
+    bits = np.float64(np.float64(value) + 0.0).view(np.int64)
+    return int(bits ^ ((bits >> 63) & _INT64_MAX))
+
+
+def plain_floats(column: pa.Array) -> Array | None:
+    """With NaN for null, if the column holds floats that a kernel can take without making keys first."""
+    if column.type not in (pa.float32(), pa.float64()):
+        return None
+    values = column.to_numpy(zero_copy_only=False).view()
+    values.flags.writeable = False
+    return np.asarray(values)
+
+
 @kernel
 def _fill_float_keys(values: Array, out: Array) -> int:
-    """Reorder each float's bits to sort as an integer, and count the NaNs."""
+    """Returns the number of NaNs."""
     n_missing = 0
     for row in range(len(values)):
-        bits = np.float64(np.float64(values[row]) + 0.0).view(np.int64)
-        out[row] = bits ^ ((bits >> 63) & _INT64_MAX)
+        out[row] = float_key(values[row])
         n_missing += values[row] != values[row]
     return n_missing
 

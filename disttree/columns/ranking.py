@@ -4,12 +4,13 @@ from functools import cached_property
 
 import numpy as np
 
-from disttree.columns.ordering import Keys
-from disttree.jit import Array, kernel
+from disttree.columns.ordering import Keys, float_key
+from disttree.jit import Array, inlined, kernel
 
 MISSING = 0
 _CELLS_PER_CUT = 16
 _BLOCK = 512
+_Table = tuple[Array, Array, int, int, int, int, int]
 
 
 class Ranker:
@@ -28,7 +29,7 @@ class Ranker:
         return {name: value for name, value in vars(self).items() if name != "_table"}
 
     @cached_property
-    def _table(self) -> tuple[Array, Array, int, int, int, int, int]:
+    def _table(self) -> _Table:
         cuts = self._cuts
         # The keys of floats leave a vast gap round zero. Closing it spends the cells where the cuts are.
         gap = int(np.abs(np.maximum(cuts[cuts != 0], -(2**63 - 1))).min(initial=2**63 - 1)) - 1
@@ -41,43 +42,55 @@ class Ranker:
         padded = np.concatenate([cuts, np.full(2 * first_step, 2**63 - 1)])
         return (np.cumsum(occupancy) - occupancy).astype(np.uint32), padded, gap, low, high, shift, first_step
 
+    def fill_floats(self, floats: Array, out: Array) -> None:
+        """For the cuts of a float type, without an array of the keys."""
+        if len(self._cuts):
+            _rank_floats(floats, self._table, self._first_code, out)
+        else:
+            out[:] = np.where(np.isnan(floats), MISSING, self._first_code)
+
     def fill(self, keys: Keys, out: Array) -> None:
         if self._cuts.dtype == np.int64 and len(self._cuts):
-            _rank(keys.values, *self._table, self._first_code, out)
+            _rank(keys.values, self._table, self._first_code, out)
         else:
             out[:] = np.searchsorted(self._cuts, keys.values) + self._first_code
         if keys.missing is not None:
             out[keys.missing] = MISSING
 
 
-@kernel
-def _rank(
-    keys: Array,
-    cuts_before_cell: Array,
-    cuts: Array,
-    gap: int,
-    low: int,
-    high: int,
-    shift: int,
-    first_step: int,
-    first_code: int,
-    out: Array,
-) -> None:
+@inlined
+def _rank_block(block: Array, table: _Table, ranks: Array) -> None:
     """Invariants: no cell holds 2 * first_step cuts, and `cuts` is padded by as many with the last key."""
+    cuts_before_cell, cuts, gap, low, high, shift, step = table
+    # One short loop a step: each has no branches, and its iterations do not wait for each other.
+    for row in range(len(block)):
+        squeezed = block[row] - min(max(block[row], -gap), gap)
+        ranks[row] = np.uint64(min(max(squeezed, low), high) - low) >> np.uint64(shift)
+    for row in range(len(block)):
+        ranks[row] = cuts_before_cell[ranks[row]]
+    while step:
+        for row in range(len(block)):
+            ranks[row] += np.uint64(step * (cuts[ranks[row] + np.uint64(step - 1)] < block[row]))
+        step >>= 1
+
+
+@kernel
+def _rank(keys: Array, table: _Table, first_code: int, out: Array) -> None:
     ranks = np.empty(_BLOCK, np.uint64)
     for start in range(0, len(keys), _BLOCK):
-        block = keys[start : start + _BLOCK]
-        codes = out[start : start + _BLOCK]
-        # One short loop a step: each has no branches, and its iterations do not wait for each other.
+        block, codes = keys[start : start + _BLOCK], out[start : start + _BLOCK]
+        _rank_block(block, table, ranks)
         for row in range(len(block)):
-            squeezed = block[row] - min(max(block[row], -gap), gap)
-            ranks[row] = np.uint64(min(max(squeezed, low), high) - low) >> np.uint64(shift)
+            codes[row] = np.int64(ranks[row]) + first_code
+
+
+@kernel
+def _rank_floats(floats: Array, table: _Table, first_code: int, out: Array) -> None:
+    keys, ranks = np.empty(_BLOCK, np.int64), np.empty(_BLOCK, np.uint64)
+    for start in range(0, len(floats), _BLOCK):
+        block, codes = floats[start : start + _BLOCK], out[start : start + _BLOCK]
         for row in range(len(block)):
-            ranks[row] = cuts_before_cell[ranks[row]]
-        step = first_step
-        while step > 1:
-            for row in range(len(block)):
-                ranks[row] += np.uint64(step * (cuts[ranks[row] + np.uint64(step - 1)] < block[row]))
-            step >>= 1
+            keys[row] = float_key(block[row])
+        _rank_block(keys[: len(block)], table, ranks)
         for row in range(len(block)):
-            codes[row] = np.int64(ranks[row]) + (cuts[ranks[row]] < block[row]) + first_code
+            codes[row] = (np.int64(ranks[row]) + first_code) * (block[row] == block[row])

@@ -23,6 +23,10 @@ class Dataset(Protocol[Item]):
     def parallelism(self) -> int:
         """How many tasks run at once."""
 
+    @property
+    def pass_bytes(self) -> int:
+        """The fixed cost of a pass, as the bytes that one task could shuffle in that time."""
+
     def reduce(
         self,
         task: Callable[[Iterable[Item]], Result],

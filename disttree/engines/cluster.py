@@ -24,6 +24,8 @@ from disttree.progress import Tick, silent
 
 _FAN_IN = 8
 _READ_TASKS_PER_THREAD = 4  # enough to balance uneven files; each task costs the scheduler milliseconds
+_ITEMS_WORTH_A_TASK = 4
+_TO_THE_DRIVER = 3  # merging so few results on a worker would only add a round trip
 _MARKERS = 20
 _ATTEMPTS = 3  # each of which Dask gives up only after several workers die under one task
 
@@ -84,6 +86,7 @@ class ClusterEngine(Engine):
         self.client, self.watch = client, Watch(client)
         self._token = uuid.uuid4().hex  # equal keys would be shared with other fits
         self._serial = count()
+        self.spent: list[Any] = []  # freed with the next pass's message, which one of their own would delay
         self._futures: weakref.WeakValueDictionary[str, Any] = weakref.WeakValueDictionary()
 
     @property
@@ -132,9 +135,10 @@ class ClusterEngine(Engine):
 
     def persistently(self, attempt: Callable[[], Result]) -> Result:
         """Run a pass, and again if the cluster gave it up because its workers died."""
-        n_failures = 0
+        n_attempts = n_failures = 0
         while True:
-            self.watch.look()
+            self.watch.look(if_stale=not n_attempts)
+            n_attempts += 1
             try:
                 return attempt()
             except WorkerLostError:
@@ -156,6 +160,8 @@ def _release(futures: Iterable[Any]) -> None:
 class _Items:
     """Items that travel inside their tasks."""
 
+    pass_bytes = 1 << 23
+
     def __init__(self, engine: ClusterEngine, items: Sequence[Any], is_local: bool = False) -> None:
         self._engine, self._items, self._is_local = engine, items, is_local
 
@@ -167,7 +173,8 @@ class _Items:
         """Submit tasks that cover all the items, and list them by the worker that is meant to run them."""
         workers = self._engine.worker_threads
         n_items = len(self._items)
-        n_tasks = max(1, min(n_items, _READ_TASKS_PER_THREAD * len(workers)))
+        per_thread = min(_READ_TASKS_PER_THREAD, max(1, n_items // len(workers) // _ITEMS_WORTH_A_TASK))
+        n_tasks = max(1, min(n_items, per_thread * len(workers)))
         groups = [self._items[n_items * i // n_tasks : n_items * (i + 1) // n_tasks] for i in range(n_tasks)]
         started: dict[str | None, list[Any]] = defaultdict(list)
         for index, group in enumerate(groups):
@@ -187,17 +194,21 @@ class _Items:
     ) -> Result:
         def attempt() -> Result:
             started = self._start("scan", task)
-            total = self._merge([self._merge(own, merge, near) for near, own in started.items()], merge, None)
+            totals = [self._merge(own, merge, near) for near, own in started.items()]
+            totals = totals if len(totals) <= _TO_THE_DRIVER else [self._merge(totals, merge, None)]
             # Holding a result keeps it in memory. Only reading is slow enough to be worth following.
             scans = list(chain.from_iterable(started.values()))
-            followed = [] if isinstance(self, _KeptLists) else self._markers(scans, tick)
+            is_quick = isinstance(self, _KeptLists) or len(scans) == len(totals)
+            followed = [] if is_quick else self._markers(scans, tick)
             pinned = self._pinned(started)
             del started, scans
             try:
-                result: Result = self._engine.watch.results([total], tick, followed, pinned)[0]
-            finally:
-                _release([total, *followed])
-            return result
+                results: list[Result] = self._engine.watch.results(totals, tick, followed, pinned)
+            except BaseException:
+                _release([*totals, *followed])
+                raise
+            self._engine.spent = totals
+            return functools.reduce(merge, results)
 
         result = self._engine.persistently(attempt)
         tick(1.0)
@@ -224,7 +235,6 @@ class _Items:
     def keep(
         self, task: Callable[[Iterable[Any]], Iterable[Result]], tick: Tick = silent, is_local: bool = False
     ) -> Dataset[Result]:
-        self._engine.watch.look()
         futures = list(chain.from_iterable(self._start("keep", Call(_listed, task)).values()))
         kept = _KeptLists(self._engine, futures, is_local)
         self._engine.persistently(lambda: kept.holders(tick))
@@ -300,9 +310,14 @@ class _DelayedItems(_Items):
 class _KeptLists(_Items):
     """Futures of lists of items. Tasks go to the data, about one for each worker thread."""
 
+    _held: dict[str, list[Any]]
+    _seen = -1  # the look at the cluster for which `_held` is known
+
     def holders(self, tick: Tick = silent) -> dict[str, list[Any]]:
         """The lists that each worker has, once any that were lost have been made again."""
         watch, client = self._engine.watch, self._engine.client
+        if self._seen == watch.n_looks and all(future.status == "finished" for future in self._items):
+            return self._held
         while True:
             where = watch.ask(client.who_has, self._items)
             if all(where.get(future.key) for future in self._items):
@@ -311,19 +326,27 @@ class _KeptLists(_Items):
             if failed and all(isinstance(each.exception(), distributed.KilledWorker) for each in failed):
                 watch.ask(client.retry, failed)
             watch.finish(self._items, tick)
-        held = defaultdict(list)
+        self._held, self._seen = defaultdict(list), watch.n_looks
         for future in self._items:
-            held[min(where[future.key])].append(future)
-        return held
+            self._held[min(where[future.key])].append(future)
+        return self._held
 
     def _start(self, step: str, task: Callable[[Iterable[Any]], Any]) -> dict[str | None, list[Any]]:
-        started: dict[str | None, list[Any]] = {}
-        for near, futures in self.holders().items():
-            n_tasks, call = min(len(futures), self._engine.watch.threads.get(near, 1)), Call(_on_lists, task)
-            started[near] = [
-                self._engine.submit(step, call, futures[i::n_tasks], near, self._is_local and step != "keep")
-                for i in range(n_tasks)
-            ]
+        engine, holders, call = self._engine, self.holders(), Call(_on_lists, task)
+        is_pinned = self._is_local and step != "keep"
+
+        async def submit_all() -> dict[str | None, list[Any]]:
+            """On the client's own loop they leave in one message, not one every 10 ms."""
+            started: dict[str | None, list[Any]] = {}
+            for near, futures in holders.items():
+                n_tasks = min(len(futures), engine.watch.threads.get(near, 1))
+                started[near] = [
+                    engine.submit(step, call, futures[i::n_tasks], near, is_pinned) for i in range(n_tasks)
+                ]
+            engine.spent = []
+            return started
+
+        started: dict[str | None, list[Any]] = engine.watch.ask(submit_all)
         return started
 
     def _start_one(self, task: Callable[[Iterable[Any]], Any], item: Any) -> Any:

@@ -167,6 +167,7 @@ class _Frame:
     frame: Any
     unpack: Callable[[Batches], Iterable[Any]]
     n_partitions: int | None = None
+    pass_bytes = 1 << 24
 
     @property
     def parallelism(self) -> int:

@@ -137,6 +137,7 @@ def _on_one(task: Callable[[Any], Any], item: _Stored) -> Any:
 class _Spilled:
     budget: Budget
     stored: Dataset[_Stored]
+    pass_bytes = 0  # what a task received would not spill
 
     @property
     def parallelism(self) -> int:

@@ -68,6 +68,8 @@ class _Counter:
 
 
 class _Items:
+    pass_bytes = 0
+
     def __init__(self, engine: ThreadEngine, items: Sequence[Any], at_once: int | None = None) -> None:
         self._engine, self._items, self._at_once = engine, items, at_once
 

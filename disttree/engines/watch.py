@@ -47,7 +47,7 @@ class Watch:
         patience = dask.config.get("disttree.worker-timeout", WAIT_FOR_WORKERS_SECONDS)
         self._patience = dask.utils.parse_timedelta(patience)
         self.threads: dict[str, int] = {}
-        self._has_lost_workers = False
+        self._has_lost_workers, self._looked, self.n_looks = False, 0.0, 0
         self.look()
         try:  # the scheduler unpacks the tasks too
             found = client.run_on_scheduler(pkgutil.resolve_name, _VERSION)
@@ -56,8 +56,10 @@ class Watch:
         if found != own_version():
             raise wrong_version("The scheduler", found, own_version())
 
-    def look(self) -> None:
+    def look(self, if_stale: bool = False) -> None:
         """Learn who is there now, waiting a while if nobody is."""
+        if if_stale and time.monotonic() < self._looked + _GLANCE_SECONDS:
+            return
         deadline = time.monotonic() + self._patience
         while not (found := self.ask(self._client.scheduler_comm and self._client.nthreads)):
             if time.monotonic() > deadline:
@@ -76,7 +78,7 @@ class Watch:
             for worker, version in versions.items():
                 if version != own_version() and isinstance(version, str | ImportError | AttributeError):
                     raise wrong_version(f"Worker {worker}", version, own_version())
-        self.threads = found
+        self.threads, self._looked, self.n_looks = found, time.monotonic(), self.n_looks + 1
 
     def ask(self, method: Callable[..., Any] | None, *arguments: Any, **options: Any) -> Any:
         """Call one of the client's methods."""

@@ -5,18 +5,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from disttree.engines import Dataset
+from disttree.engines import Dataset, ThreadEngine
 from disttree.growth.draft import Draft
 from disttree.growth.grower import Grower
 from disttree.growth.local_search import LocalSearch
 from disttree.growth.rounds import plan_rounds
 from disttree.growth.rules import SplitRule, StoppingRule
+from disttree.growth.shard_search import ShardSearch
 from disttree.growth.splits import Splits
 from disttree.histograms.accumulate import NO_LABELS, group_rows
 from disttree.histograms.placement import GrowingTree, Placed
 from disttree.histograms.shard import Shard
 from disttree.jit import Array
-from disttree.progress import Tick, part_of
+from disttree.progress import Tick, part_of, silent
 from disttree.tuning import tuning
 
 _TASKS_PER_THREAD = 4
@@ -29,6 +30,21 @@ class HandOff:
         self._task_rows = max(2, tuning().exchange_values // rule.layout.n_features)
 
     def takes(self, nodes: Array) -> Array:
+        return np.asarray(self._are_cheaper_as_rows(nodes) | self._save_dear_passes(nodes))
+
+    def _save_dear_passes(self, nodes: Array) -> bool:
+        """Whether shuffling all these nodes once costs less than starting a pass for each level below."""
+        draft, layout, shards = self._grower.draft, self._rule.layout, self._shards
+        if not len(nodes) or draft.statistic.has_fractions or not tuning().hand_off_rows:
+            return False
+        n_bytes = draft.statistic.rows(draft.totals[nodes]) * (
+            layout.n_features + 8 * len(layout.last_keys) + 16
+        )
+        levels = min(self._grower.stop.levels_left(draft.depth[nodes]).max(), _DEEP)
+        per_task = max(n_bytes.max(), n_bytes.sum() / shards.parallelism)
+        return bool(per_task <= min(tuning().large_node_bytes, (levels - 1) * shards.pass_bytes))
+
+    def _are_cheaper_as_rows(self, nodes: Array) -> Array:
         """Whether a node's rows fit a task, and cost less there than they would in passes over the shards."""
         draft, rule, limit = self._grower.draft, self._rule, tuning().hand_off_rows
         rows = rule.statistic.rows(draft.totals[nodes])
@@ -46,18 +62,22 @@ class HandOff:
         is_cheaper = rows * (levels + 2) <= cells * (2.0**levels - 1)
         return np.asarray(fits & is_cheaper & (rows <= max(limit, cells)))
 
-    def rounds(self, tick: Tick) -> Iterator[None]:
-        """Grow the subtrees below the nodes that were set aside, pausing once each round is grafted on."""
+    def rounds(self, tick: Tick) -> Iterator[Splits]:
+        """Grow the subtrees below the nodes that were set aside, giving each round's once grafted on."""
         grower, draft, tree = self._grower, self._grower.draft, self._grower.draft.tree()
-        nodes = grower.aside
-        rows = self._rule.statistic.rows(draft.totals[nodes])
-        rounds = list(plan_rounds(rows, self._task_rows, self._shards.parallelism))
+        is_large = ~self._are_cheaper_as_rows(grower.aside) & (self._shards.pass_bytes > 0)
+        is_large &= not draft.statistic.has_fractions
+        nodes, n_large = grower.aside[np.argsort(~is_large, kind="stable")], int(is_large.sum())
+        rows = self._rule.statistic.rows(draft.totals[nodes[n_large:]])
+        small = plan_rounds(rows, self._task_rows, self._shards.parallelism) if len(rows) else ()
+        rounds = [(0, np.arange(n_large + 1))] * bool(n_large) + [(n_large + at, each) for at, each in small]
         for number, (first, bounds) in enumerate(rounds):
             grafts, n_nodes = [], len(draft)
             own = nodes[first : first + bounds[-1]]
             roots = np.split(own, bounds[1:-1])
+            finish = _FinishLarge if first < n_large else _Finish
             tasks = [
-                _Finish(self._rule, grower.stop, grower.total_weight, draft.depth[each]) for each in roots
+                finish(self._rule, grower.stop, grower.total_weight, draft.depth[each]) for each in roots
             ]
             grown = self._shards.exchange(_Send(tree, own, bounds), tasks, part_of(tick, number, len(rounds)))
             for its_roots, splits in zip(roots, grown, strict=True):
@@ -65,9 +85,9 @@ class HandOff:
                 grafts.append(splits._replace(node=numbers[splits.node]))
                 n_nodes += len(splits.child_totals)
             grower.check_size(n_nodes)
-            draft.add(Splits.concatenate(grafts))
+            draft.add(grafted := Splits.concatenate(grafts))
             grower.aside = nodes[first + bounds[-1] :]
-            yield
+            yield grafted
         tick(1.0)
 
 
@@ -105,3 +125,18 @@ class _Finish:
         grower = Grower(draft, self.stop, self.total_weight)
         search = LocalSearch(self.rule, draft, Shard.concatenate(shards), Placed.concatenate(placed))
         return Splits.concatenate(list(grower.levels(search)))
+
+
+class _FinishLarge(_Finish):
+    """One node that is still worth histograms. The task does for it what the driver does for the root."""
+
+    def __call__(self, pieces: Sequence[list[tuple[Shard, Placed]]]) -> Splits:
+        draft = Draft(self.rule.layout, self.rule.statistic, self.root_depths)
+        grower = Grower(draft, self.stop, self.total_weight)
+        with ThreadEngine(1) as thread:
+            shards = thread.spread([shard for piece in pieces for shard, _ in piece if len(shard)])
+            hand_off = HandOff(shards, grower, self.rule)
+            levels = list(
+                grower.levels(ShardSearch(shards, draft, self.rule, self.stop, thread), hand_off.takes)
+            )
+            return Splits.concatenate([*levels, *hand_off.rounds(silent)])

@@ -65,6 +65,7 @@ def working_within(limit: int | None, held_bytes: int, engine: Engine) -> Abstra
     threads = max(1, engine.parallelism // engine.n_processes)
     room = max(_LEAST_ROOM, (limit - held) // threads)
     sizes = {"histogram_bytes": room // 6, "block_bytes": room // 48, "exchange_values": room // 512}
+    sizes["large_node_bytes"] = room // 8
     sizes = {name: min(size, getattr(tuning(), name)) for name, size in sizes.items()}
     return tuned(
         **sizes, retained_bytes=min(room * threads // 10, tuning().retained_bytes), most_rounds=1 << 62

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from disttree.columns.labels import LabelCoder
-from disttree.columns.ordering import Keys, ordering_of
+from disttree.columns.ordering import Keys, ordering_of, plain_floats
 from disttree.columns.ranking import Ranker
 from disttree.errors import InputError
 from disttree.jit import Array
@@ -49,6 +49,12 @@ class ThresholdCoder:
         keys = self._ordering.keys(column)
         self._ranker.fill(keys, out)
         return keys.values
+
+    def fill_codes(self, column: pa.Array, out: Array) -> None:
+        if (floats := plain_floats(column)) is None:
+            self.fill(column, out)
+        else:
+            self._ranker.fill_floats(floats, out)
 
 
 class KeyCoder(ThresholdCoder):
@@ -97,10 +103,10 @@ class Encoder:
         )
         key_rows = iter(codes.keys)
         for (name, _, coder), place in zip(self._features, self.place, strict=True):
-            if isinstance(coder, ThresholdCoder):
-                keys = coder.fill(batch.column(name), codes.column(place))
-                if isinstance(coder, KeyCoder):
-                    next(key_rows)[:] = keys
+            if isinstance(coder, KeyCoder):
+                next(key_rows)[:] = coder.fill(batch.column(name), codes.column(place))
+            elif isinstance(coder, ThresholdCoder):
+                coder.fill_codes(batch.column(name), codes.column(place))
             else:
                 codes.column(place)[:] = 0 if coder is None else coder(batch.column(name))
         return codes

@@ -15,6 +15,8 @@ from disttree.errors import InputError, InputTypeError, listed, reason
 from disttree.sources.base import Partition, Request, Rows, Source, require_distinct
 from disttree.sources.schemas import conform
 
+_FLOATS = (pa.float32(), pa.float64())
+
 
 @dataclass(frozen=True)
 class SparkRows:
@@ -27,17 +29,31 @@ class SparkRows:
 class _Arriving(Partition):
     """Can be read only once, but Spark can send it again."""
 
-    def __init__(self, schema: pa.Schema, batch_rows: int, batches: Iterator[pa.RecordBatch]) -> None:
+    def __init__(
+        self, schema: pa.Schema, batch_rows: int, groups: list[list[str]], batches: Iterator[pa.RecordBatch]
+    ) -> None:
         super().__init__("the Spark dataframe", schema, batch_rows)
-        self._batches = batches
+        self._groups, self._batches = groups, batches
 
     def _read(self) -> Iterator[tuple[int, Mapping[str, pa.Array]]]:
         for batch in self._batches:
-            yield len(batch), dict(zip(self.schema.names, batch.columns, strict=False))
+            columns = {}
+            for names, column in zip(self._groups, batch.columns, strict=False):
+                columns |= dict(
+                    zip(names, _unzipped(column, len(names)) if names[1:] else [column], strict=True)
+                )
+            yield len(batch), columns
 
 
-def _unpack(schema: pa.Schema, batch_rows: int, batches: Iterator[pa.RecordBatch]) -> list[Partition]:
-    return [_Arriving(schema, batch_rows, batches)]
+def _unzipped(lists: pa.Array, width: int) -> list[pa.Array]:
+    by_row = lists.flatten().to_numpy(zero_copy_only=False).reshape(len(lists), width)  # null becomes NaN
+    return list(map(pa.array, by_row.T.copy()))
+
+
+def _unpack(
+    schema: pa.Schema, batch_rows: int, groups: list[list[str]], batches: Iterator[pa.RecordBatch]
+) -> list[Partition]:
+    return [_Arriving(schema, batch_rows, groups, batches)]
 
 
 class SparkSource(Source):
@@ -67,8 +83,14 @@ class SparkSource(Source):
         frame, fields = self._numbered(request.attached)
         chosen = {name: fields[name] for name in (*request.columns, *request.attached)}
         schema = pa.schema({name: _arrow_type(field.dataType) for name, field in chosen.items()})
-        frame = frame.select([field.name for field in chosen.values()] or functions.lit(0))
-        return Rows(schema, [SparkRows(frame, partial(_unpack, schema, request.batch_rows))])
+        # The JVM turns an array of floats into Arrow's form faster than it does as many columns.
+        groups = [[each.name for each in schema if each.type == kind] for kind in _FLOATS]
+        groups = [*filter(None, groups), *([each.name] for each in schema if each.type not in _FLOATS)]
+        names = [[chosen[name].name for name in group] for group in groups]
+        frame = frame.selectExpr(
+            [f"array({', '.join(own)}) as {own[0]}" if own[1:] else own[0] for own in names] or ["0"]
+        )
+        return Rows(schema, [SparkRows(frame, partial(_unpack, schema, request.batch_rows, groups))])
 
     def with_columns(
         self, inputs: pa.Schema, outputs: pa.Schema, compute: Callable[[pa.RecordBatch], Sequence[Any]]
