@@ -19,6 +19,7 @@ jobs:
           python-version: "3.11"
           cache: pip
           cache-dependency-path: pyproject.toml
+      - uses: mamba-org/setup-micromamba@v2
       # The reference data has licences of its own, so it is not in the repository: see docs/testing.md.
       - name: Fetch the reference data
         env:
