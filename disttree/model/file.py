@@ -83,7 +83,7 @@ def _require_small(path: str | os.PathLike[str], n_bytes: int) -> None:
 
 
 def _to_document(model: Model) -> Document:
-    tree, branching, target = model.tree, model.tree.branching, model.target
+    target = model.target
     features = [
         FeatureEntry(
             feature.name,
@@ -95,7 +95,23 @@ def _to_document(model: Model) -> Document:
         )
         for feature in model.features
     ]
-    nodes = TreeEntry(
+    classes = None if target.classes is None else _to_json(target.classes)
+    return Document(
+        format=FORMAT,
+        version=VERSION,
+        fingerprint=model.fingerprint,
+        algorithm=model.algorithm,  # type: ignore[arg-type]
+        parameters=model.parameters,
+        columns=list(model.columns),
+        target=TargetEntry(target.name, describe_type(target.type), classes),
+        features=features,
+        tree=_tree_entry(model.tree),
+    )
+
+
+def _tree_entry(tree: Tree) -> TreeEntry:
+    branching = tree.branching
+    return TreeEntry(
         n_children=branching.n_children.tolist(),
         first_child=branching.first_child.tolist(),
         feature=branching.feature.tolist(),
@@ -110,18 +126,16 @@ def _to_document(model: Model) -> Document:
         impurity=tree.impurity.tolist(),
         value=tree.value.ravel().tolist(),
     )
-    classes = None if target.classes is None else _to_json(target.classes)
-    return Document(
-        format=FORMAT,
-        version=VERSION,
-        fingerprint=model.fingerprint,
-        algorithm=model.algorithm,  # type: ignore[arg-type]
-        parameters=model.parameters,
-        columns=list(model.columns),
-        target=TargetEntry(target.name, describe_type(target.type), classes),
-        features=features,
-        tree=nodes,
-    )
+
+
+def trees_as_json(trees: Iterable[Tree]) -> bytes:
+    """For a checkpoint, which checks its own content."""
+    return msgspec.json.encode(list(map(_tree_entry, trees)))
+
+
+def trees_from_json(content: bytes) -> list[Tree]:
+    entries = msgspec.json.decode(content, type=list[TreeEntry])
+    return [_tree(entry, len(entry.value) // len(entry.rows), False) for entry in entries]
 
 
 def _from_document(document: Document) -> Model:

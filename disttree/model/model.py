@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
@@ -17,8 +18,50 @@ from disttree.model.schema import Feature, Target
 from disttree.model.tree import Tree
 
 
+class Schema:
+    """What a single tree and an ensemble share."""
+
+    features: tuple[Feature, ...]
+    target: Target
+    columns: tuple[str, ...]
+    algorithm: str
+
+    @property
+    def is_classifier(self) -> bool:
+        return self.target.classes is not None
+
+    def shares_by_name(self, totals: Array) -> dict[str, float]:
+        """From a figure for each feature, its share of them all, in the input's order."""
+        shares = (totals / (totals.sum() or 1.0)).tolist()
+        by_name = {feature.name: share for feature, share in zip(self.features, shares, strict=True)}
+        return {name: by_name[name] for name in self.columns if name in by_name}
+
+    def digest(self, trees: Sequence[Tree], prior: Array | None = None) -> str:
+        """A SHA-256 of the content, which docs/model-file.md defines byte for byte."""
+        thresholds = [tree.threshold[tree.tests_threshold] for tree in trees]
+        nearest = [each.astype(np.float64) for each in thresholds]
+        inexact = (own[own != floats.astype(object)] for own, floats in zip(thresholds, nearest, strict=True))
+        words = [
+            self.algorithm,
+            [self.target.kind, _spelled(self.target.classes)] if self.is_classifier else None,
+            [
+                [each.name, each.kind, _spelled(each.categories), _spelled(each.rare), each.unlisted_are_rare]
+                for each in self.features
+            ],
+            _spelled(tuple(np.concatenate(list(inexact)))),
+        ]
+        digest = hashlib.sha256(json.dumps(words, separators=(",", ":")).encode())
+        for tree, its_thresholds in zip(trees, nearest, strict=True):
+            for integers in tree.branching:
+                digest.update(np.append(len(integers), integers).astype("<i8").tobytes())
+            for floats in (its_thresholds, tree.share, tree.impurity, tree.value):
+                digest.update((floats + 0.0).astype("<f8").tobytes())
+        digest.update(b"" if prior is None else (prior + 0.0).astype("<f8").tobytes())
+        return digest.hexdigest()
+
+
 @dataclass(frozen=True, eq=False)
-class Model:
+class Model(Schema):
     features: tuple[Feature, ...]  # sorted by name; the tree's feature numbers index this
     target: Target
     tree: Tree
@@ -27,8 +70,12 @@ class Model:
     parameters: dict[str, Any]  # as JSON holds them
 
     @property
-    def is_classifier(self) -> bool:
-        return self.target.classes is not None
+    def trees(self) -> tuple[Tree, ...]:
+        return (self.tree,)
+
+    @property
+    def majority_class(self) -> int:
+        return int(self.node_class[0])
 
     @property
     def n_leaves(self) -> int:
@@ -54,34 +101,11 @@ class Model:
     @cached_property
     def importances(self) -> dict[str, float]:
         """Each feature's share of the impurity that the tree removes, in the input's order."""
-        splits = ~self.tree.is_leaf
-        removed = (self.tree.gain * self.tree.share)[splits]
-        totals = np.bincount(self.tree.branching.feature[splits], removed, len(self.features))
-        shares = (totals / (totals.sum() or 1.0)).tolist()
-        by_name = {feature.name: share for feature, share in zip(self.features, shares, strict=True)}
-        return {name: by_name[name] for name in self.columns if name in by_name}
+        return self.shares_by_name(self.tree.removed_by_feature(len(self.features)))
 
     @cached_property
     def fingerprint(self) -> str:
-        """A SHA-256 of the content, which docs/model-file.md defines byte for byte."""
-        tree = self.tree
-        thresholds = tree.threshold[tree.tests_threshold]
-        nearest = thresholds.astype(np.float64)
-        words = [
-            self.algorithm,
-            [self.target.kind, _spelled(self.target.classes)] if self.is_classifier else None,
-            [
-                [each.name, each.kind, _spelled(each.categories), _spelled(each.rare), each.unlisted_are_rare]
-                for each in self.features
-            ],
-            _spelled(tuple(thresholds[thresholds != nearest.astype(object)])),
-        ]
-        digest = hashlib.sha256(json.dumps(words, separators=(",", ":")).encode())
-        for integers in tree.branching:
-            digest.update(np.append(len(integers), integers).astype("<i8").tobytes())
-        for floats in (nearest, tree.share, tree.impurity, tree.value):
-            digest.update((floats + 0.0).astype("<f8").tobytes())
-        return digest.hexdigest()
+        return self.digest(self.trees)
 
 
 def clear_maximum(table: Array, tolerance: float) -> Array:

@@ -124,6 +124,10 @@ class Tree:
             branching, threshold, self.rows[kept], self.share[kept], self.impurity[kept], self.value[kept]
         )
 
+    def removed_by_feature(self, n_features: int) -> Array:
+        splits = ~self.is_leaf
+        return np.bincount(self.branching.feature[splits], (self.gain * self.share)[splits], n_features)
+
     @cached_property
     def is_leaf(self) -> Array:
         return np.asarray(self.branching.n_children == 0)

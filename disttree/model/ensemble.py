@@ -1,0 +1,70 @@
+"""A fitted forest or boosted ensemble: CART trees that share one list of features."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from disttree.jit import Array
+from disttree.model.model import Model, Schema
+from disttree.model.schema import Feature, Target
+from disttree.model.tree import Tree
+
+
+@dataclass(frozen=True, eq=False)
+class Ensemble(Schema):
+    """A forest's answer is the sum of its trees' values, added in order, over their number.
+
+    Boosting's scores start at `prior` and add each tree's value in order. Tree i adds to score
+    i % len(prior). Two classes have one score, the log odds of the second, and more have one each.
+    """
+
+    features: tuple[Feature, ...]
+    target: Target
+    trees: tuple[Tree, ...]
+    columns: tuple[str, ...]
+    algorithm: str  # forest or boosting
+    parameters: dict[str, Any]
+    prior: Array  # the answer with no tree: a forest's class shares or mean, or boosting's first scores
+    history: dict[str, Any] = field(default_factory=dict)  # loss curves, or the out-of-bag score
+
+    @property
+    def is_boosted(self) -> bool:
+        return self.algorithm == "boosting"
+
+    @cached_property
+    def members(self) -> tuple[Model, ...]:
+        """Each tree as a model of its own. A boosted one predicts a number: its part of a score."""
+        target = Target(self.target.name, pa.float64()) if self.is_boosted else self.target
+        return tuple(Model(self.features, target, tree, self.columns, "cart", {}) for tree in self.trees)
+
+    @property
+    def n_leaves(self) -> int:
+        return sum(member.n_leaves for member in self.members)
+
+    @property
+    def depth(self) -> int:
+        return max(member.depth for member in self.members)
+
+    @property
+    def majority_class(self) -> int:
+        is_log_odds = self.is_boosted and len(self.prior) == 1
+        return int(self.prior[0] > 0 if is_log_odds else self.prior.argmax())
+
+    @cached_property
+    def importances(self) -> dict[str, float]:
+        """As in scikit-learn: a forest averages its trees' shares, and boosting adds up their gains."""
+        removed = np.array([tree.removed_by_feature(len(self.features)) for tree in self.trees])
+        totals = removed.sum(axis=1, keepdims=True)
+        return self.shares_by_name(
+            (removed / (1 if self.is_boosted else np.where(totals, totals, 1))).sum(axis=0)
+        )
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return self.digest(self.trees, self.prior)
+
+
+Fitted = Model | Ensemble
