@@ -167,7 +167,7 @@ def _split_exponent(x: float) -> tuple[float, float]:
     return float(np.int32((bits >> 52) - 1023 + is_high)), float(mantissa * 0.5 if is_high else mantissa)
 
 
-@inner
+@inlined
 def log2(x: float) -> float:
     exponent, reduced = _split_exponent(x)
     return exponent + _log2_from_tanh((reduced - 1.0) / (reduced + 1.0))

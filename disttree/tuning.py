@@ -19,6 +19,7 @@ class Tuning:
     histogram_bytes: int = 1 << 27  # what one task fills in one pass
     block_bytes: int = 1 << 24  # one node's histogram; wider data goes in blocks of features
     retained_bytes: int = 1 << 28  # parents' histograms kept on the driver for subtraction
+    placement_bytes: int = 1 << 27  # where the rows of a forest's growing trees are, in each process
     guide_bins: int = 255  # the bins that guide an exact search
     target_bins: int = 32  # and those of the target, for absolute deviations
     exchange_values: int = 1 << 21  # what one task receives when rows are sorted or handed off

@@ -13,6 +13,7 @@ import pytest
 from distributed import get_task_stream
 
 from disttree import DecisionTreeClassifier, DecisionTreeRegressor, DisttreeError
+from disttree.tuning import tuned
 from tests import tables
 
 
@@ -127,7 +128,7 @@ def test_rows_do_not_reach_the_driver(client, tmp_path):
 
     def largest_result(n_rows):
         folder = tables.write_parts(tables.class_table(n_rows), tmp_path / str(n_rows), 4)
-        with get_task_stream(client) as tasks:
+        with get_task_stream(client) as tasks, tuned(large_node_bytes=0):  # no rows move between workers
             fingerprint(folder, "label")
         return max(task["nbytes"] for task in tasks.data if "keep" not in task["key"])
 

@@ -92,7 +92,7 @@ def test_a_shuffled_series_is_reported():
 def test_verbose_reports_each_pass(capsys):
     DecisionTreeClassifier(max_depth=2, verbose=1).fit(TABLE, "label")
     stages = [line.partition(":")[0] for line in capsys.readouterr().err.splitlines()]
-    assert stages == ["profile", "encode", "level 1", "level 2"]
+    assert stages == ["open", "profile", "encode", "level 1", "level 2"]
 
 
 def test_works_with_scikit_learn_tools(model):

@@ -44,8 +44,10 @@ class ValueBins:
 
     def midway(self, below: Array, above: Array) -> Array:
         """The last code at or below the threshold."""
-        floor = ordering_of(self.feature.type).floor(self.thresholds(below, above))
-        return np.searchsorted(self.keys, floor.values, "right")
+        return self.last_left(self.thresholds(below, above))
+
+    def last_left(self, thresholds: Array) -> Array:
+        return np.searchsorted(self.keys, ordering_of(self.feature.type).floor(thresholds).values, "right")
 
     def last_values(self, codes: Array) -> Array:
         """The largest exact number that has each code."""
@@ -77,6 +79,9 @@ class QuantileBins:
     def last_values(self, codes: Array) -> Array:
         return np.asarray(self.edges[codes - 1])
 
+    def last_left(self, thresholds: Array) -> Array:
+        return np.searchsorted(self.edges, thresholds, "right")
+
 
 @dataclass(frozen=True)
 class ExactBins:
@@ -102,7 +107,10 @@ class ExactBins:
         return ordering_of(self.key_type).midpoints(below, above)
 
     def midway(self, below: Array, above: Array) -> Array:
-        return ordering_of(self.key_type).floor(self.thresholds(below, above)).values
+        return self.last_left(self.thresholds(below, above))
+
+    def last_left(self, thresholds: Array) -> Array:
+        return ordering_of(self.key_type).floor(thresholds).values
 
     def last_values(self, keys: Array) -> Array:
         return ordering_of(self.key_type).exact(keys)

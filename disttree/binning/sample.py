@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 import pyarrow as pa
 
-from disttree.columns.ordering import float_key
+from disttree.columns.ordering import float_key, ordering_of, plain_floats
 from disttree.jit import Array, inlined, kernel
 
 _NOTHING_MISSING = np.empty(0, bool)
@@ -28,11 +28,25 @@ def add_floats_to_hashes(hashes: Array, name: str, floats: Array) -> int:
     return _add_mixed_floats(hashes, floats, _salt(name))
 
 
+def mixed(numbers: Array) -> Array:
+    """A hash of each uint64, which takes 0 to 0."""
+    out = np.zeros(numbers.size, np.uint64)
+    _add_mixed(out, numbers.ravel(), np.uint64(0), _NOTHING_MISSING)
+    return out.reshape(numbers.shape)
+
+
+def add_column_to_hashes(hashes: Array, name: str, column: pa.Array) -> None:
+    """Of an ordered column."""
+    if (floats := plain_floats(column)) is not None:
+        add_floats_to_hashes(hashes, name, floats)
+    else:
+        keys = (ordering := ordering_of(column.type)).keys(column)
+        add_to_hashes(hashes, name, ordering.tokens(keys.values), keys.missing)
+
+
 def checksum(hashes: Array) -> int:
     """Of rows in any order, modulo 2**64. Mixing again shows values that were swapped between rows."""
-    mixed = np.zeros_like(hashes)
-    add_to_hashes(mixed, "", hashes, None)
-    return int(mixed.sum())
+    return int(mixed(hashes + _salt("")).sum())
 
 
 @lru_cache(maxsize=1 << 14)
@@ -41,7 +55,7 @@ def _salt(name: str) -> np.uint64:
 
 
 @inlined
-def _mix(x: np.uint64) -> np.uint64:
+def mix(x: np.uint64) -> np.uint64:
     """The SplitMix64 finaliser: a bijection in which every bit affects every other."""
     x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     x = (x ^ (x >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
@@ -52,10 +66,10 @@ def _mix(x: np.uint64) -> np.uint64:
 def _add_mixed(hashes: Array, tokens: Array, salt: np.uint64, missing: Array) -> None:
     if len(missing):
         for row in range(len(hashes)):
-            hashes[row] += _mix(tokens[row] + salt) * np.uint64(not missing[row])
+            hashes[row] += mix(tokens[row] + salt) * np.uint64(not missing[row])
     else:
         for row in range(len(hashes)):
-            hashes[row] += _mix(tokens[row] + salt)
+            hashes[row] += mix(tokens[row] + salt)
 
 
 @kernel
@@ -63,7 +77,7 @@ def _add_mixed_floats(hashes: Array, floats: Array, salt: np.uint64) -> int:
     n_missing = 0
     for row in range(len(hashes)):
         value = floats[row]
-        hashes[row] += _mix(np.uint64(float_key(value)) + salt) * np.uint64(value == value)
+        hashes[row] += mix(np.uint64(float_key(value)) + salt) * np.uint64(value == value)
         n_missing += value != value
     return n_missing
 

@@ -14,6 +14,7 @@ from disttree.progress import Tick, silent
 Item = TypeVar("Item", covariant=True)
 Piece = TypeVar("Piece")
 Result = TypeVar("Result")
+Round = tuple[Callable[[Iterable[Any]], Sequence[Any]], Sequence[Callable[[list[Any]], Iterable[Any]]]]
 
 
 class Dataset(Protocol[Item]):
@@ -56,6 +57,12 @@ class Dataset(Protocol[Item]):
 
         Each of those then runs on a worker, on all of its pieces in any order.
         """
+
+    def regroup(self, rounds: Sequence[Round], is_local: bool = False) -> "Dataset[Any]":
+        """Shuffle as `exchange` does, one round after another, and keep what the gathers yield."""
+
+    def release(self) -> None:
+        """Free what `keep` or `regroup` made, before the engine closes."""
 
     def stream(self, task: Callable[[Item], Result], tick: Tick = silent) -> Iterator[Result]:
         """Give each item's result in order, working only a little ahead of the reader."""
@@ -100,3 +107,7 @@ class Engine(Protocol):
 
 def are_delayed(items: Sequence[Any]) -> bool:
     return bool(items) and hasattr(items[0], "__dask_graph__")
+
+
+def listed(task: Callable[[Any], Iterable[Result]], items: Any) -> list[Result]:
+    return list(task(items))

@@ -16,7 +16,7 @@ from typing import Any
 import dask
 import distributed
 
-from disttree.engines.base import Dataset, Engine, Piece, Result, are_delayed
+from disttree.engines.base import Dataset, Engine, Piece, Result, Round, are_delayed, listed
 from disttree.engines.calls import Call
 from disttree.engines.watch import KEY_PREFIX, Watch, WorkerLostError
 from disttree.errors import ClusterError
@@ -59,10 +59,6 @@ def _until_cancelled(items: Iterable[Any]) -> Iterator[Any]:
 
 def _on_item(task: Callable[[Iterable[Any]], Any], item: Any) -> Any:
     return task([item])
-
-
-def _listed(task: Callable[[Iterable[Any]], Iterable[Any]], items: Iterable[Any]) -> list[Any]:
-    return list(task(items))
 
 
 def _each(task: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
@@ -235,8 +231,8 @@ class _Items:
     def keep(
         self, task: Callable[[Iterable[Any]], Iterable[Result]], tick: Tick = silent, is_local: bool = False
     ) -> Dataset[Result]:
-        futures = list(chain.from_iterable(self._start("keep", Call(_listed, task)).values()))
-        kept = _KeptLists(self._engine, futures, is_local)
+        started = self._engine.persistently(functools.partial(self._start, "keep", Call(listed, task)))
+        kept = _KeptLists(self._engine, list(chain.from_iterable(started.values())), is_local)
         self._engine.persistently(lambda: kept.holders(tick))
         tick(1.0)
         return kept
@@ -249,13 +245,7 @@ class _Items:
     ) -> list[Result]:
         def attempt() -> list[Result]:
             started = self._start("scatter", scatter)
-            submit, workers = self._engine.submit, self._engine.worker_threads
-            results, pinned = [], self._pinned(started)
-            for index, gather in enumerate(gathers):
-                pieces = [submit("piece", Call(_pick, index), own, near) for near, own in started.items()]
-                near = workers[index % len(workers)]  # left alone, all would go to the largest pieces
-                results.append(submit("gather", Call(_on_pieces, gather), pieces, near))
-                del pieces
+            pinned, results = self._pinned(started), self._gathers(started, gathers)
             del started
             try:
                 return self._engine.watch.results(results, tick, pinned=pinned)
@@ -265,6 +255,28 @@ class _Items:
         gathered = self._engine.persistently(attempt)
         tick(1.0)
         return gathered
+
+    def _gathers(
+        self, started: dict[str | None, list[Any]], gathers: Sequence[Callable[[Any], Any]]
+    ) -> list[Any]:
+        submit, workers, results = self._engine.submit, self._engine.worker_threads, []
+        for index, gather in enumerate(gathers):
+            pieces = [submit("piece", Call(_pick, index), own, near) for near, own in started.items()]
+            near = workers[index % len(workers)]  # left alone, all would go to the largest pieces
+            results.append(submit("gather", Call(_on_pieces, gather), pieces, near))
+        return results
+
+    def regroup(self, rounds: Sequence[Round], is_local: bool = False) -> Dataset[Any]:
+        futures: list[Any] = []
+        for scatter, gathers in rounds:
+            started = self._engine.persistently(functools.partial(self._start, "keep", scatter))
+            futures += self._gathers(started, [Call(listed, each) for each in gathers])
+            del started
+            self._engine.persistently(_KeptLists(self._engine, futures).holders)
+        return _KeptLists(self._engine, futures, is_local)
+
+    def release(self) -> None:
+        self._items = ()
 
     def _start_one(self, task: Callable[[Iterable[Any]], Any], item: Any) -> Any:
         return self._engine.submit("stream", Call(_on_item, task, item))
@@ -312,6 +324,9 @@ class _KeptLists(_Items):
 
     _held: dict[str, list[Any]]
     _seen = -1  # the look at the cluster for which `_held` is known
+
+    def release(self) -> None:
+        _release(self._items)
 
     def holders(self, tick: Tick = silent) -> dict[str, list[Any]]:
         """The lists that each worker has, once any that were lost have been made again."""

@@ -17,7 +17,7 @@ import pyarrow as pa
 from pyspark import StorageLevel, TaskContext
 from pyspark.errors import PySparkException
 
-from disttree.engines.base import Dataset, Engine, Piece, Result
+from disttree.engines.base import Dataset, Engine, Piece, Result, Round
 from disttree.engines.calls import Call, own_version, wrong_version
 from disttree.errors import ClusterError, DisttreeError, InputError, reason
 from disttree.progress import Tick, silent
@@ -85,6 +85,13 @@ def _merging(merge: Callable[[Any, Any], Any], batches: Batches) -> Any:
 
 def _gathering(gathers: Sequence[Callable[[list[Any]], Any]], batches: Batches) -> Any:
     return _numbered([gathers[_own_number()](list(_items(batches)))])
+
+
+def _regrouping(gathers: Sequence[Callable[[list[Any]], Iterable[Any]]], batches: Batches) -> Any:
+    """In a union, a task's number is no longer its key."""
+    records = list(batches)
+    keys = [key for batch in records for key in batch["key"].to_pylist()]
+    return _numbered(gathers[max(keys)](list(_items(records))) if keys else ())
 
 
 def _mapped(frame: Any, work: Call) -> Any:
@@ -167,6 +174,7 @@ class _Frame:
     frame: Any
     unpack: Callable[[Batches], Iterable[Any]]
     n_partitions: int | None = None
+    persisted: Sequence[Any] = ()
     pass_bytes = 1 << 24
 
     @property
@@ -196,18 +204,37 @@ class _Frame:
         self, task: Callable[[Iterable[Any]], Iterable[Result]], tick: Tick = silent, is_local: bool = False
     ) -> Dataset[Result]:
         tick(0.0)
-        kept = self.engine.persist(_mapped(self.frame, Call(_keeping, self.unpack, task)))
+        return self._kept(_mapped(self.frame, Call(_keeping, self.unpack, task)), tick)
+
+    def regroup(self, rounds: Sequence[Round], is_local: bool = False) -> Dataset[Any]:
+        parts = [
+            _mapped(self._shuffled(scatter, len(gathers)), Call(_regrouping, gathers))
+            for scatter, gathers in rounds
+        ]
+        return self._kept(functools.reduce(lambda first, second: first.union(second), parts), silent)
+
+    def release(self) -> None:
+        for frame in self.persisted:
+            frame.unpersist()
+
+    def _shuffled(self, scatter: Callable[[Iterable[Any]], Sequence[Any]], n_gathers: int) -> Any:
+        """By number, not by hash, which would give some tasks several keys and others none."""
+        pieces = _mapped(self.frame, Call(_scattering, self.unpack, scatter))
+        return pieces.repartitionById(n_gathers, pieces["key"].cast("int"))
+
+    def _kept(self, records: Any, tick: Tick) -> Dataset[Any]:
+        persisted = [kept := self.engine.persist(records)]
         keys = self.engine.collect(kept.select("key"))["key"].to_pylist()
         if _FAILED in keys:
             self._results(kept.where(f"key = {_FAILED}").limit(1), tick)
         self.engine.count_cores()
         n_filled, n_cores = len(set(keys)), self.parallelism
         if 2 * n_filled <= min(n_cores, len(keys)):  # a few large partitions would leave cores idle
-            kept = self.engine.persist(kept.repartition(n_cores))
+            persisted.append(kept := self.engine.persist(kept.repartition(n_cores)))
             n_filled = n_cores
         n_tasks = max(1, min(n_filled, n_cores if n_cores <= _TO_THE_DRIVER else _TASKS_PER_CORE * n_cores))
         tick(1.0)
-        return _Frame(self.engine, kept.coalesce(n_tasks), _items, n_tasks)
+        return _Frame(self.engine, kept.coalesce(n_tasks), _items, n_tasks, persisted)
 
     def exchange(
         self,
@@ -215,9 +242,7 @@ class _Frame:
         gathers: Sequence[Callable[[list[Piece]], Result]],
         tick: Tick = silent,
     ) -> list[Result]:
-        pieces = _mapped(self.frame, Call(_scattering, self.unpack, scatter))
-        # By number, not by hash, which would give some tasks several keys and others none.
-        by_key = pieces.repartitionById(len(gathers), pieces["key"].cast("int"))
+        by_key = self._shuffled(scatter, len(gathers))
         results = self._results(_mapped(by_key, Call(_gathering, gathers)), tick)
         tick(1.0)
         return results

@@ -15,7 +15,8 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import IO, Any
 
-from disttree.engines.base import Dataset, Piece, Result
+from disttree.engines.base import Dataset, Result, Round
+from disttree.engines.viewed import Viewed
 from disttree.errors import OutputError, reason
 from disttree.progress import Tick, silent
 
@@ -112,57 +113,34 @@ class _Stored:
         return _Stored, (self._store.budget, self.load())
 
 
-def keep_within(
-    budget: Budget, data: Dataset[Any], task: Callable[[Iterable[Any]], Iterable[Result]], tick: Tick = silent
-) -> Dataset[Result]:
-    """`data.keep(task)`, with the items past the budget on disk."""
-    return _Spilled(budget, data.keep(partial(_storing, budget, task), tick, is_local=True))
+@dataclass(frozen=True)
+class Keeper:
+    """Keeps data sets, each with this many bytes in memory in each process. None leaves it to the engine."""
+
+    held_bytes: int | None
+    is_resident: bool  # whether items are expected to stay, as objects, from one pass to the next
+
+    def keep(
+        self, data: Dataset[Any], task: Callable[[Iterable[Any]], Iterable[Result]], tick: Tick = silent
+    ) -> Dataset[Result]:
+        if self.held_bytes is None:
+            return data.keep(task, tick)
+        stored = data.keep(partial(_storing, Budget(self.held_bytes), task), tick, is_local=True)
+        return Viewed(stored, _loaded, is_movable=False)
+
+    def regroup(self, data: Dataset[Any], rounds: Sequence[Round]) -> Dataset[Any]:
+        if self.held_bytes is None:
+            return data.regroup(rounds)
+        storing = partial(partial, _storing, Budget(self.held_bytes))
+        stored = data.regroup(
+            [(scatter, list(map(storing, gathers))) for scatter, gathers in rounds], is_local=True
+        )
+        return Viewed(stored, _loaded, is_movable=False)
 
 
-def _storing(
-    budget: Budget, task: Callable[[Iterable[Any]], Iterable[Any]], items: Iterable[Any]
-) -> Iterator[Any]:
+def _storing(budget: Budget, task: Callable[[Any], Iterable[Any]], items: Any) -> Iterator[Any]:
     return map(partial(_Stored, budget), task(items))
 
 
-def _on_loaded(task: Callable[[Iterable[Any]], Any], items: Iterable[_Stored]) -> Any:
-    return task(map(_Stored.load, items))
-
-
-def _on_one(task: Callable[[Any], Any], item: _Stored) -> Any:
-    return task(item.load())
-
-
-@dataclass(frozen=True)
-class _Spilled:
-    budget: Budget
-    stored: Dataset[_Stored]
-    pass_bytes = 0  # what a task received would not spill
-
-    @property
-    def parallelism(self) -> int:
-        return self.stored.parallelism
-
-    def reduce(
-        self,
-        task: Callable[[Iterable[Any]], Result],
-        merge: Callable[[Result, Result], Result],
-        tick: Tick = silent,
-    ) -> Result:
-        return self.stored.reduce(partial(_on_loaded, task), merge, tick)
-
-    def keep(
-        self, task: Callable[[Iterable[Any]], Iterable[Result]], tick: Tick = silent, is_local: bool = False
-    ) -> Dataset[Result]:
-        return keep_within(self.budget, self.stored, partial(_on_loaded, task), tick)
-
-    def exchange(
-        self,
-        scatter: Callable[[Iterable[Any]], Sequence[Piece]],
-        gathers: Sequence[Callable[[list[Piece]], Result]],
-        tick: Tick = silent,
-    ) -> list[Result]:
-        return self.stored.exchange(partial(_on_loaded, scatter), gathers, tick)
-
-    def stream(self, task: Callable[[Any], Result], tick: Tick = silent) -> Iterator[Result]:
-        return self.stored.stream(partial(_on_one, task), tick)
+def _loaded(item: _Stored) -> list[Any]:
+    return [item.load()]

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from disttree.engines.base import Dataset, Engine, Piece, Result, are_delayed
+from disttree.engines.base import Dataset, Engine, Piece, Result, Round, are_delayed, listed
 from disttree.progress import Tick, silent
 
 
@@ -136,6 +136,16 @@ class _Items:
         gathered = _Items(self._engine, range(len(gathers))).reduce(gather, list.__add__, tick)
         results = dict(gathered)
         return [results[index] for index in range(len(gathers))]
+
+    def regroup(self, rounds: Sequence[Round], is_local: bool = False) -> Dataset[Any]:
+        lists = (
+            self.exchange(scatter, [functools.partial(listed, each) for each in gathers])
+            for scatter, gathers in rounds
+        )
+        return _Items(self._engine, [item for gathered in lists for items in gathered for item in items])
+
+    def release(self) -> None:
+        self._items = ()
 
     def stream(self, task: Callable[[Any], Result], tick: Tick = silent) -> Iterator[Result]:
         counter = _Counter(len(self._items), tick)

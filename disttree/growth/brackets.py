@@ -90,10 +90,11 @@ def _sample(
 ) -> list[tuple[Array, Array]]:
     slots, sampled = tree.slots(nodes), []
     for shard in shards:
-        rows, cells = group_rows(shard.placed(tree).nodes, slots, NO_LABELS, len(nodes), 1)
+        placed = shard.placed(tree)
+        entries, cells = group_rows(placed.nodes, slots, NO_LABELS, len(nodes), 1)
         firsts = np.searchsorted(cells, np.arange(len(nodes), dtype=cells.dtype))
         is_taken = (np.arange(len(cells)) - firsts[cells]) % strides[cells] == 0
-        sampled.append((cells[is_taken], shard.target[rows[is_taken]]))
+        sampled.append((cells[is_taken], shard.target[placed.rows_of(entries[is_taken])]))
     return sampled
 
 
@@ -102,8 +103,8 @@ class _CountByTarget(CountTask):
     edges: Array  # (nodes, target bins - 1)
 
     def _groups(self, shard: Shard, placed: Placed, slots: Array) -> Array:
-        groups = np.zeros(len(shard), np.int32)
-        _find_target_bins(placed.nodes, slots, shard.target, self.edges, groups)
+        groups = np.zeros(len(placed.nodes), np.int32)
+        _find_target_bins(placed.nodes, slots, shard.targets_of(placed), self.edges, groups)
         return groups
 
 

@@ -33,8 +33,15 @@ class Cart(SplitRule):
         # About its own mean, an unsplit node costs nothing.
         return Ties(unsplit, -1e-12 * unsplit + 1e-28 * nodes.floats[:, 0] * nodes.spread**2, 1e-10)
 
-    def scan(self, runs: Runs, nodes: OpenNodes, found: Found) -> None:
-        is_categorical, is_wanted = self.layout.is_categorical[runs.feature], nodes.is_mixed[runs.node]
+    @staticmethod
+    def _wanted(runs: Runs, nodes: OpenNodes, among: Array | None) -> Array:
+        return np.asarray(nodes.is_mixed[runs.node] & (True if among is None else among))
+
+    def scan(self, runs: Runs, nodes: OpenNodes, found: Found, is_wanted: Array | None = None) -> None:
+        is_categorical, is_wanted = (
+            self.layout.is_categorical[runs.feature],
+            self._wanted(runs, nodes, is_wanted),
+        )
         ties, work = self._ties(nodes), Workspace.of(runs, self.statistic.scale)
         if len(ordered := np.flatnonzero(is_wanted & ~is_categorical)):
             search_thresholds(runs, ordered, nodes, self._scoring, ties, self.is_multiway, work, found)

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from disttree.binning.sample import mix
 from disttree.growth.splits import Splits
 from disttree.histograms.layout import Layout
 from disttree.histograms.placement import GrowingTree
@@ -16,8 +17,14 @@ _BY_NODE = ("depth", "totals", "parent", "gain", "share", "below", "above")
 
 
 class Draft:
-    def __init__(self, layout: Layout, statistic: Statistic, root_depths: Array | None = None) -> None:
-        """A task that finishes several subtrees has a root for each."""
+    def __init__(
+        self,
+        layout: Layout,
+        statistic: Statistic,
+        root_depths: Array | None = None,
+        root_paths: Array | None = None,
+    ) -> None:
+        """Trees that grow together have a root each, as do the subtrees that one task finishes."""
         self.layout, self.statistic = layout, statistic
         self._name = uuid.uuid4().hex
         self.depth = np.zeros(1, np.int64) if root_depths is None else root_depths
@@ -26,6 +33,8 @@ class Draft:
         self.totals = np.zeros(
             (n_roots, statistic.n_groups, statistic.width), np.int64
         )  # the search fills them
+        # A key for each node that depends only on its root's and on the branches that lead to it.
+        self.path = np.zeros(n_roots, np.uint64) if root_paths is None else root_paths
         self.parent = np.full(n_roots, NONE)
         self.gain, self.share = np.zeros(n_roots), np.ones(n_roots)
         self.below, self.above = np.zeros((2, n_roots), np.int64)
@@ -44,6 +53,7 @@ class Draft:
         self.branching = Branching._make(state[name] for name in Branching._fields)
         for name in _BY_NODE:
             setattr(self, name, state[name])
+        self.path = np.zeros(len(self), np.uint64)  # a single tree draws nothing
 
     def add(self, splits: Splits) -> None:
         """Children are numbered in the order of the splits, and a later split may be of one of them.
@@ -76,10 +86,12 @@ class Draft:
         self.share = np.append(self.share, splits.child_share)
         self.parent = np.append(self.parent, np.repeat(nodes, n_children))
         self.depth = np.append(self.depth, np.zeros(n_new, np.int64))
-        _fill_depths(self.parent, n_old, self.depth)
+        self.path = np.append(self.path, np.zeros(n_new, np.uint64))
+        _fill_from_parents(self.parent, self.branching.first_child, n_old, self.depth, self.path)
 
 
 @inner
-def _fill_depths(parent: Array, first: int, depth: Array) -> None:
+def _fill_from_parents(parent: Array, first_child: Array, first: int, depth: Array, path: Array) -> None:
     for node in range(first, len(depth)):
         depth[node] = depth[parent[node]] + 1
+        path[node] = mix(~path[parent[node]] + np.uint64(node - first_child[parent[node]]))

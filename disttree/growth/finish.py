@@ -22,36 +22,39 @@ from disttree.progress import Tick
 
 
 def finish(
-    draft: Draft, is_split: Array, bins: Sequence[Bins], criterion: int, shards: Dataset[Shard]
-) -> Tree:
-    branching, kept = draft.branching.pruned(is_split)
-    statistic, totals, below, above = (
-        draft.statistic,
-        draft.totals[kept],
-        draft.below[kept],
-        draft.above[kept],
-    )
-    threshold = np.full(len(kept), None, object)
-    for _, own, nodes in _by_ordered_feature(branching, bins):
+    draft: Draft,
+    shapes: Sequence[tuple[Branching, Array]],
+    bins: Sequence[Bins],
+    criterion: int,
+    shards: Dataset[Shard],
+) -> list[Tree]:
+    """Trees that grew together share the last passes too."""
+    statistic, every = draft.statistic, np.concatenate([kept for _, kept in shapes])
+    value, impurity = np.zeros((2, len(draft)))
+    if isinstance(statistic, Medians):
+        value[every], impurity[every] = medians_and_deviations(draft, statistic, every, shards)
+    elif isinstance(statistic, Moments):
+        squares = sum_upward(shards.reduce(SquaresTask(draft.tree(), statistic), added), draft.parent)
+        value[every], impurity[every] = statistic.mean_and_variance(draft.totals[every], squares[every])
+    trees = []
+    for branching, kept in shapes:
+        threshold, totals = thresholds_of(draft, branching, kept, bins), draft.totals[kept]
+        if isinstance(statistic, Moments):
+            weight, rows = statistic.weights(totals), statistic.rows(totals)
+            share = np.minimum(weight / weight[0], 1.0)
+            trees.append(Tree(branching, threshold, rows, share, impurity[kept], value[kept, None]))
+        else:
+            trees.append(_class_tree(branching, threshold, totals, statistic, criterion))
+    return trees
+
+
+def thresholds_of(draft: Draft, branching: Branching, kept: Array, bins: Sequence[Bins]) -> Array:
+    below, above, threshold = draft.below[kept], draft.above[kept], np.full(len(kept), None, object)
+    for _, own, nodes in by_ordered_feature(branching, bins):
         threshold[nodes] = np.inf  # every value, against the missing ones
         nodes = nodes[below[nodes] < above[nodes]]
         threshold[nodes] = own.thresholds(below[nodes], above[nodes])
-    if not isinstance(statistic, Moments):
-        return _class_tree(branching, threshold, totals, statistic, criterion)
-    if isinstance(statistic, Medians):
-        value, impurity = medians_and_deviations(draft, statistic, kept, shards)
-    else:
-        squares = sum_upward(shards.reduce(SquaresTask(draft.tree(), statistic), added), draft.parent)
-        value, impurity = statistic.mean_and_variance(totals, squares[kept])
-    weight = statistic.weights(totals)
-    return Tree(
-        branching,
-        threshold,
-        statistic.rows(totals),
-        np.minimum(weight / weight[0], 1.0),
-        impurity,
-        value[:, None],
-    )
+    return threshold
 
 
 def finish_c45(
@@ -59,13 +62,13 @@ def finish_c45(
 ) -> Tree:
     """A threshold is the largest training value at or below the midpoint, so both route those rows alike."""
     cut = draft.below.copy()
-    for _, own, nodes in _by_ordered_feature(draft.branching, bins):
+    for _, own, nodes in by_ordered_feature(draft.branching, bins):
         cut[nodes] = own.midway(draft.below[nodes], draft.above[nodes])
     pruner = Pruner(draft.branching, cut, Trials(shards, draft.layout, draft.statistic), pruning)
     pruner.prune(tick)
     branching, kept = pruner.tree.pruned(pruner.tree.n_children > 0)
     cut, threshold = pruner.cut[kept], np.full(len(kept), None, object)
-    tests = list(_by_ordered_feature(branching, bins))
+    tests = list(by_ordered_feature(branching, bins))
     if keyed := {
         feature: nodes[np.argsort(cut[nodes])] for feature, own, nodes in tests if isinstance(own, ExactBins)
     }:
@@ -76,7 +79,7 @@ def finish_c45(
     return _class_tree(branching, threshold, pruner.totals[kept], draft.statistic, ENTROPY)
 
 
-def _by_ordered_feature(tree: Branching, bins: Sequence[Bins]) -> Iterator[tuple[int, OrderedBins, Array]]:
+def by_ordered_feature(tree: Branching, bins: Sequence[Bins]) -> Iterator[tuple[int, OrderedBins, Array]]:
     order = np.argsort(tree.feature, kind="stable")
     features, starts = np.unique(tree.feature[order], return_index=True)
     for feature, nodes in zip(features.tolist(), np.split(order, starts[1:]), strict=True):

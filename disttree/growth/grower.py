@@ -15,8 +15,8 @@ from disttree.growth.best_first import replay_best_first
 from disttree.growth.draft import Draft
 from disttree.growth.rules import StoppingRule
 from disttree.growth.splits import Splits
-from disttree.histograms.statistics import Moments
 from disttree.jit import Array
+from disttree.model.tree import Branching
 from disttree.progress import Progress, Tick, silent
 
 
@@ -26,10 +26,12 @@ class Search(Protocol):
 
 
 class Grower:
-    def __init__(self, draft: Draft, stop: StoppingRule, total_weight: float | None = None) -> None:
+    def __init__(
+        self, draft: Draft, stop: StoppingRule, total_weight: float | None = None, n_trees: int = 1
+    ) -> None:
         """`total_weight` is that of all the training rows; by default, the root's."""
         self.draft, self.stop, self.total_weight = draft, stop, total_weight
-        self.n_levels = 0
+        self.n_levels, self.n_trees = 0, n_trees
         self.open_nodes = self._searched = np.arange(len(draft))
         self.aside = self.open_nodes[:0]  # open too, but left for somebody else to finish
 
@@ -52,13 +54,15 @@ class Grower:
             self.open_nodes = candidates[self._may_split(candidates)]
             yield splits
 
-    @property
-    def is_split(self) -> Array:
-        """Which of the draft's splits belong in the tree."""
-        draft, most = self.draft, self.stop.max_leaves
-        if most is None:
-            return np.asarray(draft.branching.n_children > 0)
-        return replay_best_first(*draft.branching[:2], draft.gain, most)[0]
+    def shapes(self) -> list[tuple[Branching, Array]]:
+        """Each tree, with only the splits that belong in it, and its nodes' numbers in the draft."""
+        branching, most = self.draft.branching, self.stop.max_leaves
+        is_split = (
+            replay_best_first(*branching[:2], self.draft.gain, most)[0] if most else branching.n_children > 0
+        )
+        shapes = [branching.pruned(is_split, np.array([root])) for root in range(self.n_trees)]
+        self.check_size(self.n_trees * max(len(kept) for _, kept in shapes))
+        return shapes
 
     def state(self) -> dict[str, Array]:
         waiting = np.union1d(self.open_nodes, self.aside)
@@ -101,12 +105,10 @@ class Grower:
         """All that a node's totals can tell. Whether a numeric target is constant shows in the search."""
         statistic, totals = self.draft.statistic, self.draft.totals[nodes]
         allowed = self.stop.may_split(self.draft.depth[nodes], statistic.rows(totals))
-        if isinstance(statistic, Moments):
-            return allowed
-        return np.asarray(allowed & (np.count_nonzero(totals[:, :, 0], axis=1) > 1))
+        return np.asarray(allowed & statistic.may_be_mixed(totals))
 
     def check_size(self, n_nodes: int) -> None:
-        if n_nodes > self.stop.max_nodes:
+        if n_nodes > self.n_trees * self.stop.max_nodes:
             raise InputError(
                 f"The tree passed {self.stop.max_nodes:,} nodes. Limit it with `max_depth` (or, for CART, "
                 "`min_samples_leaf` or `max_leaf_nodes`), or raise `max_nodes`."

@@ -32,6 +32,9 @@ class HandOff:
     def takes(self, nodes: Array) -> Array:
         return np.asarray(self._are_cheaper_as_rows(nodes) | self._save_dear_passes(nodes))
 
+    def takes_all(self, nodes: Array) -> Array:
+        return np.full(len(nodes), self.takes(nodes).all())
+
     def _save_dear_passes(self, nodes: Array) -> bool:
         """Whether shuffling all these nodes once costs less than starting a pass for each level below."""
         draft, layout, shards = self._grower.draft, self._rule.layout, self._shards
@@ -64,6 +67,8 @@ class HandOff:
 
     def rounds(self, tick: Tick) -> Iterator[Splits]:
         """Grow the subtrees below the nodes that were set aside, giving each round's once grafted on."""
+        if not len(self._grower.aside):
+            return
         grower, draft, tree = self._grower, self._grower.draft, self._grower.draft.tree()
         is_large = ~self._are_cheaper_as_rows(grower.aside) & (self._shards.pass_bytes > 0)
         is_large &= not draft.statistic.has_fractions
@@ -77,7 +82,15 @@ class HandOff:
             roots = np.split(own, bounds[1:-1])
             finish = _FinishLarge if first < n_large else _Finish
             tasks = [
-                finish(self._rule, grower.stop, grower.total_weight, draft.depth[each]) for each in roots
+                finish(
+                    self._rule,
+                    grower.stop,
+                    grower.total_weight,
+                    grower.n_trees,
+                    draft.depth[each],
+                    draft.path[each],
+                )
+                for each in roots
             ]
             grown = self._shards.exchange(_Send(tree, own, bounds), tasks, part_of(tick, number, len(rounds)))
             for its_roots, splits in zip(roots, grown, strict=True):
@@ -117,12 +130,14 @@ class _Finish:
     rule: SplitRule
     stop: StoppingRule
     total_weight: float | None
+    n_trees: int
     root_depths: Array
+    root_paths: Array
 
     def __call__(self, pieces: Sequence[list[tuple[Shard, Placed]]]) -> Splits:
         shards, placed = zip(*(each for piece in pieces for each in piece), strict=True)
-        draft = Draft(self.rule.layout, self.rule.statistic, self.root_depths)
-        grower = Grower(draft, self.stop, self.total_weight)
+        draft = Draft(self.rule.layout, self.rule.statistic, self.root_depths, self.root_paths)
+        grower = Grower(draft, self.stop, self.total_weight, self.n_trees)
         search = LocalSearch(self.rule, draft, Shard.concatenate(shards), Placed.concatenate(placed))
         return Splits.concatenate(list(grower.levels(search)))
 
@@ -131,8 +146,8 @@ class _FinishLarge(_Finish):
     """One node that is still worth histograms. The task does for it what the driver does for the root."""
 
     def __call__(self, pieces: Sequence[list[tuple[Shard, Placed]]]) -> Splits:
-        draft = Draft(self.rule.layout, self.rule.statistic, self.root_depths)
-        grower = Grower(draft, self.stop, self.total_weight)
+        draft = Draft(self.rule.layout, self.rule.statistic, self.root_depths, self.root_paths)
+        grower = Grower(draft, self.stop, self.total_weight, self.n_trees)
         with ThreadEngine(1) as thread:
             shards = thread.spread([shard for piece in pieces for shard, _ in piece if len(shard)])
             hand_off = HandOff(shards, grower, self.rule)

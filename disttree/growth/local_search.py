@@ -63,7 +63,7 @@ class LocalSearch:
         add_by_node(slot * statistic.n_groups + groups, terms, totals.reshape(-1, statistic.width))
         self._draft.totals[nodes] = totals
         low, high = (extreme.reduceat(target, bounds[:-1]) for extreme in (np.minimum, np.maximum))
-        described = OpenNodes.of(nodes, totals, low, high, statistic)
+        described = OpenNodes.of(nodes, self._draft.path[nodes], totals, low, high, statistic)
 
         node, feature = np.divmod(np.arange(len(nodes) * n_features), n_features)
         start, stop = (feature * self._entries.shape[1] + ends[node] for ends in (bounds[:-1], bounds[1:]))

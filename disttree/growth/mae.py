@@ -30,7 +30,7 @@ class Mae(Cart):
         unsplit = np.zeros(len(nodes.number)) if scores is None else scores[:, :, 1].max(axis=1)
         return Ties(unsplit, _TOLERANCE * unsplit, 0.0)
 
-    def scan(self, runs: Runs, nodes: OpenNodes, found: Found) -> None:
+    def scan(self, runs: Runs, nodes: OpenNodes, found: Found, is_wanted: Array | None = None) -> None:
         work = Workspace.of(runs, self.statistic.scale)
         shared = (
             self._scoring,
@@ -39,7 +39,10 @@ class Mae(Cart):
             Peeling.of(len(work.position), self.statistic.scale),
             found,
         )
-        is_categorical, is_wanted = self.layout.is_categorical[runs.feature], nodes.is_mixed[runs.node]
+        is_categorical, is_wanted = (
+            self.layout.is_categorical[runs.feature],
+            self._wanted(runs, nodes, is_wanted),
+        )
         if len(ordered := np.flatnonzero(is_wanted & ~is_categorical)):
             _search_thresholds(runs, ordered, *shared)
         if len(categorical := np.flatnonzero(is_wanted & is_categorical)):

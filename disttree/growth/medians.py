@@ -5,7 +5,7 @@ reached, narrowed to the values that it holds.
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -19,7 +19,7 @@ from disttree.histograms import fixed_point
 from disttree.histograms.placement import GrowingTree
 from disttree.histograms.scale import Scale, weight_of
 from disttree.histograms.shard import Shard
-from disttree.histograms.statistics import Medians
+from disttree.histograms.statistics import Medians, Statistic
 from disttree.histograms.tasks import added, short_runs
 from disttree.jit import Array, inner
 from disttree.tuning import tuning
@@ -46,14 +46,14 @@ class _Walk:
 
     tree: GrowingTree
     parent: Array
-    statistic: Medians
+    statistic: Statistic
     nodes: Array
 
     def _rows(self, shards: Iterable[Shard]) -> Iterable[tuple[Array, Array, Array, Array, Array]]:
         slots = self.tree.slots(self.nodes)
         for shard in shards:
             placed = shard.placed(self.tree)
-            for rows in short_runs(len(shard)):
+            for rows in short_runs(len(placed.nodes)):
                 outcomes = shard.outcomes(placed, rows)
                 keys = _FLOATS.keys(pa.array(outcomes.target)).values
                 yield placed.nodes[rows], self.parent, slots, keys, self.statistic.terms(outcomes)
@@ -75,27 +75,35 @@ class _Walk:
         return out
 
 
+def quantiles(draft: Draft, nodes: Array, parent: Array, quantile: float, shards: Dataset[Shard]) -> Array:
+    """For a statistic whose weight has one digit. Rows count for the nodes that `parent` leads up to."""
+    excess = -draft.totals[nodes, 0, :2]
+    excess[:, 1] = np.clip(np.round(2 * quantile * excess[:, 1]).astype(np.int64), 2 * excess[:, 1] + 1, -1)
+    _, lower, upper = _select(_Walk(draft.tree(), parent, draft.statistic, nodes), excess, shards)
+    return np.asarray(lower / 2 + upper / 2)
+
+
+def _select(walk: _Walk, excess: Array, shards: Dataset[Shard]) -> tuple[Array, Array, Array]:
+    """The key and the target at which `excess` plus twice the weight reaches 0; and the next, if just so."""
+    scale, nodes, rows = walk.statistic.scale, walk.nodes, -excess[:, 0]
+    low, high = np.full(len(nodes), _KEYS.min), np.full(len(nodes), _KEYS.max)
+    next_value, is_even = high.copy(), np.zeros(len(nodes), bool)
+    room = max(_FEWEST_BUCKETS, tuning().histogram_bytes // (32 * (scale.weight_stop + 2)))
+    while len(open_ := np.flatnonzero(low < high)[: room // _FEWEST_BUCKETS]):
+        n_buckets = max(_FEWEST_BUCKETS, min(room // len(open_), _MOST_BUCKETS, 8 * rows[open_].max()))
+        task = partial(replace(walk, nodes=nodes[open_]).buckets, low[open_], high[open_], n_buckets)
+        _narrow(shards.reduce(task, _Buckets.merge), open_, scale, excess, low, high, next_value, is_even)
+    lower, upper = (_FLOATS.column(keys).to_numpy() for keys in (low, np.where(is_even, next_value, low)))
+    return low, lower, upper
+
+
 def medians_and_deviations(
     draft: Draft, statistic: Medians, nodes: Array, shards: Dataset[Shard]
 ) -> tuple[Array, Array]:
     """Where exactly half of the weight is reached, the median lies midway to the next value."""
-    tree, scale = draft.tree(), statistic.scale
-    low, high = np.full(len(nodes), _KEYS.min), np.full(len(nodes), _KEYS.max)
-    next_value, is_even = high.copy(), np.zeros(len(nodes), bool)
-    excess = -draft.totals[nodes, 0, : scale.weight_stop]  # twice the weight below `low`, less the whole
-    room = max(_FEWEST_BUCKETS, tuning().histogram_bytes // (32 * (scale.weight_stop + 2)))
-    while len(open_ := np.flatnonzero(low < high)[: room // _FEWEST_BUCKETS]):
-        n_buckets = max(
-            _FEWEST_BUCKETS,
-            min(room // len(open_), _MOST_BUCKETS, 8 * draft.totals[nodes[open_], 0, 0].max()),
-        )
-        task = partial(
-            _Walk(tree, draft.parent, statistic, nodes[open_]).buckets, low[open_], high[open_], n_buckets
-        )
-        _narrow(shards.reduce(task, _Buckets.merge), open_, scale, excess, low, high, next_value, is_even)
-
-    balances = shards.reduce(partial(_Walk(tree, draft.parent, statistic, nodes).balances, low), added)
-    lower, upper = (_FLOATS.column(keys).to_numpy() for keys in (low, np.where(is_even, next_value, low)))
+    walk = _Walk(draft.tree(), draft.parent, statistic, nodes)
+    keys, lower, upper = _select(walk, -draft.totals[nodes, 0, : statistic.scale.weight_stop], shards)
+    balances = shards.reduce(partial(walk.balances, keys), added)
     (weight, _), (net_weight, net_target) = (
         statistic.exact_sums(draft.totals[nodes]),
         statistic.exact_sums(balances),

@@ -15,6 +15,7 @@ from disttree.model.tree import NONE
 
 class OpenNodes(NamedTuple):
     number: Array  # in the draft
+    path: Array
     totals: Array
     centres: Array
     floats: Array
@@ -23,16 +24,18 @@ class OpenNodes(NamedTuple):
     is_mixed: Array  # has more than one class or target
 
     @staticmethod
-    def of(number: Array, totals: Array, low: Array, high: Array, statistic: Statistic) -> "OpenNodes":
+    def of(
+        number: Array, path: Array, totals: Array, low: Array, high: Array, statistic: Statistic
+    ) -> "OpenNodes":
         """`low` and `high` bound a numeric target."""
         spread, reach = np.zeros((2, len(number)))
-        is_mixed = np.count_nonzero(totals[:, :, 0], axis=1) > 1
+        is_mixed = statistic.may_be_mixed(totals)
         if isinstance(statistic, Moments):
             spread, is_mixed = statistic.target.units(high - low), low < high
             centre = statistic.centre_units(totals)
             reach = np.maximum(statistic.target.units(high) - centre, centre - statistic.target.units(low))
         return OpenNodes(
-            number, totals, statistic.centres(totals), statistic.floats(totals), spread, reach, is_mixed
+            number, path, totals, statistic.centres(totals), statistic.floats(totals), spread, reach, is_mixed
         )
 
     def take(self, nodes: Array) -> "OpenNodes":
@@ -59,6 +62,7 @@ class SplitRule(ABC):
     blank_scores: tuple[float, ...]  # of a feature that has not been scanned
     is_multiway = False  # a branch for each category, and none for what a node never saw
     scans_every_value = False  # no bin of a feature with keys can be ruled out
+    chooses_among_all = True  # so one feature's cost can rule another out
     scans_upward = False  # the order in which a long run's ranges must come
 
     def __init__(self, layout: Layout, statistic: Statistic) -> None:

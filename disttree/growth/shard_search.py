@@ -36,9 +36,8 @@ class ShardSearch:
     ) -> None:
         self._shards, self._draft, self._rule, self._stop, self._threads = shards, draft, rule, stop, threads
         statistic = draft.statistic
-        self._sorted = (
-            BracketedSearch(shards, rule, threads) if statistic.keeps_targets else SortedSearch(shards, rule)
-        )
+        has_brackets = statistic.keeps_targets and rule.chooses_among_all
+        self._sorted = BracketedSearch(shards, rule, threads) if has_brackets else SortedSearch(shards, rule)
         self._bin_bytes = statistic.n_groups * statistic.width * np.dtype(statistic.dtype).itemsize
         if (largest := self._bin_bytes * int(draft.layout.n_codes.max())) > _LARGEST_HISTOGRAM_BYTES:
             raise InputError(
@@ -110,10 +109,13 @@ class ShardSearch:
         batch.assemble(part, counted.histograms, retained, histograms)
         retaining.keep(numbers, histograms)
         totals = histograms[:, :, : block.start[1]].sum(axis=2)
-        if numbers[0] and not np.array_equal(totals[:, :, 0], self._draft.totals[numbers, :, 0]):
+        is_root = self._draft.parent[numbers[0]] < 0
+        if not is_root and not np.array_equal(totals[:, :, 0], self._draft.totals[numbers, :, 0]):
             raise data_changed()  # a lost shard was made again, from other rows
         self._draft.totals[numbers] = totals
-        nodes = OpenNodes.of(numbers, totals, counted.low[part], counted.high[part], rule.statistic)
+        nodes = OpenNodes.of(
+            numbers, self._draft.path[numbers], totals, counted.low[part], counted.high[part], rule.statistic
+        )
         slots = survey.describe(nodes)
         if rule.statistic.keeps_targets:
             return whole_ranges(numbers, rule.statistic.rows(totals), block.features, rule.statistic.width)

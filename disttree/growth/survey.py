@@ -13,7 +13,9 @@ class Survey:
         self.scores = rule.unscanned(len(numbers), rule.layout.n_features)
         statistic, zeros = rule.statistic, np.zeros(len(numbers))
         totals = np.zeros((len(numbers), statistic.n_groups, statistic.width), np.int64)
-        self.nodes = OpenNodes.of(numbers.copy(), totals, zeros, zeros, statistic)
+        self.nodes = OpenNodes.of(
+            numbers.copy(), np.zeros(len(numbers), np.uint64), totals, zeros, zeros, statistic
+        )
         self._offers = [Splits.none(totals)]
 
     def slots(self, numbers: Array) -> Array:

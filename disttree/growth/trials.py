@@ -140,6 +140,7 @@ class _Step:
 
     def _waiting(self, shard: Shard) -> Placed:
         """The entries as the step before left them, worked out again if this shard did not see it."""
+        waiting: Placed
         name, level, waiting = shard.head_starts.get("trial", ("", 0, self.forest.at_root(0)))
         if name != self.forest.name or level >= self.level:
             waiting = self._go_on(shard, self._enter(shard), [])[1]

@@ -6,6 +6,7 @@ rows be summed digit by digit with no carries, so plain array addition merges an
 
 import math
 from dataclasses import dataclass
+from fractions import Fraction
 
 import numpy as np
 
@@ -90,3 +91,24 @@ def to_integers(numbers: Array) -> Array:
     for place in range(numbers.shape[1] - 2, -1, -1):
         total = total * (1 << DIGIT_BITS) + numbers[:, place].astype(object)
     return np.asarray(total)
+
+
+def exact_sum(values: Array) -> Fraction:
+    """Of up to 2**31 finite floats, without rounding: mantissas are added up for each exponent."""
+    sums = np.zeros((2048, 2), np.int64)
+    _add_by_exponent(np.ascontiguousarray(values, np.float64).reshape(-1).view(np.int64), sums)
+    used = np.flatnonzero(sums.any(axis=1))
+    parts = (
+        ((high << 27) + low) << max(at, 1)
+        for at, (low, high) in zip(used.tolist(), sums[used].tolist(), strict=True)
+    )
+    return Fraction(sum(parts), 1 << 1075)
+
+
+@kernel
+def _add_by_exponent(floats_as_bits: Array, sums: Array) -> None:
+    for bits in floats_as_bits:
+        exponent = np.uint64((bits >> 52) & 0x7FF)
+        mantissa = ((bits & ((1 << 52) - 1)) | (int(exponent > 0) << 52)) * (1 | (bits >> 63))
+        sums[exponent, 0] += mantissa & ((1 << 27) - 1)
+        sums[exponent, 1] += mantissa >> 27

@@ -60,6 +60,10 @@ class Statistic(ABC):
     def rows(totals: Array) -> Array:
         return np.asarray(totals[:, :, 0].sum(axis=1))
 
+    def may_be_mixed(self, totals: Array) -> Array:
+        """False where the totals alone show that a node's rows all have one outcome."""
+        return self.rows(totals) > 1
+
     @abstractmethod
     def groups(self, target: Array) -> Array:
         """Each row's group."""
@@ -92,6 +96,9 @@ class ClassCounts(Statistic):
 
     def groups(self, target: Array) -> Array:
         return target
+
+    def may_be_mixed(self, totals: Array) -> Array:
+        return np.asarray(np.count_nonzero(totals[:, :, 0], axis=1) > 1)
 
     def centres(self, totals: Array) -> Array:
         return np.empty((len(totals), 0), np.int64)
@@ -162,12 +169,15 @@ class Moments(Statistic):
         weight, total = (fixed_point.to_integers(totals[:, 0, each]) for each in places)
         return weight, total
 
+    def means(self, totals: Array) -> Array:
+        weight, total = self.exact_sums(totals)
+        return np.asarray(np.ldexp((total / weight).astype(np.float64), self.target.exponent))
+
     def mean_and_variance(self, totals: Array, squares: Array) -> tuple[Array, Array]:
         """Both correctly rounded: a constant target gives itself and exactly 0."""
         (weight, first), second = self.exact_sums(totals), fixed_point.to_integers(squares)
-        mean = (first / weight).astype(np.float64)
         variance = ((weight * second - first * first) / (weight * weight)).astype(np.float64)
-        return np.ldexp(mean, self.target.exponent), np.ldexp(variance, 2 * self.target.exponent)
+        return self.means(totals), np.ldexp(variance, 2 * self.target.exponent)
 
 
 class Medians(Moments):

@@ -53,16 +53,14 @@ class CountTask:
         for shard in shards:
             placed = shard.placed(self.tree)
             if isinstance(statistic, Moments):
-                widen_ranges(placed.nodes, watch_slots, shard.target, low, high)
+                widen_ranges(placed.nodes, watch_slots, shard.targets_of(placed), low, high)
             labels = self._groups(shard, placed, count_slots)
             entries, cells = group_rows(placed.nodes, count_slots, labels, len(out), statistic.n_groups)
             self._accumulate(shard, placed, entries, cells, out.reshape(-1, *out.shape[2:]))
         return Counted(out, low[:-1], high[:-1])
 
     def _groups(self, shard: Shard, placed: Placed, slots: Array) -> Array:
-        if isinstance(self.statistic, Moments):
-            return NO_LABELS
-        return shard.target if placed.rows is None else shard.target.take(placed.rows)
+        return shard.targets_of(placed) if self.statistic.n_groups > 1 else NO_LABELS
 
     def _tiles(self, shard: Shard) -> Iterator[tuple[Array, int, Array]]:
         """A matrix of codes, a first column in it, and where the bins of the next columns start."""
@@ -94,6 +92,14 @@ def add_totals(statistic: Statistic, shard: Shard, placed: Placed, out: Array) -
         add_by_node(cells, statistic.terms(outcomes), out.reshape(-1, statistic.width))
 
 
+def totals_of(statistic: Statistic, shards: Iterable[Shard]) -> Array:
+    """Of all the rows, as one node."""
+    out = np.zeros((1, statistic.n_groups, statistic.width), np.int64)
+    for shard in shards:
+        add_totals(statistic, shard, Placed(np.zeros(len(shard), np.int32)), out)
+    return out
+
+
 @dataclass(frozen=True)
 class SquaresTask:
     """Sum the weighted squares of the target in each leaf."""
@@ -105,7 +111,7 @@ class SquaresTask:
         out = np.zeros((len(self.tree), self.moments.square_width), np.int64)
         for shard in shards:
             placed = shard.placed(self.tree)
-            for rows in short_runs(len(shard)):
+            for rows in short_runs(len(placed.nodes)):
                 squares = self.moments.squares(shard.outcomes(placed, rows))
                 add_by_node(placed.nodes[rows].astype(np.int64), squares, out)
         return out

@@ -16,7 +16,8 @@ from pathlib import Path
 import numpy as np
 
 from disttree.atomic import check_file_output, replacing_file
-from disttree.binning.sample import add_to_hashes, checksum
+from disttree.binning.sample import checksum
+from disttree.engines import Dataset
 from disttree.errors import InputError, reason, warn
 from disttree.histograms.shard import Shard
 from disttree.jit import Array
@@ -38,10 +39,19 @@ def checkpoint_file(folder: str | os.PathLike[str]) -> str:
 
 
 class Checkpoint:
-    def __init__(self, path: str, job: Encoded, parameters: Parameters, tick: Tick) -> None:
+    def __init__(
+        self,
+        path: str,
+        job: Encoded,
+        parameters: Parameters,
+        tick: Tick,
+        validation: Dataset[Shard] | None = None,
+    ) -> None:
         self._path, self._began = path, time.time()
         settings = [parameters.algorithm, parameters.is_regression, parameters.as_json()]
         self._identity = {"parameters": _digest(settings), "data": _data_digest(job, tick)}
+        if validation is not None:
+            self._identity["data"] += f"{validation.reduce(_checksum_of, int.__add__) % 2**64:016x}"
 
     def load(self) -> State | None:
         try:
@@ -121,15 +131,4 @@ def _data_digest(job: Encoded, tick: Tick) -> str:
 
 
 def _checksum_of(shards: Iterable[Shard]) -> int:
-    total = 0
-    for shard in shards:
-        hashes, (narrow, wide, keys) = np.zeros(len(shard), np.uint64), shard.codes
-        outcomes = [
-            each.astype(np.float64) + 0.0 for each in (shard.target, shard.weight) if each is not None
-        ]
-        for index, column in enumerate(
-            (*narrow.T, *wide.T, *keys, *(each.view(np.int64) for each in outcomes))
-        ):
-            add_to_hashes(hashes, str(index), column.astype(np.int64), None)
-        total += checksum(hashes)
-    return total
+    return sum(checksum(shard.row_hashes()) for shard in shards)

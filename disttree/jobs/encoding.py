@@ -13,15 +13,16 @@ from disttree.binning.labelled import FILTERED, Labelling, account
 from disttree.binning.plan import BinningOptions, Plan, make_plan, require_rows
 from disttree.binning.summaries import Span
 from disttree.engines import Dataset, Engine, ThreadEngine, choose_engine
-from disttree.engines.spill import keep_within
+from disttree.engines.spill import Keeper
 from disttree.errors import InputError
+from disttree.histograms.identity import with_numbered_copies
 from disttree.histograms.layout import Layout
 from disttree.histograms.shard import EncodeTask, Shard
 from disttree.histograms.statistics import ClassCounts, FractionalCounts, Medians, Moments, Statistic
 from disttree.impurity import ABSOLUTE_ERROR
 from disttree.jit import Array
 from disttree.jobs.class_weights import class_weights, weights_by_value
-from disttree.jobs.memory import readers_within, reading_within, spill_budget, working_within
+from disttree.jobs.memory import held_at_most, readers_within, reading_within, working_within
 from disttree.jobs.parameters import Parameters, Resources
 from disttree.jobs.roles import Outcome, choose_features, column_names, find_outcome, testable
 from disttree.journal import note
@@ -45,6 +46,13 @@ class Encoded:
     target_name: str | None
     driver_threads: Engine
     left_out: dict[str, int]  # rows, by the reason
+    engine: Engine
+    keeper: Keeper  # for further data sets
+    shard_rows: int
+
+    @property
+    def n_processes(self) -> int:
+        return self.engine.n_processes
 
 
 @dataclass(frozen=True)
@@ -80,20 +88,24 @@ def encoded(
     ):
         first = planned(source, outcome, parameters, engine, limit, progress)
         plan, target_type = first.plan, first.types[outcome.target]
-        encoder, n_bytes, tick = (
-            plan.encoder(first.schema),
-            plan.n_rows * row_bytes(plan),
-            partial(progress, "encode"),
-        )
-        encode = _encode_task(plan, first.labelling, encoder, target_type, engine)
+        encoder, per_row = plan.encoder(first.schema), row_bytes(plan) + _ensemble_bytes(plan, parameters)
+        encode = _encode_task(plan, first.labelling, encoder, target_type, engine, per_row)
+        if parameters.draws_rows:
+            encode = replace(encode, identified_by=[bins.feature for bins in plan.bins])
         statistic = _statistic(parameters, plan, first.class_weights, encode.weight)
-        budget, share = spill_budget(limit, n_bytes, engine), n_bytes // engine.n_processes
-        held = share if budget is None else min(share, budget.held_bytes)
+        n_bytes = plan.n_rows * per_row
+        most, share = held_at_most(limit, n_bytes, engine), n_bytes // engine.n_processes
+        held = share if most is None else min(share, most)
+        is_resident = held == share and not engine.spills_by_itself
         note(encoded_bytes=n_bytes, spilled_bytes=(share - held) * engine.n_processes)
         with working_within(limit, held, engine):
-            keep = first.partitions.keep if budget is None else partial(keep_within, budget, first.partitions)
+            shards = Keeper(most, is_resident).keep(first.partitions, encode, partial(progress, "encode"))
+            keeper = Keeper(most and most * is_resident, is_resident)
+            if parameters.draws_rows:
+                shards = with_numbered_copies(shards, plan.n_rows, per_row, keeper)
+                progress("copies", 1.0)
             yield Encoded(
-                keep(encode, tick),
+                shards,
                 plan,
                 Layout.of(plan.bins, encoder),
                 statistic,
@@ -101,6 +113,9 @@ def encoded(
                 outcome.target_name,
                 driver_threads,
                 first.left_out,
+                engine,
+                keeper,
+                encode.shard_rows,
             )
 
 
@@ -149,13 +164,18 @@ def row_bytes(plan: Plan) -> int:
     return len(plan.bins) + sum(is_wide) + 8 * n_keys + outcome + 4
 
 
+def _ensemble_bytes(plan: Plan, parameters: Parameters) -> int:
+    """A row's identity; and for each boosted score, itself, a snapshot, two derivatives and a place."""
+    n_classes = len(plan.target.classes or ())
+    n_scores = (n_classes if n_classes > 2 else 1) * (parameters.algorithm == "boosting")
+    return 8 * parameters.draws_rows + 40 * n_scores
+
+
 def _encode_task(
-    plan: Plan, labelling: Labelling, encoder: Encoder, target_type: pa.DataType, engine: Engine
+    plan: Plan, labelling: Labelling, encoder: Encoder, target_type: pa.DataType, engine: Engine, per_row: int
 ) -> EncodeTask:
     weights = plan.weight_span
-    shard_rows = min(
-        tuning().shard_bytes // (len(plan.bins) + 8), 4 * tuning().shard_bytes // row_bytes(plan)
-    )
+    shard_rows = min(tuning().shard_bytes // (len(plan.bins) + 8), 4 * tuning().shard_bytes // per_row)
     return EncodeTask(
         labelling,
         encoder,

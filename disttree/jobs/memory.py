@@ -5,7 +5,6 @@ from contextlib import AbstractContextManager
 from numbers import Real
 
 from disttree.engines import Engine
-from disttree.engines.spill import Budget
 from disttree.errors import InputError
 from disttree.tuning import tuned, tuning
 
@@ -46,15 +45,15 @@ def readers_within(limit: int | None, reader_bytes: int) -> int | None:
     return max(1, limit // (2 * reader_bytes)) if limit and reader_bytes else None
 
 
-def spill_budget(limit: int | None, shard_bytes: int, engine: Engine) -> Budget | None:
+def held_at_most(limit: int | None, shard_bytes: int, engine: Engine) -> int | None:
     """How much of the shards each process may hold. Without a limit, they spill only if they must."""
     share = shard_bytes // engine.n_processes
     if engine.spills_by_itself:
         return None
     if limit is not None:  # even if they fit now, since a survivor takes on the lost workers' shards
-        return Budget(limit // 2 if share <= limit // 2 else limit // 4)
+        return limit // 2 if share <= limit // 2 else limit // 4
     available = engine.memory_bytes
-    return Budget(available // 3) if available and share > available // 2 else None
+    return available // 3 if available and share > available // 2 else None
 
 
 def working_within(limit: int | None, held_bytes: int, engine: Engine) -> AbstractContextManager[None]:
@@ -66,6 +65,7 @@ def working_within(limit: int | None, held_bytes: int, engine: Engine) -> Abstra
     room = max(_LEAST_ROOM, (limit - held) // threads)
     sizes = {"histogram_bytes": room // 6, "block_bytes": room // 48, "exchange_values": room // 512}
     sizes["large_node_bytes"] = room // 8
+    sizes["placement_bytes"] = room * threads // 8
     sizes = {name: min(size, getattr(tuning(), name)) for name, size in sizes.items()}
     return tuned(
         **sizes, retained_bytes=min(room * threads // 10, tuning().retained_bytes), most_rounds=1 << 62

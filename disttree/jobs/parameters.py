@@ -26,19 +26,32 @@ REGRESSION_CRITERIA = {
     "absolute_error": impurity.ABSOLUTE_ERROR,
     "mae": impurity.ABSOLUTE_ERROR,
 }
+REGRESSION_LOSSES = ("squared_error", "absolute_error", "quantile")
 MOST_CATEGORIES = 65_000
 
 _SHARED = ("max_depth", "class_weight", "max_bins", "max_categories", "max_nodes", "features", "categorical")
 _CART_ONLY = ("criterion", "min_impurity_decrease", "max_leaf_nodes", "ccp_alpha")
+_ENSEMBLE = ("n_estimators", "max_features", "random_state", "min_samples_split", "min_samples_leaf")
+_EARLY_STOPPING = ("validation_fraction", "n_iter_no_change", "tol")
+_BOOSTING = ("loss", "alpha", "learning_rate", "l2_regularization", "subsample", *_EARLY_STOPPING)
 PARAMETERS_OF = {
     "cart": (*_CART_ONLY, "min_samples_split", "min_samples_leaf", *_SHARED),
     "id3": ("min_samples_split", *_SHARED),
     "c45": ("confidence", "min_samples_leaf", "prune", "subtree_raising", "min_gap", *_SHARED),
+    "forest": (*_ENSEMBLE, *_CART_ONLY, "bootstrap", "max_samples", "oob_score", *_SHARED),
+    "boosting": (
+        *_ENSEMBLE,
+        *_BOOSTING,
+        "max_leaf_nodes",
+        *(name for name in _SHARED if name != "class_weight"),
+    ),
 }
 DEFAULTS_OF: dict[str, dict[str, Any]] = {  # where they differ from those below
     "cart": {},
     "id3": {"max_bins": None},
     "c45": {"max_bins": None, "min_samples_leaf": 2},
+    "forest": {"max_features": "default"},
+    "boosting": {"max_depth": 3},
 }
 
 
@@ -88,9 +101,23 @@ class Parameters:
     max_nodes: int = 10_000_000
     features: Iterable[str | int] | None = None
     categorical: Iterable[str | int] | None = None
+    n_estimators: int = 100
+    max_features: float | str | None = None
+    random_state: int | None = None
+    bootstrap: bool = True
+    max_samples: float | None = None
+    oob_score: bool = False
+    loss: str = "default"
+    alpha: float = 0.9
+    learning_rate: float = 0.1
+    l2_regularization: float = 0.0
+    subsample: float = 1.0
+    validation_fraction: float = 0.1
+    n_iter_no_change: int | None = None
+    tol: float = 1e-4
 
     def __post_init__(self) -> None:
-        if self.is_regression and self.algorithm != "cart":
+        if self.is_regression and self.algorithm in ("id3", "c45"):
             raise InputError(f"{self.algorithm} only classifies. Use cart for regression.")
         if self.is_regression and self.class_weight is not None:
             raise InputError(
@@ -98,7 +125,11 @@ class Parameters:
             )
         if isinstance(self.criterion, str) and self.criterion == "default":
             usual = (
-                "squared_error" if self.is_regression else "gini" if self.algorithm == "cart" else "entropy"
+                "squared_error"
+                if self.is_regression
+                else "entropy"
+                if self.algorithm in ("id3", "c45")
+                else "gini"
             )
             object.__setattr__(self, "criterion", usual)
         task = "regression" if self.is_regression else "classification"
@@ -128,6 +159,57 @@ class Parameters:
             self._require("class_weight", is_valid, "None, 'balanced' or a dict from class to weight")
         for name in ("features", "categorical"):
             object.__setattr__(self, name, self._column_list(name))
+        self._check_ensemble()
+
+    def _check_ensemble(self) -> None:
+        losses = REGRESSION_LOSSES if self.is_regression else ("log_loss",)
+        for name, usual in (("loss", losses[0]), ("max_features", 1.0 if self.is_regression else "sqrt")):
+            if isinstance(getattr(self, name), str) and getattr(self, name) == "default":
+                object.__setattr__(self, name, usual)
+        if isinstance(self.random_state, np.random.RandomState):
+            object.__setattr__(self, "random_state", int(self.random_state.randint(2**31)))
+        self._require("loss", isinstance(self.loss, str) and self.loss in losses, f"one of {listed(losses)}")
+        self._whole("n_estimators", 1)
+        self._whole("random_state", 0, optional=True)
+        self._whole("n_iter_no_change", 1, optional=True)
+        for name, words in (("max_features", ("sqrt", "log2")), ("max_samples", ())):
+            value = getattr(self, name)
+            is_amount = value >= 1 if is_whole(value) else _is_real(value) and 0 < value <= 1
+            wanted = f"a whole number, a fraction, {''.join(f'{word!r}, ' for word in words)}or None"
+            self._require(
+                name, is_amount or value is None or (isinstance(value, str) and value in words), wanted
+            )
+        for name in ("bootstrap", "oob_score"):
+            self._require(name, isinstance(getattr(self, name), bool | np.bool_), "True or False")
+        self._require("max_samples", self.bootstrap or self.max_samples is None, "None without `bootstrap`")
+        self._require("oob_score", self.bootstrap or not self.oob_score, "False without `bootstrap`")
+        for name in ("alpha", "validation_fraction"):
+            self._require(
+                name, _is_real(getattr(self, name)) and 0 < getattr(self, name) < 1, "between 0 and 1"
+            )
+        for name in ("l2_regularization", "tol"):
+            self._require(
+                name, _is_real(getattr(self, name)) and 0 <= getattr(self, name) < 1e100, "0 or more"
+            )
+        self._require(
+            "subsample", _is_real(self.subsample) and 0 < self.subsample <= 1, "above 0 and at most 1"
+        )
+        is_valid = _is_real(self.learning_rate) and 0 < self.learning_rate <= 100
+        self._require("learning_rate", is_valid, "above 0 and at most 100")
+
+    @property
+    def draws_rows(self) -> bool:
+        if self.algorithm == "boosting":
+            return bool(self.subsample < 1 or self.n_iter_no_change)
+        return self.algorithm == "forest" and bool(self.bootstrap)
+
+    def n_drawn(self, n_features: int) -> int:
+        """`max_features` as a number."""
+        wanted = self.max_features
+        if isinstance(wanted, str):
+            wanted = math.isqrt(n_features) if wanted == "sqrt" else n_features.bit_length() - 1
+        count = n_features if wanted is None else wanted if is_whole(wanted) else wanted * n_features
+        return min(max(1, int(count)), n_features)
 
     @property
     def _criteria(self) -> dict[str, int]:
@@ -162,8 +244,7 @@ class Parameters:
             values["class_weight"] = [
                 [_plain(key), float(weight)] for key, weight in self.class_weight.items()
             ]
-        if self.is_regression:
-            del values["class_weight"]
+        values.pop("class_weight" if self.is_regression else "alpha", None)
         return values
 
 

@@ -3,30 +3,29 @@
 from dataclasses import dataclass, replace
 from functools import partial
 
-import numpy as np
-
 from disttree.binning.plan import Plan
 from disttree.columns.words import value_words
 from disttree.errors import warn
 from disttree.growth.c45 import C45, NEIGHBOURS, TOO_CLOSE
-from disttree.growth.cart import Cart
 from disttree.growth.cost_complexity import WeakestLinks
 from disttree.growth.draft import Draft
 from disttree.growth.error_pruning import ErrorPruning
 from disttree.growth.finish import finish, finish_c45
 from disttree.growth.grower import Grower
 from disttree.growth.hand_off import HandOff
-from disttree.growth.id3 import Id3
-from disttree.growth.mae import Mae
-from disttree.growth.rules import SplitRule, StoppingRule
 from disttree.growth.shard_search import ShardSearch
 from disttree.histograms.shard import data_changed
-from disttree.histograms.statistics import Medians, Moments
 from disttree.jit import Array
+from disttree.jobs.boosting import boost
 from disttree.jobs.checkpoint import Checkpoint, checkpoint_file
 from disttree.jobs.encoding import Encoded, encoded
-from disttree.jobs.parameters import Parameters, Resources, row_count
+from disttree.jobs.forest import grow_forest
+from disttree.jobs.grove import Grove
+from disttree.jobs.parameters import Parameters, Resources
+from disttree.jobs.rules import split_rule, stopping_rule
+from disttree.jobs.validation import encode_validation
 from disttree.journal import announce, note
+from disttree.model.ensemble import Ensemble, Fitted
 from disttree.model.model import Model
 from disttree.model.tree import Tree
 from disttree.progress import Progress, silent
@@ -34,7 +33,7 @@ from disttree.progress import Progress, silent
 
 @dataclass(frozen=True)
 class Fit:
-    model: Model
+    model: Fitted
     rows: int
     left_out: dict[str, int]  # rows, by the reason
 
@@ -46,24 +45,46 @@ def train(
     parameters: Parameters,
     resources: Resources,
     progress: Progress = silent,
+    validation: tuple[object, object, object] | None = None,
 ) -> Fit:
+    """`validation` is other data, its target and its weight, for boosting to score after each round."""
     path = None if resources.checkpoint is None else checkpoint_file(resources.checkpoint)
     with encoded(data, y, sample_weight, parameters, resources, progress) as job:
-        _warn_of_one_class(job.plan)
-        checkpoint = (
-            None if path is None else Checkpoint(path, job, parameters, partial(progress, "checksum"))
+        held = (
+            None
+            if validation is None
+            else encode_validation(job, *validation, partial(progress, "validation"))
         )
-        tree = _grow(job, parameters, checkpoint, progress)
-    if parameters.ccp_alpha:
-        tree = WeakestLinks.of(tree).pruned(parameters.ccp_alpha)
-    shares, target = job.plan.missing_shares, replace(job.plan.target, name=job.target_name)
-    features = tuple(replace(bins.feature, missing_share=shares[bins.feature.name]) for bins in job.plan.bins)
-    model = Model(features, target, tree, job.columns, parameters.algorithm, parameters.as_json())
+        tick = partial(progress, "checksum")
+        checkpoint = (
+            None if path is None else Checkpoint(path, job, parameters, tick, held.shards if held else None)
+        )
+        shares, target = job.plan.missing_shares, replace(job.plan.target, name=job.target_name)
+        features = tuple(
+            replace(bins.feature, missing_share=shares[bins.feature.name]) for bins in job.plan.bins
+        )
+        described = (job.columns, parameters.algorithm, parameters.as_json())
+        if parameters.algorithm != "boosting":
+            _warn_of_one_class(job.plan)
+        if parameters.algorithm not in ("forest", "boosting"):
+            tree = _grow(job, parameters, checkpoint, progress)
+            tree = WeakestLinks.of(tree).pruned(parameters.ccp_alpha) if parameters.ccp_alpha else tree
+            return Fit(Model(features, target, tree, *described), job.plan.n_rows, job.left_out)
+        grove = Grove(checkpoint)
+        if parameters.algorithm == "forest":
+            grow_forest(job, parameters, grove, progress)
+        else:
+            boost(job, parameters, held, grove, progress)
+    model = Ensemble(features, target, tuple(grove.trees), *described, grove.prior, grove.history)
     return Fit(model, job.plan.n_rows, job.left_out)
 
 
 def _grow(job: Encoded, parameters: Parameters, checkpoint: Checkpoint | None, progress: Progress) -> Tree:
-    draft, (rule, stop) = Draft(job.layout, job.statistic), _rules(job, parameters)
+    draft, rule, stop = (
+        Draft(job.layout, job.statistic),
+        split_rule(job, parameters),
+        stopping_rule(job, parameters),
+    )
     grower, search = Grower(draft, stop), ShardSearch(job.shards, draft, rule, stop, job.driver_threads)
     hand_off = HandOff(job.shards, grower, rule)
     if checkpoint is not None and (state := checkpoint.load()) is not None:
@@ -82,37 +103,16 @@ def _grow(job: Encoded, parameters: Parameters, checkpoint: Checkpoint | None, p
     for _ in grower.levels(search, None if stop.max_leaves else hand_off.takes, progress):
         save()
     search.forget_histograms()
-    for _ in hand_off.rounds(partial(progress, "subtrees")) if len(grower.aside) else ():
+    for _ in hand_off.rounds(partial(progress, "subtrees")):
         save()
     save(is_finished=True)
     if not isinstance(rule, C45):
-        return finish(draft, grower.is_split, job.plan.bins, parameters.criterion_code, job.shards)
+        return finish(draft, grower.shapes(), job.plan.bins, parameters.criterion_code, job.shards)[0]
     _warn_of_hidden_values(job.plan, search.root_scores, parameters.min_gap)
     pruning = ErrorPruning(
         parameters.confidence if parameters.prune else None, bool(parameters.subtree_raising)
     )
     return finish_c45(draft, job.plan.bins, pruning, job.shards, partial(progress, "prune"))
-
-
-def _rules(job: Encoded, parameters: Parameters) -> tuple[SplitRule, StoppingRule]:
-    layout, statistic, n_rows = job.layout, job.statistic, job.plan.n_rows
-    min_leaf_rows = row_count(parameters.min_samples_leaf, n_rows)
-    stop = StoppingRule(parameters.max_depth, max_nodes=parameters.max_nodes)
-    if parameters.algorithm == "c45":
-        min_weight = max(min_leaf_rows, parameters.min_samples_leaf)  # which may pass the number of rows
-        return C45(layout, statistic, job.plan.bins, n_rows, min_weight, parameters.min_gap), stop
-    min_gain = float(parameters.min_impurity_decrease)
-    if isinstance(statistic, Moments):
-        with np.errstate(over="ignore"):
-            min_gain = float(np.ldexp(min_gain, -statistic.power * statistic.target.exponent))
-    stop = replace(
-        stop,
-        min_rows=max(row_count(parameters.min_samples_split, n_rows), 2 * min_leaf_rows),
-        min_gain=min_gain,
-        max_leaves=parameters.max_leaf_nodes and min(int(parameters.max_leaf_nodes), n_rows),
-    )
-    kind = Id3 if parameters.algorithm == "id3" else Mae if isinstance(statistic, Medians) else Cart
-    return kind(layout, statistic, parameters.criterion_code, min_leaf_rows), stop
 
 
 def _warn_of_one_class(plan: Plan) -> None:
