@@ -87,19 +87,20 @@ class LogLoss(Loss):
 @inner
 def _fill_logistic_derivatives(label: Array, score: Array, gradient: Array, hessian: Array) -> None:
     for row in range(len(label)):
-        odds = exp_of_negative(-abs(score[row]))
+        own, sign = score[row], 1.0 - 2.0 * label[row]
+        odds = exp_of_negative(-abs(own))
         larger = 1.0 / (1.0 + odds)
         smaller = odds * larger
-        is_right = (score[row] > 0) == (label[row] > 0)
-        gradient[row] = (smaller if is_right else larger) * (-1.0 if label[row] else 1.0)
+        gradient[row] = sign * (smaller if own * sign < 0 else larger)
         hessian[row] = smaller * larger
 
 
 @inner
 def _fill_logistic_losses(label: Array, score: Array, out: Array) -> None:
     for row in range(len(label)):
-        against = -score[row] if label[row] else score[row]
-        out[row] = max(against, 0.0) + _LN2 * log2(1.0 + exp_of_negative(-abs(against)))
+        out[row] = 1.0 + exp_of_negative(-abs(score[row]))
+    for row in range(len(label)):  # two short loops, whose long chains of steps overlap better
+        out[row] = max(score[row] * (1.0 - 2.0 * label[row]), 0.0) + _LN2 * log2(out[row])
 
 
 @inner

@@ -4,6 +4,7 @@ Only `out` changes, and only by integer addition, so the order of rows and shard
 are unsigned, which spares numba's test for a negative index in the innermost loops.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ LANES = 4
 """Terms are padded to a multiple of this many int64s, and added a vector at a time."""
 
 NO_LABELS = np.empty(0, np.int32)
-_LOOK_AHEAD = 16
+LOOK_AHEAD = 16
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -39,6 +40,21 @@ def _add_lanes(_: Any, target: Any, at: Any, source: Any, source_at: Any) -> Any
 
 
 @intrinsic  # type: ignore[untyped-decorator]
+def add_pair(_: Any, target: Any, at: Any, first: Any, second: Any) -> Any:
+    """target.flat[at : at + 2] += (first, second)"""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        pair = ir.Constant(ir.VectorType(ir.IntType(64), 2), None)
+        for lane in range(2):
+            pair = builder.insert_element(pair, arguments[2 + lane], ir.IntType(32)(lane))
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        pointer = builder.bitcast(builder.gep(data, [arguments[1]]), pair.type.as_pointer())
+        builder.store(builder.add(builder.load(pointer, align=8), pair), pointer, align=8)
+
+    return types.void(target, at, types.int64, types.int64), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
 def prefetch(_: Any, array: Any, at: Any) -> Any:
     """Start loading array.flat[at] into the cache."""
 
@@ -51,6 +67,13 @@ def prefetch(_: Any, array: Any, at: Any) -> Any:
         builder.call(declaration, [address, int32(0), int32(3), int32(1)])  # to read, keep, as data
 
     return types.void(array, at), generate
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: type[np.signedinteger]) -> Array:
+    """On a cache line's edge, so that no bin's sums straddle two."""
+    n_bytes = math.prod(shape) * np.dtype(dtype).itemsize
+    room = np.zeros(n_bytes + 64, np.uint8)
+    return room[-room.ctypes.data % 64 :][:n_bytes].view(dtype).reshape(shape)
 
 
 @kernel
@@ -92,7 +115,7 @@ def add_counts(codes: Array, first: int, starts: Array, rows: Array, cells: Arra
     """
     n_features, column = np.uint64(len(starts)), np.uint64(first)
     for index in range(len(rows)):
-        ahead = np.uint64(rows[min(index + _LOOK_AHEAD, len(rows) - 1)]) * np.uint64(codes.shape[1]) + column
+        ahead = np.uint64(rows[min(index + LOOK_AHEAD, len(rows) - 1)]) * np.uint64(codes.shape[1]) + column
         prefetch(codes, ahead)
         prefetch(codes, ahead + n_features - np.uint64(1))
         row, cell = rows[index], cells[index]
@@ -108,7 +131,7 @@ def add_terms(
     n_features, n_bins, width = np.uint64(len(starts)), np.uint64(out.shape[1]), np.uint64(out.shape[2])
     column = np.uint64(first)
     for index in range(len(rows)):
-        ahead = np.uint64(rows[min(index + _LOOK_AHEAD, len(rows) - 1)]) * np.uint64(codes.shape[1]) + column
+        ahead = np.uint64(rows[min(index + LOOK_AHEAD, len(rows) - 1)]) * np.uint64(codes.shape[1]) + column
         prefetch(codes, ahead)
         prefetch(codes, ahead + n_features - np.uint64(1))
         row, first_bin = rows[index], cells[index] * n_bins

@@ -11,9 +11,11 @@ from disttree.histograms.accumulate import (
     add_by_node,
     add_counts,
     add_terms,
+    aligned_zeros,
     group_rows,
     widen_ranges,
 )
+from disttree.histograms.gradients import Gradients
 from disttree.histograms.layout import Block
 from disttree.histograms.placement import GrowingTree, Placed
 from disttree.histograms.shard import Shard
@@ -47,7 +49,7 @@ class CountTask:
     def __call__(self, shards: Iterable[Shard]) -> Counted:
         statistic = self.statistic
         shape = (len(self.counted), statistic.n_groups, self.block.n_bins, statistic.width)
-        out = np.zeros(shape, statistic.dtype)
+        out = aligned_zeros(shape, statistic.dtype)
         low, high = np.full(len(self.watched) + 1, np.inf), np.full(len(self.watched) + 1, -np.inf)
         count_slots, watch_slots = self.tree.slots(self.counted), self.tree.slots(self.watched)
         for shard in shards:
@@ -76,6 +78,10 @@ class CountTask:
         if self.statistic.width == 1:
             for tile in tiles:
                 add_counts(*tile, rows, cells, out.reshape(out.shape[:2]))
+            return
+        if isinstance(self.statistic, Gradients):
+            for tile in tiles:
+                self.statistic.add(*tile, rows, cells, shard, out)
             return
         for first in range(0, len(rows), _TERM_ROWS):
             run = slice(first, first + _TERM_ROWS)

@@ -1,5 +1,7 @@
 """Turn boosted scores into probabilities, with an exponential of our own, since libm's differs by machine."""
 
+import math
+
 import numpy as np
 
 from disttree.jit import Array, inlined, inner
@@ -9,6 +11,8 @@ _LN2_HIGH, _LN2_LOW = (
     0.6931471803691238,
     1.9082149292705877e-10,
 )  # the first has 32 bits, so multiples are exact
+_N_TERMS = 14
+_TAYLOR = np.array([1 / math.factorial(power) for power in reversed(range(_N_TERMS))])
 
 
 @inlined
@@ -17,10 +21,10 @@ def exp_of_negative(x: float) -> float:
     x = max(x, -700.0)
     halvings = np.floor(x * _LOG2_E + 0.5)
     rest = (x - halvings * _LN2_HIGH) - halvings * _LN2_LOW
-    series = 1.0
-    for power in range(13, 0, -1):
-        series = 1.0 + series * rest * (1.0 / power)
-    return float(series * np.int64((np.int64(halvings) + 1023) << 52).view(np.float64))
+    series = 0.0
+    for index in range(_N_TERMS):
+        series = series * rest + _TAYLOR[index]
+    return float(series * np.int64((np.int64(np.int32(halvings)) + 1023) << 52).view(np.float64))
 
 
 def probabilities_of(scores: Array) -> Array:
