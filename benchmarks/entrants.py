@@ -30,10 +30,12 @@ def disttree(path, estimator="DecisionTreeClassifier", **parameters):
 
 
 def scikit_learn(path, estimator="DecisionTreeClassifier", **parameters):
+    import sklearn.ensemble
     import sklearn.tree
 
+    kind = getattr(sklearn.tree, estimator, None) or getattr(sklearn.ensemble, estimator)
     features, label = _read(path)
-    model = getattr(sklearn.tree, estimator)(random_state=0, **parameters).fit(matrix(features), label)
+    model = kind(random_state=0, **parameters).fit(matrix(features), label)
     return lambda table: model.predict(matrix(table))
 
 
@@ -49,13 +51,11 @@ LIGHTGBM_TREE = {
 }
 
 
-def lightgbm(path):
+def lightgbm(path, parameters=LIGHTGBM_TREE, n_rounds=1):
     import lightgbm as lgb
 
     features, label = _read(path)
-    booster = lgb.train(
-        LIGHTGBM_TREE | {"num_threads": CORES}, lgb.Dataset(features, label), num_boost_round=1
-    )
+    booster = lgb.train(LIGHTGBM_TREE | {"num_threads": CORES}, lgb.Dataset(features, label), n_rounds)
     return lambda table: booster.predict(matrix(table)) > 0.5
 
 
@@ -70,12 +70,14 @@ XGBOOST_TREE = {
 }
 
 
-def xgboost(path):
+def xgboost(path, parameters=XGBOOST_TREE, n_rounds=1):
     import xgboost as xgb
 
     features, label = _read(path)
     booster = xgb.train(
-        XGBOOST_TREE | {"nthread": CORES}, xgb.QuantileDMatrix(features, label, max_bin=255, nthread=CORES), 1
+        parameters | {"nthread": CORES},
+        xgb.QuantileDMatrix(features, label, max_bin=255, nthread=CORES),
+        n_rounds,
     )
     return lambda table: booster.inplace_predict(table) > 0.5
 

@@ -37,6 +37,21 @@ BINNED = {"max_depth": entrants.DEPTH}
 BOOSTERS = {"LightGBM": _peer(entrants.lightgbm), "XGBoost": _peer(entrants.xgboost)}
 FLOOR = {"reading alone": _peer(entrants.read_only)}
 LIMITED = {"memory_limit": "600MB"}
+FOREST = {"estimator": "RandomForestClassifier", "n_estimators": 50, "max_depth": 12}
+MLLIB_FOREST = {
+    "estimator": "RandomForestClassifier",
+    "numTrees": 50,
+    "maxDepth": 12,
+    "featureSubsetStrategy": "sqrt",
+}
+BOOSTING = {"estimator": "GradientBoostingClassifier", "n_estimators": 100, "max_depth": 6}
+# LightGBM picks its own layout here, since 100 rounds repay the trial.
+LIGHTGBM_ROUNDS = {
+    "parameters": entrants.LIGHTGBM_TREE
+    | {"max_depth": 6, "num_leaves": 64, "learning_rate": 0.1, "force_col_wise": False},
+    "n_rounds": 100,
+}
+XGBOOST_ROUNDS = {"parameters": entrants.XGBOOST_TREE | {"max_depth": 6, "eta": 0.1}, "n_rounds": 100}
 
 RACES = {
     "binned": Race("Binned, depth 10", data.two_classes, 2_000_000, BINNED, BOOSTERS | FLOOR),
@@ -96,6 +111,46 @@ RACES = {
         BINNED,
         {"MLlib": _peer(clusters.mllib)},
         engine=clusters.disttree_on_spark,
+    ),
+    "forest": Race(
+        "Forest, 50 trees, depth 12",
+        data.two_classes,
+        2_000_000,
+        FOREST,
+        {"scikit-learn": _peer(entrants.scikit_learn, **FOREST, n_jobs=-1)},
+        True,
+    ),
+    "forest-spark": Race(
+        "Forest, 50 trees, depth 12, beside Spark",
+        data.two_classes,
+        500_000,
+        FOREST,
+        {
+            "MLlib": _peer(clusters.mllib, **MLLIB_FOREST),
+            "disttree, Spark": _peer(clusters.disttree_on_spark, **FOREST),
+        },
+        True,
+    ),
+    "boosting": Race(
+        "Boosting, 100 rounds, depth 6",
+        data.two_classes,
+        2_000_000,
+        BOOSTING,
+        {
+            "LightGBM": _peer(entrants.lightgbm, **LIGHTGBM_ROUNDS),
+            "XGBoost": _peer(entrants.xgboost, **XGBOOST_ROUNDS),
+        },
+    ),
+    "boosting-dask": Race(
+        "Boosting on Dask, 100 rounds, depth 6",
+        data.two_classes,
+        2_000_000,
+        BOOSTING,
+        {
+            "lightgbm.dask": _peer(clusters.lightgbm_on_dask, **LIGHTGBM_ROUNDS),
+            "xgboost.dask": _peer(clusters.xgboost_on_dask, **XGBOOST_ROUNDS),
+        },
+        engine=clusters.disttree_on_dask,
     ),
     "full-large": Race("Binned, fully grown", data.two_classes, 10_000_000, {}),
     "wide-limited": Race("2,000 features, depth 10, in 600 MB", data.wide, 100_000, BINNED | LIMITED),

@@ -22,7 +22,9 @@ def test_every_option_is_documented():
 
 
 def test_every_public_name_and_parameter_is_documented():
-    words = set(re.findall(r"\w+", (ROOT / "docs/api.md").read_text()))
+    words = set(
+        re.findall(r"\w+", "".join((ROOT / f"docs/{name}.md").read_text() for name in ("api", "ensembles")))
+    )
     for name in disttree.__all__:
         value = getattr(disttree, name)
         is_estimator = isinstance(value, type) and issubclass(value, BaseEstimator)

@@ -6,13 +6,16 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from unittest.mock import patch
 
 import dask
+import pyarrow as pa
 import pytest
 from distributed import Client, get_task_stream
 
-from disttree import DecisionTreeClassifier, DisttreeError
+from disttree import DecisionTreeClassifier, DisttreeError, GradientBoostingClassifier, RandomForestClassifier
 from disttree.engines import connect
+from disttree.ensembles import scores
 from disttree.tuning import tuned
 from tests import tables
 from tests.command import run
@@ -197,3 +200,32 @@ def test_two_fits_share_a_cluster(client, data, expected):
     with ThreadPoolExecutor(3) as pool:
         fits = [pool.submit(fit, data, **parameters) for parameters in ({}, {}, {"criterion": "entropy"})]
     assert [each.result() == expected for each in fits] == [True, True, False]
+
+
+@pytest.mark.parametrize("memory_limit", [None, "20kB"], ids=["in memory", "spilled"])
+def test_ensembles_outlive_their_workers(empty_client, workers, tmp_path, memory_limit, monkeypatch):
+    monkeypatch.setattr(scores, "_ROUNDS_A_SNAPSHOT", 3)
+    table = pa.concat_tables([TABLE[:3000], TABLE[:500]])
+    data, depths = tables.write_parts(table, tmp_path / "data", 4), []
+
+    def lose_one():
+        depths.append(empty_client.run_on_scheduler(longest_chain))
+        workers.kill([min(workers.running)])
+
+    for model, name in [
+        (RandomForestClassifier(40, max_depth=2), "trees 1-32"),
+        (GradientBoostingClassifier(12, max_depth=2, subsample=0.7), "round 10"),
+    ]:
+        with patch("disttree.engines.cluster.active_client", return_value=None):
+            expected = model.fit(table, "label").fingerprint_
+        workers.keep_up(2)
+        with after_pass(name, lose_one):
+            assert model.set_params(memory_limit=memory_limit).fit(data, "label").fingerprint_ == expected
+    assert max(depths) <= 7  # encode, three steps to number the copies, a snapshot, a scan and a merge
+
+
+def longest_chain(dask_scheduler):
+    def depth(task):
+        return 1 + max(map(depth, task.dependencies), default=0)
+
+    return max(map(depth, dask_scheduler.tasks.values()))
