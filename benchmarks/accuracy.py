@@ -19,8 +19,8 @@ from examples.flights import write_flights
 FOREST = {"n_estimators": 100, "min_samples_leaf": 3, "random_state": 0}
 BOOSTING = {"n_estimators": 100, "learning_rate": 0.1, "max_depth": 6}
 TARGETS = {
-    "adult": "class",
-    "letter": "class",
+    "adult": "income",
+    "letter": "lettr",
     "diamonds": "price",
     "california-housing": "median_house_value",
     "flights": "arrival",

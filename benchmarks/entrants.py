@@ -55,7 +55,7 @@ def lightgbm(path, parameters=LIGHTGBM_TREE, n_rounds=1):
     import lightgbm as lgb
 
     features, label = _read(path)
-    booster = lgb.train(LIGHTGBM_TREE | {"num_threads": CORES}, lgb.Dataset(features, label), n_rounds)
+    booster = lgb.train(parameters | {"num_threads": CORES}, lgb.Dataset(features, label), n_rounds)
     return lambda table: booster.predict(matrix(table)) > 0.5
 
 
