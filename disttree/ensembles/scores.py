@@ -6,8 +6,8 @@ made from the first shards and every tree, so a lost one costs one task however 
 
 import math
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import partial
 from typing import NamedTuple
@@ -19,7 +19,7 @@ from disttree.engines import Dataset
 from disttree.engines.spill import Keeper
 from disttree.ensembles.losses import Loss
 from disttree.ensembles.together import Roots, leaves_of, router_of
-from disttree.histograms.draws import Sampling, TreeRows
+from disttree.histograms.draws import Sampling, TreeRows, purpose_of
 from disttree.histograms.fixed_point import exact_sum
 from disttree.histograms.layout import Layout
 from disttree.histograms.shard import Shard
@@ -43,6 +43,14 @@ class Sums(NamedTuple):
     hessian: Fraction
 
 
+class Shortcut(NamedTuple):
+    """Growing a tree left its rows just above their leaves."""
+
+    draft: str
+    root: int
+    node: Array  # the tree's number for each of the draft's; the root for one that it lacks
+
+
 @dataclass(frozen=True)
 class Scorer:
     name: str
@@ -50,6 +58,7 @@ class Scorer:
     prior: Array
     first_tree: int  # those before it are in the shards' snapshot
     trees: tuple[tuple[Router, Array], ...]
+    shortcuts: Mapping[int, Shortcut] = field(default_factory=dict)  # for the latest trees, by their numbers
 
     @property
     def n_trees(self) -> int:
@@ -68,9 +77,16 @@ class Scorer:
             return np.asarray(scores)
         scores = np.array(scores, order="C")  # another attempt at this task may be reading the old ones
         for index, (router, value) in enumerate(self.trees[n_trees - self.first_tree :], n_trees):
-            scores[index % len(scores)] += value.take(leaves_of(router, shard))
+            scores[index % len(scores)] += value.take(self._leaves(index, router, shard))
         shard.head_starts[_SCORES] = (self.name, self.n_trees, scores)
         return np.asarray(scores)
+
+    def _leaves(self, index: int, router: Router, shard: Shard) -> Array:
+        if (shortcut := self.shortcuts.get(index)) is not None:
+            name, _, placed = shard.head_starts.get(purpose_of(shortcut.root), ("", 0, None))
+            if name == shortcut.draft and placed.rows is None:
+                return router.descend(shard.codes, shortcut.node.take(placed.nodes))
+        return leaves_of(router, shard)
 
     def derivatives(self, shard: Shard) -> tuple[Array, Array]:
         name, n_trees, known = shard.head_starts.get("derivatives", ("", 0, None))
@@ -138,9 +154,10 @@ class RunningScores:
         self.shards = shards
         self.scorer = self._from_the_start = Scorer(uuid.uuid4().hex, loss, prior, 0, ())
 
-    def add(self, trees: Sequence[Tree]) -> None:
+    def add(self, trees: Sequence[Tree], shortcuts: Sequence[Shortcut] = ()) -> None:
         new = tuple((router_of(tree, self._bins, self._layout), tree.value[:, 0].copy()) for tree in trees)
-        self.scorer = replace(self.scorer, trees=self.scorer.trees + new)
+        numbered = dict(enumerate(shortcuts, self.scorer.n_trees))
+        self.scorer = replace(self.scorer, trees=self.scorer.trees + new, shortcuts=numbered)
         self._from_the_start = whole = replace(
             self.scorer, first_tree=0, trees=self._from_the_start.trees + new
         )

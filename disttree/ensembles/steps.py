@@ -8,7 +8,7 @@ import numpy as np
 from disttree.binning.bins import Bins
 from disttree.engines import Dataset, Engine
 from disttree.engines.viewed import Viewed
-from disttree.ensembles.scores import RunningScores, Steps
+from disttree.ensembles.scores import RunningScores, Shortcut, Steps
 from disttree.ensembles.together import Roots, grow_together
 from disttree.growth.draft import Draft
 from disttree.growth.drawn import DrawnFeatures
@@ -34,24 +34,28 @@ class Booster:
     learning_rate: float
     threads: Engine
 
-    def round(self, running: RunningScores, roots: Roots, paths: Array, noise: float) -> list[Tree]:
+    def round(
+        self, running: RunningScores, roots: Roots, paths: Array, noise: float
+    ) -> tuple[list[Tree], list[Shortcut]]:
         """A tree for each score. They share their rows, and unless they grow best first, their passes."""
         statistic, outputs = self.statistic, list(range(len(paths)))
         noise = float(np.ldexp(noise, statistic.hessian_exponent - 2 * statistic.gradient_exponent))
         rule: Any = Newton(self.layout, statistic, self.limits._replace(noise=noise))
         rule = rule if self.n_drawn == self.layout.n_features else DrawnFeatures(rule, self.n_drawn)
-        trees = []
+        trees, shortcuts = [], []
         for own in [[each] for each in outputs] if self.stop.max_leaves else [outputs]:
             steps = Steps(running.scorer, replace(roots, keys=[*roots.keys] * len(own)), own)
             grower = grow_together(
                 Viewed(running.shards, steps), paths[own], rule, self.stop, self.threads, 1.0
             )
             residuals = Viewed(running.shards, replace(steps, of_residuals=True))
-            for branching, kept in grower.shapes():
+            for root, (branching, kept) in enumerate(grower.shapes()):
+                shortcuts.append(Shortcut(grower.draft.name, root, np.zeros(len(grower.draft), np.int32)))
+                shortcuts[-1].node[kept] = np.arange(len(kept))
                 trees.append(
                     self._finished(grower.draft, branching, kept, steps.scorer.loss.quantile, residuals)
                 )
-        return trees
+        return trees, shortcuts
 
     def _finished(
         self,

@@ -26,7 +26,7 @@ class Draft:
     ) -> None:
         """Trees that grow together have a root each, as do the subtrees that one task finishes."""
         self.layout, self.statistic = layout, statistic
-        self._name = uuid.uuid4().hex
+        self.name = uuid.uuid4().hex
         self.depth = np.zeros(1, np.int64) if root_depths is None else root_depths
         n_roots = len(self.depth)
         self.branching = Branching.leaves(n_roots)
@@ -44,7 +44,7 @@ class Draft:
 
     def tree(self) -> GrowingTree:
         share = self.share if self.statistic.has_fractions else None
-        return GrowingTree(self._name, self.layout.router(self.branching, self.below), share)
+        return GrowingTree(self.name, self.layout.router(self.branching, self.below), share)
 
     def state(self) -> dict[str, Array]:
         return self.branching._asdict() | {name: getattr(self, name) for name in _BY_NODE}

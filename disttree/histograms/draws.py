@@ -88,12 +88,16 @@ def _count_passed(uniform: Array, limits: Array, out: Array) -> None:
                 counts[row] += own[row] >> np.uint64(1) >= limit
 
 
+def purpose_of(root: int) -> str:
+    return f"tree {root}"
+
+
 class TreeRows(Shard):
     """A shard as one of the trees that grow together sees it: its own rows, from its own root."""
 
     def __init__(self, shard: Shard, root: int, sampling: Sampling, key: int, is_remembered: bool) -> None:
         super().__init__(shard.codes, shard.target, shard.weight)
-        self.head_starts, self.purpose = shard.head_starts if is_remembered else {}, f"tree {root}"
+        self.head_starts, self.purpose = shard.head_starts if is_remembered else {}, purpose_of(root)
         self._root, self._draw = root, partial(sampling.rows, shard, key)
 
     def at_root(self, tree: GrowingTree) -> Placed:

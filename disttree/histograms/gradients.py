@@ -13,6 +13,7 @@ from disttree.jit import Array, inlined, inner
 _HESSIAN_BITS = DIGIT_BITS - 1  # so that twice the sum over the most rows fits too
 _GRADIENT_BITS, _PACKED_ROWS = 48, 1 << 14  # the sum of that many fits one int64
 _COUNT_BITS = 16
+_UNROLLED = 4
 
 
 class Gradients(Statistic):
@@ -40,9 +41,8 @@ class Gradients(Statistic):
         assert shard.weight is not None
         n_bins = min(int(starts[-1]) + np.iinfo(codes.dtype).max + 1, out.shape[1]) - int(starts[0])
         packed = aligned_zeros((n_bins, 2), np.int64)
-        _add_packed(
-            codes, first, starts, rows, cells, (shard.target, shard.weight), self._per_unit, packed, out
-        )
+        derivatives, own = (shard.target, shard.weight), out[:, starts[0] :]
+        _add_packed(codes, first, starts - starts[0], rows, cells, derivatives, self._per_unit, packed, own)
 
     def groups(self, target: Array) -> Array:
         return np.zeros(len(target), np.int32)
@@ -85,7 +85,7 @@ def _fill_terms(gradient: Array, hessian: Array, per_unit: tuple[float, float], 
 def _add_packed(
     codes: Array,
     first: int,
-    starts: Array,
+    places: Array,
     rows: Array,
     cells: Array,
     derivatives: tuple[Array, Array],
@@ -95,25 +95,29 @@ def _add_packed(
 ) -> None:
     """Like `add_terms`, but a run of one cell's rows is first summed in half the room, which stays in cache.
 
-    `packed` is all zero before and after. It has a row for each bin from `starts[0]` on.
+    `packed` is all zero before and after. `places` are where each feature's bins begin in it and in `out`.
     """
-    (gradient, hessian), n_features, column = derivatives, np.uint64(len(starts)), np.uint64(first)
-    n_waiting, first_bin = 0, starts[0]
+    (gradient, hessian), n_features, column = derivatives, len(places), np.uint64(first)
+    n_waiting = 0
     for index in range(len(rows)):
         ahead = np.uint64(rows[min(index + LOOK_AHEAD, len(rows) - 1)])
         prefetch(codes, ahead * np.uint64(codes.shape[1]) + column)
-        prefetch(codes, ahead * np.uint64(codes.shape[1]) + column + n_features - np.uint64(1))
+        prefetch(codes, ahead * np.uint64(codes.shape[1]) + column + np.uint64(n_features - 1))
         prefetch(gradient, ahead)
         prefetch(hessian, ahead)
         row = rows[index]
         own_gradient, own_hessian = _in_units(gradient[row], hessian[row], per_unit)
         counted = own_hessian << _COUNT_BITS | 1
-        for feature in range(n_features):
-            own_bin = starts[feature] - first_bin + codes[row, column + feature]
-            add_pair(packed, np.uint64(2) * own_bin, counted, own_gradient)
+        own_codes = codes[row, first:]
+        for group in range(n_features // _UNROLLED):
+            for step in range(_UNROLLED):
+                feature = np.uint64(group * _UNROLLED + step)
+                add_pair(packed, np.uint64(2) * (places[feature] + own_codes[feature]), counted, own_gradient)
+        for last in range(n_features // _UNROLLED * _UNROLLED, n_features):
+            add_pair(packed, np.uint64(2) * (places[last] + own_codes[last]), counted, own_gradient)
         n_waiting += 1
         if n_waiting == _PACKED_ROWS or index + 1 == len(rows) or cells[index + 1] != cells[index]:
-            _unpack(packed, out[cells[index], first_bin:])
+            _unpack(packed, out[cells[index]])
             n_waiting = 0
 
 

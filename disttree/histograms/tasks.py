@@ -56,8 +56,14 @@ class CountTask:
             placed = shard.placed(self.tree)
             if isinstance(statistic, Moments):
                 widen_ranges(placed.nodes, watch_slots, shard.targets_of(placed), low, high)
-            labels = self._groups(shard, placed, count_slots)
-            entries, cells = group_rows(placed.nodes, count_slots, labels, len(out), statistic.n_groups)
+            if len(self.tree) == statistic.n_groups == 1:  # a lone root's rows need no grouping
+                entries, cells = (
+                    np.arange(len(placed.nodes), dtype=np.uint32),
+                    np.zeros(len(placed.nodes), np.uint32),
+                )
+            else:
+                labels = self._groups(shard, placed, count_slots)
+                entries, cells = group_rows(placed.nodes, count_slots, labels, len(out), statistic.n_groups)
             self._accumulate(shard, placed, entries, cells, out.reshape(-1, *out.shape[2:]))
         return Counted(out, low[:-1], high[:-1])
 

@@ -46,11 +46,11 @@ def boost(
     held = None if validation is None else RunningScores(*validation, job.keeper, loss, grove.prior)
     with_noise = bool((job.layout.is_categorical & (job.layout.n_codes > FEW_CATEGORIES)).any())
 
-    losses, new = grove.history.setdefault("train_loss", []), grove.trees
+    training.add(grove.trees)
+    losses = grove.history.setdefault("train_loss", [])
     held_losses = grove.history.setdefault("validation_loss", []) if held or held_share else []
     while True:
         n_rounds = len(grove.trees) // n_outputs
-        training.add(new)
         sums = training.sums(holding, with_noise)
         if n_rounds > len(losses):
             losses.append(float(sums.loss / sums.weight))
@@ -70,8 +70,9 @@ def boost(
         keys = sampling.tree_keys(training.shards, n_rows, seed, np.array([n_rounds])).tolist()
         paths = keys_for(seed, 1, n_rounds * n_outputs + np.arange(n_outputs))
         noise = float(sums.squared_gradient / sums.hessian) if sums.hessian else 0.0
-        new = booster.round(training, Roots(sampling, keys, True), paths, noise)
+        new, shortcuts = booster.round(training, Roots(sampling, keys, True), paths, noise)
         grove.trees += new
+        training.add(new, shortcuts)
 
 
 def _best_rounds(losses: list[float], tolerance: float) -> int:
