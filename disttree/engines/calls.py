@@ -1,8 +1,12 @@
 """What travels to another process, and what is checked when it gets there."""
 
+import pickle
 import sys
 from collections.abc import Callable
+from functools import partial
 from typing import Any
+
+import cloudpickle
 
 from disttree.errors import ClusterError
 
@@ -12,15 +16,18 @@ def own_version() -> str:
 
 
 class Call:
-    """A function with its first arguments, which Dask will neither hash, search for keys, nor log."""
+    """A function with its first arguments, which Dask will neither hash, search for keys, nor log.
+
+    It is pickled once, and only the worker that runs it unpacks it.
+    """
 
     def __init__(self, function: Callable[..., Any], *arguments: Any) -> None:
-        self._function, self._arguments, self._version = function, arguments, own_version()
+        self._packed, self._version = cloudpickle.dumps(partial(function, *arguments), 5), own_version()
 
     def __call__(self, *inputs: Any) -> Any:
         if self._version != own_version():
             raise wrong_version("A worker", own_version(), self._version)
-        return self._function(*self._arguments, *inputs)
+        return pickle.loads(self._packed)(*inputs)
 
 
 def wrong_version(who: str, found: object, wanted: str) -> ClusterError:

@@ -5,6 +5,7 @@ made from the first shards and every tree, so a lost one costs one task however 
 """
 
 import math
+import pickle
 import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -57,7 +58,7 @@ class Scorer:
     loss: Loss
     prior: Array
     first_tree: int  # those before it are in the shards' snapshot
-    trees: tuple[tuple[Router, Array], ...]
+    trees: tuple[bytes, ...]  # each one's router and values, pickled once, since most tasks need none
     shortcuts: Mapping[int, Shortcut] = field(default_factory=dict)  # for the latest trees, by their numbers
 
     @property
@@ -76,7 +77,8 @@ class Scorer:
         elif n_trees == self.n_trees:
             return np.asarray(scores)
         scores = np.array(scores, order="C")  # another attempt at this task may be reading the old ones
-        for index, (router, value) in enumerate(self.trees[n_trees - self.first_tree :], n_trees):
+        for index, packed in enumerate(self.trees[n_trees - self.first_tree :], n_trees):
+            router, value = pickle.loads(packed)
             scores[index % len(scores)] += value.take(self._leaves(index, router, shard))
         shard.head_starts[_SCORES] = (self.name, self.n_trees, scores)
         return np.asarray(scores)
@@ -155,7 +157,10 @@ class RunningScores:
         self.scorer = self._from_the_start = Scorer(uuid.uuid4().hex, loss, prior, 0, ())
 
     def add(self, trees: Sequence[Tree], shortcuts: Sequence[Shortcut] = ()) -> None:
-        new = tuple((router_of(tree, self._bins, self._layout), tree.value[:, 0].copy()) for tree in trees)
+        new = tuple(
+            pickle.dumps((router_of(tree, self._bins, self._layout), tree.value[:, 0].copy()))
+            for tree in trees
+        )
         numbered = dict(enumerate(shortcuts, self.scorer.n_trees))
         self.scorer = replace(self.scorer, trees=self.scorer.trees + new, shortcuts=numbered)
         self._from_the_start = whole = replace(
