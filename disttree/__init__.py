@@ -11,7 +11,11 @@ if TYPE_CHECKING:
         C45Classifier,
         DecisionTreeClassifier,
         DecisionTreeRegressor,
+        GradientBoostingClassifier,
+        GradientBoostingRegressor,
         ID3Classifier,
+        RandomForestClassifier,
+        RandomForestRegressor,
         load,
     )
     from disttree.jobs.ranking import rank_features
@@ -26,7 +30,11 @@ __all__ = [
     "DisttreeError",
     "DisttreeWarning",
     "Files",
+    "GradientBoostingClassifier",
+    "GradientBoostingRegressor",
     "ID3Classifier",
+    "RandomForestClassifier",
+    "RandomForestRegressor",
     "impurity",
     "load",
     "rank_features",

@@ -1,7 +1,23 @@
 """scikit-learn style estimators: parameters in, a model out."""
 
 from disttree.estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
+from disttree.estimators.ensembles import (
+    GradientBoostingClassifier,
+    GradientBoostingRegressor,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
 from disttree.estimators.information import C45Classifier, ID3Classifier
 from disttree.estimators.loading import load
 
-__all__ = ["C45Classifier", "DecisionTreeClassifier", "DecisionTreeRegressor", "ID3Classifier", "load"]
+__all__ = [
+    "C45Classifier",
+    "DecisionTreeClassifier",
+    "DecisionTreeRegressor",
+    "GradientBoostingClassifier",
+    "GradientBoostingRegressor",
+    "ID3Classifier",
+    "RandomForestClassifier",
+    "RandomForestRegressor",
+    "load",
+]

@@ -1,4 +1,4 @@
-"""What every tree estimator does, whichever algorithm grows it."""
+"""What every estimator does, whether it grows one tree or many."""
 
 import os
 from typing import TYPE_CHECKING, Any, Self
@@ -10,30 +10,27 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_regr
 from disttree.errors import DisttreeError
 from disttree.estimators.exporting import ExportingMixin
 from disttree.estimators.reading import ReadingMixin
-from disttree.export.text import text_lines
 from disttree.jit import Array
 from disttree.jobs.evaluation import evaluate
 from disttree.jobs.parameters import Parameters, Resources
 from disttree.jobs.prediction import Answer, classes_array, predict
 from disttree.jobs.training import train
 from disttree.journal import reporting
+from disttree.model.ensemble import Fitted
 from disttree.model.file import save_model
 from disttree.model.model import Model
 from disttree.progress import PlainLines, Timed, silent
 from disttree.storage import StorageOptions, using
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 class NotFittedError(DisttreeError, sklearn.exceptions.NotFittedError):
     """The estimator has no tree yet."""
 
 
-class TreeEstimator(ExportingMixin, ReadingMixin, BaseEstimator):
+class Estimator(ExportingMixin, BaseEstimator):
     n_jobs: int | None
     verbose: bool | int
-    model_: Model
+    model_: Fitted
     _algorithm: str
     _score_metric: str
 
@@ -44,7 +41,7 @@ class TreeEstimator(ExportingMixin, ReadingMixin, BaseEstimator):
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, *, storage_options: StorageOptions = None
     ) -> Self:
-        """Grow the tree.
+        """Grow the tree, or the trees.
 
         `X` is a path, glob or URL of Parquet or CSV files, a list of them, or `Files`; a pandas, Arrow,
         Polars, Dask or Spark dataframe; or a NumPy or Dask array. `y` and `sample_weight` are column names,
@@ -63,7 +60,7 @@ class TreeEstimator(ExportingMixin, ReadingMixin, BaseEstimator):
         return self
 
     @property
-    def _model(self) -> Model:
+    def _model(self) -> Fitted:
         if "model_" not in vars(self):
             raise NotFittedError(
                 f"This {type(self).__name__} is not fitted yet. Call `fit`, or `disttree.load`."
@@ -79,7 +76,10 @@ class TreeEstimator(ExportingMixin, ReadingMixin, BaseEstimator):
         return self._answer(X, "prediction", storage_options)
 
     def apply(self, X: Any, *, storage_options: StorageOptions = None) -> Any:
-        """Each row's leaf in `to_frame`; in ID3 and C4.5, maybe a split with no branch for it."""
+        """Each row's leaf in `to_frame`; in ID3 and C4.5, maybe a split with no branch for it.
+
+        An ensemble gives a column for each tree.
+        """
         return self._answer(X, "leaf", storage_options)
 
     def score(
@@ -117,16 +117,6 @@ class TreeEstimator(ExportingMixin, ReadingMixin, BaseEstimator):
     def get_n_leaves(self) -> int:
         return self._model.n_leaves
 
-    def to_text(self, *, max_depth: int | None = None, max_categories: int | None = 20) -> str:
-        """The tree as indented lines, down to `max_depth`, naming up to `max_categories` in each test."""
-        return "\n".join(text_lines(self._model, max_depth, max_categories))
-
-    def to_frame(self) -> "pd.DataFrame":
-        """A table with a row a node, root first."""
-        from disttree.export.frame import to_frame
-
-        return to_frame(self._model)
-
     def save(self, path: str | os.PathLike[str], *, storage_options: StorageOptions = None) -> None:
         """Write the model as JSON, atomically. `disttree.load` reads it back."""
         with using(storage_options):
@@ -138,9 +128,9 @@ class TreeEstimator(ExportingMixin, ReadingMixin, BaseEstimator):
         return tags
 
 
-class TreeClassifier(ClassifierMixin, TreeEstimator):
+class Classifier(ClassifierMixin, Estimator):
     _score_metric = "accuracy"
-    score = TreeEstimator.score  # not the mixin's, which would gather every prediction
+    score = Estimator.score  # not the mixin's, which would gather every prediction
 
     @property
     def classes_(self) -> Array:
@@ -148,10 +138,29 @@ class TreeClassifier(ClassifierMixin, TreeEstimator):
         return classes_array(self._model)
 
     def predict_proba(self, X: Any, *, storage_options: StorageOptions = None) -> Any:
-        """The weighted share of each class in each row's leaf, in the order of `classes_`."""
+        """Each class's probability, in the order of `classes_`: for one tree, its share of the leaf."""
         return self._answer(X, "probabilities", storage_options)
 
 
-class TreeRegressor(RegressorMixin, TreeEstimator):
+class Regressor(RegressorMixin, Estimator):
     _score_metric = "r2"
-    score = TreeEstimator.score
+    score = Estimator.score
+
+
+class TreeEstimator(Estimator, ReadingMixin):
+    """An estimator of one tree, which can be drawn and read."""
+
+    model_: Model
+
+    if TYPE_CHECKING:
+
+        @property
+        def _model(self) -> Model: ...
+
+
+class TreeClassifier(Classifier, TreeEstimator):
+    pass
+
+
+class TreeRegressor(Regressor, TreeEstimator):
+    pass

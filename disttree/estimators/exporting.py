@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from disttree.model.model import Model
+from disttree.model.ensemble import Fitted
 from disttree.storage import StorageOptions, using
 
 if TYPE_CHECKING:
@@ -15,14 +15,14 @@ class ExportingMixin:
     n_jobs: int | None
 
     @property
-    def _model(self) -> Model:
+    def _model(self) -> Fitted:
         raise NotImplementedError
 
     def to_sql(self, dialect: str = "duckdb", *, output: str = "prediction") -> str:
         """One expression over the input's columns, for "duckdb", "postgresql", "sqlite" or "spark".
 
         `output` is "prediction", "leaf" (as `apply` gives it), or "probabilities", which is a select list
-        with a column `probability_CLASS` for each class.
+        with a column `probability_CLASS` for each class. An ensemble's leaves are one too, of `leaf_N`.
         """
         from disttree.export.sql import to_sql
 
@@ -34,21 +34,12 @@ class ExportingMixin:
 
         return to_onnx(self._model)
 
-    def to_sklearn(self) -> Any:
-        """A fitted scikit-learn tree that needs no disttree, for a CART or ID3 tree that cuts numbers.
-
-        scikit-learn rounds its input to float32. Where that could carry a value across a threshold, the
-        tree comes as the last step of a Pipeline whose first step prevents it.
-        """
-        from disttree.export.sklearn import to_sklearn
-
-        return to_sklearn(self._model)
-
     def explain(self, X: Any, *, of_class: Any = None, storage_options: StorageOptions = None) -> Any:
         """Exact SHAP values: a pandas table, lazy for Dask input, with a column a feature and `baseline`.
 
         Each row adds up to its prediction or, for a classifier, to the probability of `of_class`. By default
         that is the second of two classes, and among more it is the class predicted for the row.
+        Boosting adds up to that class's raw score instead: for two classes, its log odds.
         A Spark dataframe comes back with these columns added, as `shap_NAME`.
         """
         from disttree.jobs.explanation import explain

@@ -14,6 +14,7 @@ from disttree.errors import InputError
 from disttree.export.dot import to_dot
 from disttree.export.report import to_html
 from disttree.export.svg import to_svg
+from disttree.export.text import text_lines
 from disttree.jobs.prediction import engine_for, open_for, select_for, warn_of_unseen
 from disttree.model.model import Model
 from disttree.model.predictor import Predictor
@@ -33,6 +34,26 @@ class ReadingMixin(BaseEstimator):
 
         @property
         def _model(self) -> Model: ...
+
+    def to_text(self, *, max_depth: int | None = None, max_categories: int | None = 20) -> str:
+        """The tree as indented lines, down to `max_depth`, naming up to `max_categories` in each test."""
+        return "\n".join(text_lines(self._model, max_depth, max_categories))
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A table with a row a node, root first."""
+        from disttree.export.frame import to_frame
+
+        return to_frame(self._model)
+
+    def to_sklearn(self) -> Any:
+        """A fitted scikit-learn tree that needs no disttree, for a CART or ID3 tree that cuts numbers.
+
+        scikit-learn rounds its input to float32. Where that could carry a value across a threshold, the
+        tree comes as the last step of a Pipeline whose first step prevents it.
+        """
+        from disttree.export.sklearn import to_sklearn
+
+        return to_sklearn(self._model)
 
     def to_svg(
         self, *, max_depth: int | None = None, max_nodes: int | None = None, max_categories: int | None = 6

@@ -14,7 +14,7 @@ from disttree.columns.types import Kind, describe_type, kind_of
 from disttree.columns.words import value_words
 from disttree.engines import choose_engine
 from disttree.errors import InputTypeError
-from disttree.model.model import Model
+from disttree.model.ensemble import Fitted
 from disttree.model.predictor import accepts
 from disttree.model.schema import Feature
 from disttree.progress import Progress
@@ -53,7 +53,7 @@ class _Census:
         return _Census(self.n_rows + other.n_rows, self.missing + other.missing, unseen)
 
 
-def compare(model: Model, source: Source, n_jobs: int | None, progress: Progress) -> Drift:
+def compare(model: Fitted, source: Source, n_jobs: int | None, progress: Progress) -> Drift:
     known = {feature.name: feature for feature in model.features}
     features = {name: known[name] for name in model.columns if name in known}
     names, kinds = (

@@ -8,7 +8,7 @@ from functools import partial
 from disttree.jit import Array
 from disttree.jobs.held_out import HeldOut, Seen, held_out
 from disttree.jobs.metrics import Tally
-from disttree.model.model import Model
+from disttree.model.ensemble import Fitted
 from disttree.progress import Progress, silent
 from disttree.sources.base import Partition
 
@@ -23,7 +23,7 @@ class Evaluation:
 
 
 def evaluate(
-    model: Model,
+    model: Fitted,
     data: object,
     y: object,
     sample_weight: object = None,
@@ -40,7 +40,7 @@ def evaluate(
 
 
 def _tally(
-    model: Model, rows: HeldOut, with_probabilities: bool, partitions: Iterable[Partition]
+    model: Fitted, rows: HeldOut, with_probabilities: bool, partitions: Iterable[Partition]
 ) -> tuple[Tally, Seen]:
     tally, seen = Tally(), Seen(0, Counter(), Counter())
     for partition in partitions:  # one by one, so that the batches are the same on every run
@@ -48,7 +48,7 @@ def _tally(
             predicted = routed.predictions(model)
             if model.is_classifier:
                 shares = routed.probabilities(model) if with_probabilities else None
-                tally = tally.merge(Tally.of_classes(truth, predicted, model.node_class[0], shares, weight))
+                tally = tally.merge(Tally.of_classes(truth, predicted, model.majority_class, shares, weight))
             else:
                 tally = tally.merge(Tally.of_numbers(truth, predicted, weight))
     return tally, seen

@@ -19,8 +19,8 @@ from disttree.jobs.prediction import (
     tested_names,
     warn_of_unseen,
 )
+from disttree.model.ensemble import Fitted
 from disttree.model.explainer import Explainer
-from disttree.model.model import Model
 from disttree.sources import is_lazy, is_spark
 from disttree.sources.base import Partition, Request, Source
 from disttree.sources.memory import MemorySource
@@ -30,7 +30,7 @@ _NODE_VISITS_A_BATCH = 1 << 23  # a tenth of a second's work or so
 _FEWEST_BATCH_ROWS = 256
 
 
-def explain(model: Model, data: object, of_class: object, n_jobs: int | None, estimator_name: str) -> Any:
+def explain(model: Fitted, data: object, of_class: object, n_jobs: int | None, estimator_name: str) -> Any:
     output = explained_output(model, of_class)
     source = open_for(model, data, estimator_name)
     if is_spark(data):
@@ -41,7 +41,7 @@ def explain(model: Model, data: object, of_class: object, n_jobs: int | None, es
         return _table(model, _values(model, source, engine, output), data)
 
 
-def explained_output(model: Model, of_class: object) -> int | None:
+def explained_output(model: Fitted, of_class: object) -> int | None:
     """The column of the leaves' values to explain. None is each row's predicted class."""
     if not model.is_classifier:
         if of_class is not None:
@@ -57,7 +57,7 @@ def explained_output(model: Model, of_class: object) -> int | None:
     raise InputError(f"`of_class` is {of_class!r}. Use one of the classes: {listed(classes.tolist())}.")
 
 
-def explanation_names(model: Model) -> list[str]:
+def explanation_names(model: Fitted) -> list[str]:
     """The features, then `baseline`, which gains an underscore for as long as a feature has its name."""
     baseline = "baseline"
     while baseline in model.importances:
@@ -73,9 +73,9 @@ class _ExplainTask:
         return [self.explainer.with_unseen(batch) for batch in partition.batches()]
 
 
-def _values(model: Model, source: Source, engine: Engine, output: int | None) -> Array:
+def _values(model: Fitted, source: Source, engine: Engine, output: int | None) -> Array:
     # Every row visits every node, so even a few thousand rows are worth sharing among the threads.
-    batch_rows = max(_FEWEST_BATCH_ROWS, _NODE_VISITS_A_BATCH // len(model.tree))
+    batch_rows = max(_FEWEST_BATCH_ROWS, _NODE_VISITS_A_BATCH // sum(map(len, model.trees)))
     with tuned(batch_rows=min(batch_rows, tuning().batch_rows)):
         rows = select_for(model, source, engine)
     task = _ExplainTask(Explainer(model, rows.schema, output))
@@ -84,16 +84,16 @@ def _values(model: Model, source: Source, engine: Engine, output: int | None) ->
     return np.concatenate([_no_values(model), *(values for values, _ in batches)])
 
 
-def _no_values(model: Model) -> Array:
+def _no_values(model: Fitted) -> Array:
     return np.empty((0, len(model.features) + 1))
 
 
-def _table(model: Model, values: Array, data: object) -> pd.DataFrame:
+def _table(model: Fitted, values: Array, data: object) -> pd.DataFrame:
     index = data.index if isinstance(data, pd.DataFrame) else None
     return pd.DataFrame(values, index, explanation_names(model), copy=False)
 
 
-def _explain_on_spark(model: Model, source: Any, output: int | None) -> Any:
+def _explain_on_spark(model: Fitted, source: Any, output: int | None) -> Any:
     inputs = source.select(Request(tested_names(model))).schema
     outputs = pa.schema({f"shap_{name}": pa.float64() for name in explanation_names(model)})
     explainer = Explainer(model, inputs, output)
@@ -103,7 +103,7 @@ def _explain_on_spark(model: Model, source: Any, output: int | None) -> Any:
 class _BlockExplainer:
     """Explains one block of a Dask collection, as a block of the same kind."""
 
-    def __init__(self, model: Model, output: int | None, array_names: list[str] | None) -> None:
+    def __init__(self, model: Fitted, output: int | None, array_names: list[str] | None) -> None:
         self._model, self._output, self._array_names = model, output, array_names
 
     def __call__(self, block: Any) -> Any:
@@ -115,7 +115,7 @@ class _BlockExplainer:
         return _table(self._model, values, block) if self._array_names is None else values
 
 
-def _explain_lazily(model: Model, source: Any, output: int | None) -> Any:
+def _explain_lazily(model: Fitted, source: Any, output: int | None) -> Any:
     data = source.project(tested_names(model) or [model.features[0].name])
     task, empty = (
         _BlockExplainer(model, output, None if source.has_names else source.columns),

@@ -16,8 +16,9 @@ from disttree.errors import InputTypeError, counted, warn
 from disttree.jit import Array
 from disttree.jobs.prediction import engine_for, open_for, select_for, warn_of_unseen
 from disttree.jobs.roles import find_outcome
-from disttree.model.model import Model
-from disttree.model.predictor import Predictor, Routed, accepts
+from disttree.model.ensemble import Fitted
+from disttree.model.ensemble_predictor import Answers, AnyPredictor, predictor_of
+from disttree.model.predictor import accepts
 from disttree.sources.base import Partition
 
 
@@ -34,7 +35,7 @@ class Seen:
 @dataclass(frozen=True)
 class HeldOut:
     labelling: Labelling
-    predictor: Predictor
+    predictor: AnyPredictor
     classes: LabelCoder | None
     reading: Mapping[str, int]
     is_filtered: bool
@@ -48,7 +49,7 @@ class HeldOut:
         warn_of_unseen(seen.unseen)
         return account(seen.n_rows, seen.left_out, self.reading)
 
-    def batches(self, partitions: Iterable[Partition], seen: Seen) -> Iterator[tuple[Routed, Array, Array]]:
+    def batches(self, partitions: Iterable[Partition], seen: Seen) -> Iterator[tuple[Answers, Array, Array]]:
         """Where rows end, their class indices or targets, and their weights."""
         weighted = self.labelling.weight
         for batch in self.labelling.batches(partitions, seen.left_out):
@@ -61,7 +62,7 @@ class HeldOut:
 
 @contextmanager
 def held_out(
-    model: Model,
+    model: Fitted,
     data: object,
     y: object,
     sample_weight: object,
@@ -75,12 +76,14 @@ def held_out(
         rows = select_for(model, source, engine, outcome.stored, outcome.attached, outcome.target)
         labelling.check(rows.schema)
         classes = _class_coder(model, outcome.target, rows.schema.field(outcome.target).type)
-        predictor = Predictor(model, labelling.schema_of_batches(rows.schema))  # a feature may be the weight
+        predictor = predictor_of(
+            model, labelling.schema_of_batches(rows.schema)
+        )  # a feature may be the weight
         reader = HeldOut(labelling, predictor, classes, rows.reading, source.is_filtered)
         yield engine.spread(rows.partitions), reader
 
 
-def _class_coder(model: Model, name: str, stored_as: object) -> LabelCoder | None:
+def _class_coder(model: Fitted, name: str, stored_as: object) -> LabelCoder | None:
     if not model.is_classifier:
         return None
     if not accepts(model.target.kind, stored_as) and kind_of(stored_as) is not Kind.EMPTY:

@@ -12,16 +12,17 @@ from disttree.engines import Engine, ThreadEngine, choose_engine
 from disttree.errors import InputError, counted, warn
 from disttree.jit import Array
 from disttree.jobs.parameters import check_n_jobs
-from disttree.model.model import Model
-from disttree.model.predictor import Predictor, Routed, tested_features
+from disttree.model.ensemble import Ensemble, Fitted
+from disttree.model.ensemble_predictor import Answers, AnyPredictor, Summed, predictor_of
+from disttree.model.predictor import tested_features
 from disttree.sources import is_lazy, is_spark, open_source
 from disttree.sources.base import Partition, Request, Rows, Source, positional_names
 from disttree.sources.memory import MemoryPartition, MemorySource
 
-Answer = Literal["prediction", "probabilities", "leaf"]
+Answer = Literal["prediction", "probabilities", "scores", "leaf"]
 
 
-def open_for(model: Model, data: object, estimator_name: str = "the model") -> Source:
+def open_for(model: Fitted, data: object, estimator_name: str = "the model") -> Source:
     """Open data that must have the model's features: by name, or by position where there are no names."""
     source = open_source(data)
     trained_on_array = list(model.columns) == positional_names(len(model.columns))
@@ -48,12 +49,12 @@ def engine_for(source: Source, n_jobs: int | None) -> Engine:
     )
 
 
-def tested_names(model: Model) -> list[str]:
+def tested_names(model: Fitted) -> list[str]:
     return [feature.name for feature in tested_features(model).values()]
 
 
 def select_for(
-    model: Model,
+    model: Fitted,
     source: Source,
     engine: Engine,
     also: Sequence[str] = (),
@@ -78,8 +79,8 @@ def warn_of_unseen(unseen: Counter[str]) -> None:
 
 @dataclass(frozen=True)
 class _AnswerTask:
-    model: Model
-    predictor: Predictor
+    model: Fitted
+    predictor: AnyPredictor
     answer: Answer
 
     def __call__(self, partition: Partition) -> list[tuple[Array, Counter[str]]]:
@@ -93,9 +94,11 @@ class _AnswerTask:
             return [prediction_column(self.model, routed)]
         return list(self.of(routed).reshape(len(batch), -1).T.copy())
 
-    def of(self, routed: Routed) -> Array:
+    def of(self, routed: Answers) -> Array:
         if self.answer == "leaf":
             return routed.nodes
+        if self.answer == "scores" and isinstance(routed, Summed):
+            return routed.scores if routed.scores.shape[1] > 1 else routed.scores[:, 0]
         return (
             routed.probabilities(self.model)
             if self.answer == "probabilities"
@@ -103,32 +106,49 @@ class _AnswerTask:
         )
 
 
-def _answers(model: Model, source: Source, engine: Engine, answer: Answer) -> Array:
+def _answers(model: Fitted, source: Source, engine: Engine, answer: Answer) -> Array:
     rows = select_for(model, source, engine)
-    task = _AnswerTask(model, Predictor(model, rows.schema), answer)
+    task = _AnswerTask(model, predictor_of(model, rows.schema), answer)
     batches = [each for result in engine.map(task, rows.partitions) for each in result]
     warn_of_unseen(sum((unseen for _, unseen in batches), Counter()))
     return _joined(model, [values for values, _ in batches], answer)
 
 
-def _joined(model: Model, parts: list[Array], answer: Answer) -> Array:
+def _joined(model: Fitted, parts: list[Array], answer: Answer) -> Array:
+    is_class = answer == "prediction" and model.is_classifier
+    names = _column_names(model, answer)
+    shape = (0,) if names is None else (0, len(names))
+    values = np.concatenate(
+        [np.empty(shape, np.intp if is_class or answer == "leaf" else np.float64), *parts]
+    )
+    return classes_array(model).take(values) if is_class else values
+
+
+def _column_names(model: Fitted, answer: Answer) -> list[str] | None:
+    """None for an answer of one dimension."""
     if answer == "probabilities":
-        return np.concatenate([model.tree.value[:0], *parts])
-    is_index = answer == "leaf" or model.is_classifier
-    values = np.concatenate([np.empty(0, np.intp if is_index else np.float64), *parts])
-    return classes_array(model).take(values) if is_index and answer != "leaf" else values
+        return model.target.probability_names
+    if answer == "leaf" and isinstance(model, Ensemble):
+        return [f"leaf_{index}" for index in range(len(model.trees))]
+    if answer == "scores" and isinstance(model, Ensemble) and len(model.prior) > 1:
+        return [name.replace("probability", "score", 1) for name in model.target.probability_names]
+    return None
 
 
-def classes_array(model: Model) -> Array:
+def _single_name(answer: Answer) -> str:
+    return "score" if answer == "scores" else answer
+
+
+def classes_array(model: Fitted) -> Array:
     return np.array(model.target.class_column.to_numpy(zero_copy_only=False))
 
 
-def prediction_column(model: Model, routed: Routed) -> pa.Array:
+def prediction_column(model: Fitted, routed: Answers) -> pa.Array:
     predictions = routed.predictions(model)
     return model.target.class_column.take(predictions) if model.is_classifier else pa.array(predictions)
 
 
-def predict(model: Model, data: object, answer: Answer, n_jobs: int | None, estimator_name: str) -> Any:
+def predict(model: Fitted, data: object, answer: Answer, n_jobs: int | None, estimator_name: str) -> Any:
     source = open_for(model, data, estimator_name)
     if is_spark(data):
         return _predict_on_spark(model, source, answer)
@@ -138,22 +158,19 @@ def predict(model: Model, data: object, answer: Answer, n_jobs: int | None, esti
         return _answers(model, source, engine, answer)
 
 
-def _predict_on_spark(model: Model, source: Any, answer: Answer) -> Any:
+def _predict_on_spark(model: Fitted, source: Any, answer: Answer) -> Any:
     """Its rows have no order to match an answer by, so the answer joins their columns."""
     inputs = source.select(Request(tested_names(model))).schema
-    outputs = {
-        "prediction": {"prediction": model.target.type},
-        "probabilities": dict.fromkeys(model.target.probability_names, pa.float64()),
-        "leaf": {"leaf": pa.int64()},
-    }[answer]
-    task = _AnswerTask(model, Predictor(model, inputs), answer)
+    output_type = {"prediction": model.target.type, "leaf": pa.int64()}.get(answer, pa.float64())
+    outputs = dict.fromkeys(_column_names(model, answer) or [_single_name(answer)], output_type)
+    task = _AnswerTask(model, predictor_of(model, inputs), answer)
     return source.with_columns(inputs, pa.schema(outputs), task.columns)
 
 
 class _BlockPredictor:
     """Predicts one block of a Dask collection, as a block of the same kind."""
 
-    def __init__(self, model: Model, answer: Answer, array_names: list[str] | None) -> None:
+    def __init__(self, model: Fitted, answer: Answer, array_names: list[str] | None) -> None:
         self._model, self._answer, self._array_names = model, answer, array_names
 
     def __call__(self, block: Any) -> Any:
@@ -168,13 +185,17 @@ class _BlockPredictor:
             return values
         import pandas as pd
 
+        if values.ndim == 2 and self._answer == "leaf":
+            return pd.DataFrame(values, block.index, _column_names(self._model, self._answer))
         if values.ndim == 2:
             return pd.DataFrame(values, block.index, classes_array(self._model))
         is_text = self._answer == "prediction" and self._model.target.kind == "string"
-        return pd.Series(values, block.index, "string" if is_text else values.dtype, self._answer)
+        return pd.Series(
+            values, block.index, "string" if is_text else values.dtype, _single_name(self._answer)
+        )
 
 
-def _predict_lazily(model: Model, source: Any, answer: Answer) -> Any:
+def _predict_lazily(model: Fitted, source: Any, answer: Answer) -> Any:
     data = source.project(tested_names(model) or [model.features[0].name])
     task = _BlockPredictor(model, answer, None if source.has_names else source.columns)
     meta = task.wrap(_joined(model, [], answer), data._meta)

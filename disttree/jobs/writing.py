@@ -19,8 +19,8 @@ from disttree.binning.labelled import account
 from disttree.columns.types import TEXT, kind_of
 from disttree.errors import InputError, listed, warn
 from disttree.jobs.prediction import engine_for, open_for, prediction_column, select_for, warn_of_unseen
-from disttree.model.model import Model
-from disttree.model.predictor import Predictor
+from disttree.model.ensemble import Fitted
+from disttree.model.ensemble_predictor import AnyPredictor, predictor_of
 from disttree.progress import Progress
 from disttree.sources.base import Partition
 from disttree.sources.files import FileSource
@@ -53,8 +53,8 @@ class Written(NamedTuple):
 class _TableTask:
     """Predict one partition."""
 
-    model: Model
-    predictor: Predictor
+    model: Fitted
+    predictor: AnyPredictor
     keep: Sequence[str]
     schema: pa.Schema
 
@@ -113,7 +113,7 @@ def _replacing_parts(out: str) -> Iterator[Location]:
 
 
 def write_predictions(
-    model: Model,
+    model: Fitted,
     source: FileSource,
     out: str,
     keep: Sequence[str],
@@ -128,7 +128,7 @@ def write_predictions(
         rows = select_for(model, source, engine, keep)
         schema = _output_schema(model, [rows.schema.field(name) for name in keep], probabilities)
         task, tick = (
-            _TableTask(model, Predictor(model, rows.schema), keep, schema),
+            _TableTask(model, predictor_of(model, rows.schema), keep, schema),
             partial(progress, "predict"),
         )
         if suffix in _FILE_SUFFIXES:
@@ -183,7 +183,7 @@ def _check_destination(out: str, suffix: str, source: FileSource) -> None:
         )
 
 
-def _output_schema(model: Model, kept: list[pa.Field], probabilities: bool) -> pa.Schema:
+def _output_schema(model: Fitted, kept: list[pa.Field], probabilities: bool) -> pa.Schema:
     target = model.target
     if probabilities and target.classes is None:
         raise InputError("This is a regression model, which has no probabilities. Leave out --proba.")

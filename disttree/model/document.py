@@ -52,13 +52,16 @@ class TreeEntry(_Strict):
     value: list[float]
 
 
-class Document(_Strict):
+class Document(_Strict, omit_defaults=True):
     format: str
     version: int
     fingerprint: str
-    algorithm: Literal["cart", "id3", "c45"]
+    algorithm: Literal["cart", "id3", "c45", "forest", "boosting"]
     parameters: dict[str, Any]
     columns: list[str]
     target: TargetEntry
     features: list[FeatureEntry]
-    tree: TreeEntry
+    tree: TreeEntry | None = None  # an ensemble has the next three instead
+    trees: list[TreeEntry] | None = None
+    prior: list[float] | None = None
+    history: dict[str, Any] | None = None

@@ -34,11 +34,20 @@ class Ensemble(Schema):
     def is_boosted(self) -> bool:
         return self.algorithm == "boosting"
 
+    @property
+    def has_log_odds(self) -> bool:
+        """Whether one score stands for two classes."""
+        return self.is_boosted and len(self.prior) == 1 and len(self.target.classes or ()) == 2
+
     @cached_property
     def members(self) -> tuple[Model, ...]:
         """Each tree as a model of its own. A boosted one predicts a number: its part of a score."""
         target = Target(self.target.name, pa.float64()) if self.is_boosted else self.target
-        return tuple(Model(self.features, target, tree, self.columns, "cart", {}) for tree in self.trees)
+        parameters = {name: value for name, value in self.parameters.items() if name == "criterion"}
+        return tuple(
+            Model(self.features, target, tree, self.columns, "cart", parameters, self.is_boosted)
+            for tree in self.trees
+        )
 
     @property
     def n_leaves(self) -> int:

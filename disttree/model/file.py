@@ -16,6 +16,7 @@ from disttree.columns.ordering import decimal_text, exact_number
 from disttree.columns.types import Kind, describe_type, kind_of, parse_type
 from disttree.errors import InputError, PathNotFoundError, StorageError, reason
 from disttree.model.document import FORMAT, VERSION, Document, FeatureEntry, Header, TargetEntry, TreeEntry
+from disttree.model.ensemble import Ensemble, Fitted
 from disttree.model.model import Model
 from disttree.model.schema import Feature, Target
 from disttree.model.tree import Branching, Tree
@@ -26,14 +27,14 @@ LARGEST_FILE_BYTES = 1 << 33
 _EXACT_DECIMAL = re.compile(r"-?\d{1,200}(\.\d{1,200})?")
 
 
-def save_model(model: Model, path: str | os.PathLike[str]) -> None:
+def save_model(model: Fitted, path: str | os.PathLike[str]) -> None:
     content = msgspec.json.encode(_to_document(model)) + b"\n"
     _require_small(path, len(content))
     with replacing_file(path) as staging:
         staging.write_bytes(content)
 
 
-def load_model(path: str | os.PathLike[str]) -> Model:
+def load_model(path: str | os.PathLike[str]) -> Fitted:
     content = _read(path)
     try:
         header = msgspec.json.decode(content, type=Header)
@@ -82,7 +83,7 @@ def _require_small(path: str | os.PathLike[str], n_bytes: int) -> None:
         )
 
 
-def _to_document(model: Model) -> Document:
+def _to_document(model: Fitted) -> Document:
     target = model.target
     features = [
         FeatureEntry(
@@ -96,7 +97,7 @@ def _to_document(model: Model) -> Document:
         for feature in model.features
     ]
     classes = None if target.classes is None else _to_json(target.classes)
-    return Document(
+    document = Document(
         format=FORMAT,
         version=VERSION,
         fingerprint=model.fingerprint,
@@ -105,8 +106,13 @@ def _to_document(model: Model) -> Document:
         columns=list(model.columns),
         target=TargetEntry(target.name, describe_type(target.type), classes),
         features=features,
-        tree=_tree_entry(model.tree),
     )
+    if isinstance(model, Ensemble):
+        document.trees = list(map(_tree_entry, model.trees))
+        document.prior, document.history = model.prior.tolist(), model.history
+    else:
+        document.tree = _tree_entry(model.tree)
+    return document
 
 
 def _tree_entry(tree: Tree) -> TreeEntry:
@@ -138,15 +144,23 @@ def trees_from_json(content: bytes) -> list[Tree]:
     return [_tree(entry, len(entry.value) // len(entry.rows), False) for entry in entries]
 
 
-def _from_document(document: Document) -> Model:
-    model = Model(
-        tuple(_feature(entry) for entry in document.features),
-        _target(document.target),
-        _tree(document.tree, len(document.target.classes or [0]), document.algorithm == "c45"),
-        tuple(document.columns),
-        document.algorithm,
-        document.parameters,
-    )
+def _from_document(document: Document) -> Fitted:
+    features, target = tuple(map(_feature, document.features)), _target(document.target)
+    columns, algorithm, parameters = tuple(document.columns), document.algorithm, document.parameters
+    n_outputs = 1 if algorithm == "boosting" else len(document.target.classes or [0])
+    is_ensemble = algorithm in ("forest", "boosting")
+    has_keys = [
+        each is not None for each in (document.tree, document.trees, document.prior, document.history)
+    ]
+    require(has_keys == [not is_ensemble, *[is_ensemble] * 3], f"its keys do not suit {algorithm}")
+    model: Fitted
+    if document.tree is None:
+        trees = tuple(_tree(entry, n_outputs, False) for entry in document.trees or ())
+        prior, history = np.array(document.prior, np.float64), document.history or {}
+        model = Ensemble(features, target, trees, columns, algorithm, parameters, prior, history)
+    else:
+        tree = _tree(document.tree, n_outputs, algorithm == "c45")
+        model = Model(features, target, tree, columns, algorithm, parameters)
     validate(model)
     require(model.fingerprint == document.fingerprint, "its content does not match its fingerprint")
     return model

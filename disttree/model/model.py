@@ -68,6 +68,7 @@ class Model(Schema):
     columns: tuple[str, ...]  # the input's columns in its own order, for arrays, which have no names
     algorithm: str
     parameters: dict[str, Any]  # as JSON holds them
+    is_score: bool = False  # a boosted tree, whose impurity is no spread
 
     @property
     def trees(self) -> tuple[Tree, ...]:

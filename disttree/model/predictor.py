@@ -1,7 +1,7 @@
 """Find the leaves of raw rows, whatever types they are stored in."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,9 +12,12 @@ from disttree.columns.types import Kind, describe_type, kind_of, plain_type
 from disttree.errors import InputTypeError
 from disttree.jit import Array
 from disttree.model.codes import Codes, Encoder, FeatureCoder, ThresholdCoder
+from disttree.model.ensemble import Fitted
 from disttree.model.model import Model
 from disttree.model.routing import Router
 from disttree.model.schema import Feature
+from disttree.model.summing import joined
+from disttree.model.tree import Tree
 from disttree.model.walker import FloatWalker
 
 # pandas has no date type, and Dask turns booleans that have nulls into words.
@@ -27,13 +30,14 @@ class Routed(NamedTuple):
     blends: Array  # and the class shares that they gather
     unseen: Counter[str]  # for each feature, the rows whose category training never saw
 
-    def probabilities(self, model: Model) -> Array:
-        shares = model.tree.value.take(self.nodes, axis=0)
+    def probabilities(self, model: Fitted) -> Array:
+        shares = model.trees[0].value.take(self.nodes, axis=0)
         shares[self.divided] = self.blends
         return shares
 
-    def predictions(self, model: Model) -> Array:
+    def predictions(self, model: Fitted) -> Array:
         """Indices into the classes, or numbers."""
+        assert isinstance(model, Model)
         if not model.is_classifier:
             return model.tree.value[:, 0].take(self.nodes)
         labels = model.node_class.take(self.nodes)
@@ -41,19 +45,20 @@ class Routed(NamedTuple):
         return labels
 
 
-def tested_features(model: Model) -> dict[int, Feature]:
+def tested_features(model: Fitted) -> dict[int, Feature]:
     """The features whose values prediction reads, by number."""
-    tested = np.unique(model.tree.branching.feature[~model.tree.is_leaf])
+    tested = np.unique(np.concatenate([tree.branching.feature[~tree.is_leaf] for tree in model.trees]))
     return {number: model.features[number] for number in tested.tolist()}
 
 
-class CodedTree:
-    """A model bound to one schema. Values are coded by their rank among the tree's own thresholds."""
+class Coding:
+    """A model's trees, joined, for one schema. Values are coded by their rank among all the thresholds."""
 
-    def __init__(self, model: Model, schema: pa.Schema) -> None:
-        self._model, tree = model, model.tree
+    def __init__(self, model: Fitted, schema: pa.Schema) -> None:
+        branching, self.roots = joined(model.trees)
+        threshold = np.concatenate([tree.threshold for tree in model.trees])
         tested = tested_features(model)
-        cut = np.zeros(len(tree), np.int64)
+        cut = np.zeros(len(threshold), np.int64)
         coders = []
         for number, feature in tested.items():
             stored_as = plain_type(schema.field(feature.name).type)
@@ -64,8 +69,8 @@ class CodedTree:
                     FeatureCoder(feature.name, feature.unseen_code, feature.category_coder(stored_as))
                 )
             else:
-                nodes = np.flatnonzero(tree.branching.feature == number)
-                thresholds, ranks = _distinct(tree.threshold[nodes])
+                nodes = np.flatnonzero(branching.feature == number)
+                thresholds, ranks = _distinct(threshold[nodes])
                 cut[nodes] = ranks + 1
                 coder = ThresholdCoder(stored_as, ordering_of(stored_as).floor(thresholds))
                 coders.append(FeatureCoder(feature.name, len(thresholds) + 2, coder))
@@ -75,21 +80,30 @@ class CodedTree:
         ]
         place = np.zeros(len(model.features), np.int64)
         place[list(tested)] = self.encoder.place
-        self.router = Router.of(tree.branching, place[tree.branching.feature], cut)
+        self.router = Router.of(branching, place[branching.feature], cut)
+
+    def routers(self, trees: Sequence[Tree]) -> list[Router]:
+        """One for each of the model's trees, in its own numbering."""
+        return [self.router.part(tree.branching, root) for tree, root in zip(trees, self.roots, strict=True)]
 
     def codes(self, batch: pa.RecordBatch) -> Codes:
         for feature in self._mismatched:
             _require_empty(feature, batch.column(feature.name))
         return self.encoder(batch)
 
+
+class CodedTree:
+    def __init__(self, model: Model, schema: pa.Schema) -> None:
+        self._model, self.coding = model, Coding(model, schema)
+
     def route(self, codes: Codes) -> Routed:
-        tree = self._model.tree
-        nodes = self.router.descend(codes, np.zeros(len(codes.narrow), np.int32))
+        tree, router = self._model.tree, self.coding.router
+        nodes = router.descend(codes, np.zeros(len(codes.narrow), np.int32))
         divided, blends = np.empty(0, np.int64), tree.value[:0]
         if self._model.divides_rows:
             divided = np.flatnonzero(~tree.is_leaf.take(nodes))
-            blends = self.router.blend(codes, divided, nodes[divided], tree.branch_share, tree.value)
-        return Routed(nodes, divided, blends, self.encoder.unseen(codes))
+            blends = router.blend(codes, divided, nodes[divided], tree.branch_share, tree.value)
+        return Routed(nodes, divided, blends, self.coding.encoder.unseen(codes))
 
 
 class Predictor:
@@ -103,7 +117,7 @@ class Predictor:
     def __call__(self, batch: pa.RecordBatch) -> Routed:
         if self._walker is not None and (routed := self.of_views(self._walker.views(batch))):
             return routed
-        return self._coded.route(self._coded.codes(batch))
+        return self._coded.route(self._coded.coding.codes(batch))
 
     def of_views(self, columns: Mapping[str, object]) -> Routed | None:
         """Route NumPy columns of floats where they lie. None if these columns have to come as a batch."""

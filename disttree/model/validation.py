@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from disttree.columns.labels import Labels
+from disttree.model.ensemble import Ensemble, Fitted
 from disttree.model.model import Model
 from disttree.model.tree import NONE, Tree, breadth_first_children
 
@@ -16,19 +17,34 @@ def require(condition: object, fault: str) -> None:
         raise ValueError(fault)
 
 
-def validate(model: Model) -> None:
+def validate(model: Fitted) -> None:
     """Raise ValueError with the first fault found."""
     _validate_schema(model)
-    _validate_shape(model.tree)
-    _validate_tests(model)
-    _validate_statistics(model)
+    if isinstance(model, Ensemble):
+        _validate_ensemble(model)
+    for member in model.members if isinstance(model, Ensemble) else [model]:
+        _validate_shape(member.tree)
+        _validate_tests(member)
+        _validate_statistics(member)
+
+
+def _validate_ensemble(model: Ensemble) -> None:
+    n_classes = len(model.target.classes or [0])
+    n_outputs = 1 if model.is_boosted and n_classes == 2 else n_classes
+    require(len(model.prior) == n_outputs, "`prior` has the wrong length")
+    require(model.trees, "it has no trees")
+    require(not model.is_boosted or len(model.trees) % n_outputs == 0, "its last round lacks trees")
+    curves = [model.history.get(name, []) for name in ("train_loss", "validation_loss")]
+    require(all(isinstance(curve, list) for curve in curves), "a loss curve is not a list")
+    figures = [model.history.get("oob_score"), *curves[0], *curves[1]]
+    require(all(isinstance(each, int | float | None) for each in figures), "`history` is not of numbers")
 
 
 def _is_increasing(values: Sequence[Any]) -> bool:
     return all(before < after for before, after in pairwise(values))
 
 
-def _validate_schema(model: Model) -> None:
+def _validate_schema(model: Fitted) -> None:
     names = [feature.name for feature in model.features]
     require(names and _is_increasing(names), "the features are not distinct and sorted by name")
     require(len(set(model.columns)) == len(model.columns), "`columns` repeats a name")

@@ -8,7 +8,7 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from disttree.errors import DisttreeError
-from disttree.model.model import Model
+from disttree.model.ensemble import Ensemble, Fitted
 
 if TYPE_CHECKING:
     import onnx
@@ -18,7 +18,7 @@ class MissingExtraError(DisttreeError, ImportError):
     """An optional dependency is not installed."""
 
 
-def to_onnx(model: Model) -> "onnx.ModelProto":
+def to_onnx(model: Fitted) -> "onnx.ModelProto":
     if find_spec("onnx") is None:
         raise MissingExtraError("ONNX export needs the package onnx. Run `pip install 'disttree[onnx]'`.")
     from disttree.export.onnx.outputs import model_graph

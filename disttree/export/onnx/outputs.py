@@ -8,43 +8,52 @@ from onnx import TensorProto, helper
 
 from disttree.export.onnx.graph import Graph, tensor
 from disttree.export.onnx.inputs import ROWS, Inputs, describe, stored_values, unused_name
+from disttree.export.onnx.sums import ensemble_answers
 from disttree.export.onnx.trees import TreeNodes
 from disttree.impurity import J48_ZERO
+from disttree.model.ensemble import Ensemble, Fitted
 from disttree.model.model import Model
 
 
-def model_graph(model: Model) -> onnx.ModelProto:
+def model_graph(model: Fitted) -> onnx.ModelProto:
     """The outputs are `prediction`, then `probabilities` for a classifier, then `leaf`."""
-    taken, tree = set(model.importances), model.tree
+    taken = set(model.importances)
     graph = Graph.avoiding(taken)
-    inputs = Inputs(graph, model.features, [tree], taken)
+    inputs = Inputs(graph, model.features, model.trees, taken)
     prediction, probabilities, leaf = (
         unused_name(each, taken) for each in ("prediction", "probabilities", "leaf")
     )
-    nodes = TreeNodes(graph, inputs, tree, inputs.thresholds[0])
-    ends = graph("Identity", nodes.ends(), name=leaf)
+    if isinstance(model, Ensemble):
+        ends, values, winners = ensemble_answers(graph, inputs, model)
+    else:
+        nodes = TreeNodes(graph, inputs, model.tree, inputs.thresholds[0])
+        ends = nodes.ends()
+        values, winners = _shares_and_winners(graph, model, nodes, ends)
+    graph("Identity", ends, name=leaf)
+    leaf_shape: list[int | str] = [ROWS, len(model.trees)] if isinstance(model, Ensemble) else [ROWS]
     properties = {"fingerprint": model.fingerprint}
     if model.target.classes is None:
-        graph("Gather", tree.value[:, 0], ends, name=prediction)
+        graph("Squeeze", values, [1], name=prediction)
         outputs = [tensor(prediction, np.float64, [ROWS])]
     else:
         classes = stored_values(model.target.classes, model.target.type, "the target")
-        shares, winners = _shares_and_winners(graph, model, nodes, ends)
         graph("Gather", classes, winners, name=prediction)
-        graph("Identity", shares, name=probabilities)
+        graph("Identity", values, name=probabilities)
         outputs = [
             tensor(prediction, classes.dtype, [ROWS], describe(model.target.type)),
             tensor(probabilities, np.float64, [ROWS, len(classes)]),
         ]
         properties["classes"] = json.dumps(classes.tolist())
     declared = [*(inputs.columns[name] for name in model.importances), *inputs.masks.values()]
-    proto = graph.model(declared, [*outputs, tensor(leaf, np.int64, [ROWS])])
+    proto = graph.model(declared, [*outputs, tensor(leaf, np.int64, leaf_shape)])
     helper.set_model_props(proto, properties)
     return proto
 
 
 def _shares_and_winners(graph: Graph, model: Model, nodes: TreeNodes, ends: str) -> tuple[str, str]:
-    shares, winners = graph("Gather", model.tree.value, ends), graph("Gather", model.node_class, ends)
+    """For regression, the predictions as one column, and no winners."""
+    shares = graph("Gather", model.tree.value, ends)
+    winners = graph("Gather", model.node_class, ends) if model.is_classifier else ""
     if not model.divides_rows or len(model.tree) == 1:
         return shares, winners
     divided = graph("Reshape", graph("NonZero", graph("Gather", ~model.tree.is_leaf, ends)), [-1])

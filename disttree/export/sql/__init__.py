@@ -10,14 +10,16 @@ from disttree.export.sql.branches import Branches
 from disttree.export.sql.cases import case_expression
 from disttree.export.sql.dialect import Dialect
 from disttree.export.sql.engines import DIALECTS
+from disttree.export.sql.sums import ensemble_sql
 from disttree.impurity import J48_ZERO
+from disttree.model.ensemble import Ensemble, Fitted
 from disttree.model.model import Model
 from disttree.model.predictor import tested_features
 
 OUTPUTS = ("prediction", "probabilities", "leaf")
 
 
-def to_sql(model: Model, dialect: str = "duckdb", output: str = "prediction") -> str:
+def to_sql(model: Fitted, dialect: str = "duckdb", output: str = "prediction") -> str:
     """One expression over the model's columns; for probabilities, a select list with one for each class."""
     for name, given, choices in (("dialect", dialect, tuple(DIALECTS)), ("output", output, OUTPUTS)):
         if given not in choices:
@@ -26,18 +28,14 @@ def to_sql(model: Model, dialect: str = "duckdb", output: str = "prediction") ->
         raise InputError("This model predicts numbers, so it has no probabilities. Ask for the prediction.")
     sql = DIALECTS[dialect]
     sql.require_distinct([feature.name for feature in tested_features(model).values()], model.columns)
+    if isinstance(model, Ensemble):
+        return ensemble_sql(model, sql, output)
     branches = Branches(model.tree, model.features, sql)
     if output == "leaf":
         return case_expression(branches, [str(node) for node in range(len(model.tree))])
     if not model.is_classifier:
-        return case_expression(branches, _doubles(model, 0, sql))
+        return case_expression(branches, branches.values(0))
     return _prediction(model, branches) if output == "prediction" else _probabilities(model, branches)
-
-
-def _doubles(model: Model, column: int, sql: Dialect) -> list[str]:
-    values, places = np.unique(model.tree.value[:, column], return_inverse=True)
-    literals = [sql.double(value) for value in values.tolist()]
-    return [literals[place] for place in places]
 
 
 def _blends(model: Model, branches: Branches) -> list[str]:
@@ -66,7 +64,7 @@ def _prediction(model: Model, branches: Branches) -> str:
 def _probabilities(model: Model, branches: Branches) -> str:
     sql, shares = branches.sql, _blends(model, branches)
     return ",\n".join(
-        f"{_unless_divided(branches, _doubles(model, index, sql), shares[index] if shares else None)} "
+        f"{_unless_divided(branches, branches.values(index), shares[index] if shares else None)} "
         f"AS {sql.identifier(name)}"
         for index, name in enumerate(model.target.probability_names)
     )

@@ -26,6 +26,12 @@ class Branches:
         tested = np.unique(branching.feature[~tree.is_leaf]).tolist()
         self._columns = {number: _Column(features[number], sql) for number in tested}
 
+    def values(self, column: int) -> list[str]:
+        """Each node's value, as a literal."""
+        values, places = np.unique(self.tree.value[:, column], return_inverse=True)
+        literals = [self.sql.double(value) for value in values.tolist()]
+        return [literals[place] for place in places]
+
     def children(self, node: int) -> range:
         first = int(self.tree.branching.first_child[node])
         return range(first, first + int(self.tree.branching.n_children[node]))

@@ -3,7 +3,7 @@
 import sys
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
 from fractions import Fraction
 from itertools import groupby
@@ -134,8 +134,21 @@ class Dialect(ABC):
         return True
 
     @abstractmethod
-    def likeliest(self, shares: Sequence[str], labels: Sequence[str], tolerance: float) -> str:
-        """Go along the shares from a best of 0, taking each that passes the best by over `tolerance`."""
+    def likeliest(
+        self, shares: Sequence[str], labels: Sequence[str], tolerance: float, least: float = 0.0
+    ) -> str:
+        """Go along the shares from a best of `least`, taking each that passes it by over `tolerance`."""
+
+    @abstractmethod
+    def folded_sum(self, terms: Sequence[str]) -> str:
+        """Add floats from left to right, in an expression whose depth does not grow with their number."""
+
+    @abstractmethod
+    def with_values(self, values: Sequence[str], body: Callable[[list[str]], str]) -> str:
+        """`body` of short names for these floats, so that each is written and computed once."""
+
+    def clamped(self, value: str, limit: float) -> str:
+        return f"least(greatest({value}, {self.double(-limit)}), {self.double(limit)})"
 
 
 def iso_text(nanoseconds: int, kind: Kind) -> str:

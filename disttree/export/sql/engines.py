@@ -5,7 +5,7 @@ docs/exporting.md records.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 
 import pyarrow as pa
@@ -36,11 +36,20 @@ class DuckDb(Dialect):
             return f"{kind.upper()}_NS '{iso_text(nanoseconds, kind)}'"
         return super()._temporal(nanoseconds, kind, arrow_type, owner)
 
-    def likeliest(self, shares: Sequence[str], labels: Sequence[str], tolerance: float) -> str:
-        pairs = zip([self.double(0.0), *shares], [labels[0], *labels], strict=True)
+    def likeliest(
+        self, shares: Sequence[str], labels: Sequence[str], tolerance: float, least: float = 0.0
+    ) -> str:
+        pairs = zip([self.double(least), *shares], [labels[0], *labels], strict=True)
         entries = ", ".join(f"{{'share': {share}, 'label': {label}}}" for share, label in pairs)
         passes = f"later['share'] - best['share'] > {self.double(tolerance)}"
         return f"list_reduce([{entries}], lambda best, later: if({passes}, later, best))['label']"
+
+    def folded_sum(self, terms: Sequence[str]) -> str:
+        return f"list_reduce([{', '.join(terms)}], lambda total, term: total + term)"
+
+    def with_values(self, values: Sequence[str], body: Callable[[list[str]], str]) -> str:
+        result = body([f"scores[{index + 1}]" for index in range(len(values))])
+        return f"list_transform([[{', '.join(values)}]], lambda scores: {result})[1]"
 
 
 class PostgreSql(Dialect):
@@ -78,8 +87,16 @@ class PostgreSql(Dialect):
             return f'CASE WHEN {column} IS NOT NULL THEN concat({column}) END COLLATE "C"'
         return f'{column}::text COLLATE "C"'
 
-    def likeliest(self, shares: Sequence[str], labels: Sequence[str], tolerance: float) -> str:
-        return _likeliest_by_recursion(self, shares, labels, tolerance)
+    def likeliest(
+        self, shares: Sequence[str], labels: Sequence[str], tolerance: float, least: float = 0.0
+    ) -> str:
+        return _likeliest_by_recursion(self, shares, labels, tolerance, least)
+
+    def folded_sum(self, terms: Sequence[str]) -> str:
+        return _sum_by_recursion(terms)
+
+    def with_values(self, values: Sequence[str], body: Callable[[list[str]], str]) -> str:
+        return _with_subquery(values, body, "OFFSET 0")
 
 
 class Sqlite(Dialect):
@@ -152,8 +169,19 @@ class Sqlite(Dialect):
             return super()._number(units, f"column {feature.name!r}")
         return super().comparand(value, feature)
 
-    def likeliest(self, shares: Sequence[str], labels: Sequence[str], tolerance: float) -> str:
-        return _likeliest_by_recursion(self, shares, labels, tolerance)
+    def likeliest(
+        self, shares: Sequence[str], labels: Sequence[str], tolerance: float, least: float = 0.0
+    ) -> str:
+        return _likeliest_by_recursion(self, shares, labels, tolerance, least)
+
+    def folded_sum(self, terms: Sequence[str]) -> str:
+        return _sum_by_recursion(terms)
+
+    def with_values(self, values: Sequence[str], body: Callable[[list[str]], str]) -> str:
+        return _with_subquery(values, body, "LIMIT 1 OFFSET 0")
+
+    def clamped(self, value: str, limit: float) -> str:
+        return f"min(max({value}, {self.double(-limit)}), {self.double(limit)})"
 
 
 class Spark(Dialect):
@@ -207,8 +235,10 @@ class Spark(Dialect):
     def _interval(self, microseconds: int) -> str:
         return f"INTERVAL '{decimal_text(Fraction(microseconds, 10**6))}' SECOND"
 
-    def likeliest(self, shares: Sequence[str], labels: Sequence[str], tolerance: float) -> str:
-        pairs = zip([self.double(0.0), *shares], [labels[0], *labels], strict=True)
+    def likeliest(
+        self, shares: Sequence[str], labels: Sequence[str], tolerance: float, least: float = 0.0
+    ) -> str:
+        pairs = zip([self.double(least), *shares], [labels[0], *labels], strict=True)
         entries = ", ".join(f"named_struct('share', {share}, 'label', {label})" for share, label in pairs)
         passes = f"later.share - best.share > {self.double(tolerance)}"
         step = f"(best, later) -> if({passes}, later, best)"
@@ -216,12 +246,19 @@ class Spark(Dialect):
             f"transform(array(array({entries})), entries -> aggregate(entries, entries[0], {step}))[0].label"
         )
 
+    def folded_sum(self, terms: Sequence[str]) -> str:
+        return f"aggregate(array({', '.join(terms)}), 0D, (total, term) -> total + term)"
+
+    def with_values(self, values: Sequence[str], body: Callable[[list[str]], str]) -> str:
+        result = body([f"scores[{index}]" for index in range(len(values))])
+        return f"transform(array(array({', '.join(values)})), scores -> {result})[0]"
+
 
 _CLOCKS = (Kind.TIME, Kind.TIMESTAMP, Kind.ZONED_TIMESTAMP)
 
 
 def _likeliest_by_recursion(
-    sql: Dialect, shares: Sequence[str], labels: Sequence[str], tolerance: float
+    sql: Dialect, shares: Sequence[str], labels: Sequence[str], tolerance: float, least: float
 ) -> str:
     """The shares stand in a VALUES list, where none of this query's own names can hide a column's."""
     rows = ", ".join(
@@ -234,10 +271,28 @@ def _likeliest_by_recursion(
     )
     return (
         f"(WITH RECURSIVE later(place, share, label) AS (VALUES {rows}), best(place, share, label) AS ("
-        f"SELECT 0, {sql.double(0.0)}, label FROM later WHERE place = 0 UNION ALL "
+        f"SELECT 0, {sql.double(least)}, label FROM later WHERE place = 0 UNION ALL "
         f"SELECT best.place + 1, {share}, {label} FROM best JOIN later ON later.place = best.place) "
         f"SELECT label FROM best WHERE place = {len(shares)})"
     )
+
+
+def _sum_by_recursion(terms: Sequence[str]) -> str:
+    """An engine's own `sum` promises no order, and may carry its rounding errors along."""
+    rows = ", ".join(f"({place}, {term})" for place, term in enumerate(terms))
+    return (
+        f"(WITH RECURSIVE terms(place, term) AS (VALUES {rows}), sums(place, total) AS ("
+        "SELECT 1, term FROM terms WHERE place = 0 UNION ALL "
+        "SELECT sums.place + 1, sums.total + terms.term FROM sums JOIN terms ON terms.place = sums.place) "
+        f"SELECT total FROM sums WHERE place = {len(terms)})"
+    )
+
+
+def _with_subquery(values: Sequence[str], body: Callable[[list[str]], str], fence: str) -> str:
+    """The fence keeps the planner from copying each value to wherever it is used."""
+    columns = ", ".join(f"{value} AS s{index}" for index, value in enumerate(values))
+    result = body([f"scores.s{index}" for index in range(len(values))])
+    return f"(SELECT {result} FROM (SELECT {columns} {fence}) AS scores)"
 
 
 DIALECTS: dict[str, Dialect] = {

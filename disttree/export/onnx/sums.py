@@ -1,0 +1,33 @@
+"""An ensemble as graph nodes that add its trees' values in the order that prediction adds them."""
+
+from functools import partial, reduce
+
+import numpy as np
+
+from disttree.export.onnx.graph import Graph
+from disttree.export.onnx.inputs import Inputs
+from disttree.export.onnx.trees import TreeNodes
+from disttree.model.ensemble import Ensemble
+
+
+def ensemble_answers(graph: Graph, inputs: Inputs, model: Ensemble) -> tuple[str, str, str]:
+    """The leaves, the probabilities (or the predictions, as one column), and any classes' indices."""
+    ends = [
+        TreeNodes(graph, inputs, tree, thresholds).ends()
+        for tree, thresholds in zip(model.trees, inputs.thresholds, strict=True)
+    ]
+    leaves = graph("Concat", *(graph("Unsqueeze", each, [1]) for each in ends), axis=1)
+    terms = [graph("Gather", tree.value, each) for tree, each in zip(model.trees, ends, strict=True)]
+    add = partial(graph, "Add")
+    if model.is_boosted:
+        n_scores = len(model.prior)
+        sums = [reduce(add, terms[i::n_scores], graph.constant(model.prior[i])) for i in range(n_scores)]
+        if model.has_log_odds:
+            sums.insert(0, graph.filled(graph("Shape", sums[0]), 0.0))
+        scores = graph("Concat", *sums, axis=1)
+    else:
+        scores = graph("Div", reduce(add, terms), np.float64(len(terms)))
+    if not model.is_classifier:
+        return leaves, scores, ""
+    shares = graph("Softmax", scores, axis=1) if model.is_boosted else scores
+    return leaves, shares, graph("ArgMax", scores, axis=1, keepdims=0)

@@ -1,0 +1,73 @@
+"""An ensemble's answers for raw rows, which are coded once for all its trees."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from disttree.jit import Array
+from disttree.model.codes import Codes
+from disttree.model.ensemble import Ensemble, Fitted
+from disttree.model.links import probabilities_of
+from disttree.model.predictor import Coding, Predictor, Routed
+from disttree.model.summing import Grove
+
+
+@dataclass(frozen=True)
+class Summed:
+    """Answers as `Routed` does, but finds only what it is asked for, since leaves take rows times trees."""
+
+    ensemble: Ensemble
+    grove: Grove
+    codes: Codes
+    unseen: Counter[str]
+
+    @property
+    def nodes(self) -> Array:
+        return self.grove.leaves(self.codes)
+
+    @cached_property
+    def scores(self) -> Array:
+        """(rows, outputs): boosting's scores, or the mean of a forest's values."""
+        model = self.ensemble
+        if model.is_boosted:
+            return self.grove.sums(self.codes, model.prior)
+        return self.grove.sums(self.codes, np.zeros(len(model.prior))) / len(model.trees)
+
+    def probabilities(self, model: Fitted) -> Array:
+        return probabilities_of(self.scores) if self.ensemble.is_boosted else self.scores
+
+    def predictions(self, model: Fitted) -> Array:
+        """Indices into the classes, or numbers."""
+        if not model.is_classifier:
+            return self.scores[:, 0]
+        if self.ensemble.has_log_odds:
+            return (self.scores[:, 0] > 0).astype(np.intp)
+        return np.asarray(self.scores.argmax(axis=1))
+
+
+class EnsemblePredictor:
+    def __init__(self, model: Ensemble, schema: pa.Schema) -> None:
+        self._model, self.coding = model, Coding(model, schema)
+        router, value = self.coding.router, np.concatenate([tree.value for tree in model.trees])
+        self._grove = Grove(router, self.coding.roots, value, router.branching.n_children > 0)
+
+    def __call__(self, batch: pa.RecordBatch) -> Summed:
+        return self.route(self.coding.codes(batch))
+
+    def route(self, codes: Codes) -> Summed:
+        return Summed(self._model, self._grove, codes, self.coding.encoder.unseen(codes))
+
+    def of_views(self, columns: Mapping[str, object]) -> None:
+        """Coding pays for itself over many trees, so columns always come as a batch."""
+
+
+AnyPredictor = Predictor | EnsemblePredictor
+Answers = Routed | Summed
+
+
+def predictor_of(model: Fitted, schema: pa.Schema) -> AnyPredictor:
+    return EnsemblePredictor(model, schema) if isinstance(model, Ensemble) else Predictor(model, schema)
