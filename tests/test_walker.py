@@ -25,7 +25,7 @@ LAYOUTS = {
 
 def coded(model, table):
     tree = CodedTree(model.model_, table.schema)
-    return tree.route(tree.codes(table.to_batches()[0]))
+    return tree.route(tree.coding.codes(table.to_batches()[0]))
 
 
 @pytest.mark.parametrize("estimator", [DecisionTreeClassifier(), ID3Classifier(), C45Classifier()], ids=repr)

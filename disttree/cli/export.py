@@ -15,6 +15,7 @@ from disttree.errors import InputError, printable
 from disttree.storage import Location
 
 if TYPE_CHECKING:
+    from disttree.model.ensemble import Fitted
     from disttree.model.model import Model
 
 
@@ -54,7 +55,8 @@ _BY_SUFFIX = {
 }
 _APPLIES_TO = {
     "max_depth": (Format.TEXT, Format.DOT, Format.SVG, Format.HTML),
-    "max_nodes": (Format.DOT, Format.SVG),
+    "max_nodes": (Format.DOT, Format.SVG, Format.HTML),
+    "tree": (Format.TEXT, Format.DOT, Format.SVG, Format.RULES),
     "max_categories": (Format.TEXT, Format.DOT, Format.SVG, Format.HTML, Format.RULES),
     "dialect": (Format.SQL,),
     "output": (Format.SQL,),
@@ -70,6 +72,7 @@ def export(
     max_categories: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Name this many in a test.")
     ] = None,
+    tree: Annotated[int | None, typer.Option(min=0, metavar="N", help="This tree of an ensemble.")] = None,
     dialect: Annotated[Dialect | None, typer.Option(help="SQL: for this engine. [default: duckdb]")] = None,
     output: Annotated[Output | None, typer.Option(help="SQL: what it gives. [default: prediction]")] = None,
 ) -> None:
@@ -81,6 +84,7 @@ def export(
         "max_depth": max_depth,
         "max_nodes": max_nodes,
         "max_categories": max_categories,
+        "tree": tree,
         "dialect": dialect and dialect.value,
         "output": output and output.value,
     }
@@ -125,27 +129,32 @@ def _check_destination(model: str, form: Format, out: str | None) -> None:
         raise InputError(f"Writing to {out} would replace the model. Choose another place for --out.")
 
 
-def _render(model: "Model", form: Format, settings: dict[str, Any]) -> bytes:
+def _render(model: "Fitted", form: Format, settings: dict[str, Any]) -> bytes:
+    from disttree.export.summary import picked_tree
+
+    number = settings.pop("tree", None)
     match form:
         case Format.TEXT:
             from disttree.export.text import text_lines
 
-            lines = text_lines(model, settings.get("max_depth"), settings.get("max_categories", 20))
+            lines = text_lines(
+                picked_tree(model, number), settings.get("max_depth"), settings.get("max_categories", 20)
+            )
             return "".join(f"{line}\n" for line in lines).encode()
         case Format.DOT:
             from disttree.export.dot import to_dot
 
-            return to_dot(model, **settings).encode()
+            return to_dot(picked_tree(model, number), **settings).encode()
         case Format.SVG:
             from disttree.export.svg import to_svg
 
-            return to_svg(model, **settings).encode()
+            return to_svg(picked_tree(model, number), **settings).encode()
         case Format.HTML:
             from disttree.export.report import to_html
 
             return to_html(model, **settings).encode()
         case Format.RULES:
-            return _rules_csv(model, settings).encode()
+            return _rules_csv(picked_tree(model, number), settings).encode()
         case Format.SQL:
             from disttree.export.sql import to_sql
 

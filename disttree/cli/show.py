@@ -12,14 +12,24 @@ def show(
     model: options.ModelPath,
     max_depth: Annotated[int | None, typer.Option(min=0, metavar="N", help="Stop at this depth.")] = None,
     max_categories: Annotated[int, typer.Option(min=1, metavar="N", help="Name this many in a test.")] = 20,
+    tree: Annotated[
+        int | None, typer.Option(min=0, metavar="N", help="Print this tree of an ensemble.")
+    ] = None,
 ) -> None:
-    """Print a model's tree and its features' importances."""
+    """Print a model's tree, or an ensemble's summary, and its features' importances."""
+    from disttree.export.summary import ensemble_kind, final_scores, picked_tree
     from disttree.export.text import text_lines
+    from disttree.model.ensemble import Ensemble
     from disttree.model.file import load_model
 
     loaded = load_model(model)
-    for line in text_lines(loaded, max_depth, max_categories):
-        print(line)
+    if isinstance(loaded, Ensemble) and tree is None:
+        print("; ".join([ensemble_kind(loaded), *final_scores(loaded)]))
+        print(f"Add --tree N, from 0 to {len(loaded.trees) - 1}, to print one.")
+    else:
+        loaded = picked_tree(loaded, tree)
+        for line in text_lines(loaded, max_depth, max_categories):
+            print(line)
     ranked = sorted(loaded.importances.items(), key=lambda item: -item[1])
     if used := [f"{printable(name)} {importance:.1%}" for name, importance in ranked if importance]:
         print(f"\nImportance: {', '.join(used)}")

@@ -28,6 +28,8 @@ def to_frame(model: Model) -> pd.DataFrame:
         "impurity": tree.impurity,
         "gain": tree.gain,
     }
+    if model.is_score:
+        columns["impurity"] = np.full(len(tree), np.nan)
     return pd.DataFrame(columns | predictions(model, columns["node"]))
 
 

@@ -106,12 +106,14 @@ class Spreads:
     def __init__(self, model: Model, nodes: Array) -> None:
         self._tree, self._value, self._spread = model.tree, model.tree.value[:, 0], spreads(model)
         self.names = ("median", "mean deviation") if _uses_medians(model) else ("mean", "standard deviation")
+        self._bars = "what the tree adds to the score" if model.is_score else " ± ".join(self.names)
+        self._scale = float(np.ptp(self._value)) if model.is_score else self._spread[0]
         values, spread = self._value[nodes], self._spread[nodes]
         self._lowest, self._highest = float(values.min()), float(values.max())
         self._axis = float((values - spread).min()), float((values + spread).max())
 
     def prediction(self, node: int) -> str:
-        return number_words(self._value[node], self._spread[node] or self._spread[0])
+        return number_words(self._value[node], self._spread[node] or self._scale)
 
     def spread(self, node: int) -> str:
         return number_words(self._spread[node], self._spread[node])
@@ -131,17 +133,19 @@ class Spreads:
         return [part for part in parts if part.start < part.stop]
 
     def legend(self) -> list[tuple[str, str | None]]:
-        scale = self._highest - self._lowest or self._spread[0]
+        scale = self._highest - self._lowest or self._scale
         start, stop = (number_words(end, scale) for end in self._axis)
         return [
             (number_words(self._lowest, scale), _scale_colour(0)),
             (number_words(self._highest, scale), _scale_colour(1)),
-            (f"Bars: {' ± '.join(self.names)}, from {start} to {stop}", None),
+            (f"Bars: {self._bars}, from {start} to {stop}", None),
         ]
 
 
 def spreads(model: Model) -> Array:
     """In the target's own unit: the standard deviation, or for MAE the mean deviation about the median."""
+    if model.is_score:
+        return np.zeros(len(model.tree))
     return model.tree.impurity if _uses_medians(model) else np.asarray(np.sqrt(model.tree.impurity))
 
 

@@ -7,17 +7,29 @@ from html import escape
 from importlib.resources import files
 from string import Template
 
-from disttree.export.payload import Payload, model_payload, tree_payload
+from disttree.export.payload import Payload, ensemble_payload, model_payload, tree_payload
 from disttree.export.vocabulary import check_limit
-from disttree.model.model import Model
+from disttree.model.ensemble import Ensemble, Fitted
 
-_SCRIPTS = ("elements.js", "layout.js", "stage.js", "panel.js", "main.js")
+_SCRIPTS = ("elements.js", "layout.js", "stage.js", "panel.js", "ensemble.js", "main.js")
+_ENSEMBLE_NODES, _FEWEST_NODES_A_TREE = 20_000, 3
 
 
-def to_html(model: Model, max_depth: int | None = None, max_categories: int | None = 100) -> str:
+def to_html(
+    model: Fitted,
+    max_depth: int | None = None,
+    max_categories: int | None = 100,
+    max_nodes: int | None = None,
+) -> str:
     check_limit("max_depth", max_depth, 0)
     check_limit("max_categories", max_categories, 1)
-    return page(model_payload(model), [tree_payload(model, max_depth, max_categories)])
+    check_limit("max_nodes", max_nodes, 1)
+    if not isinstance(model, Ensemble):
+        return page(model_payload(model), [tree_payload(model, max_depth, max_categories, max_nodes)])
+    max_nodes = max_nodes or max(_FEWEST_NODES_A_TREE, _ENSEMBLE_NODES // len(model.trees))
+    trees = [tree_payload(member, max_depth, max_categories, max_nodes) for member in model.members]
+    extras = ensemble_payload(model, [len(tree["parent"]) for tree in trees])
+    return page(model_payload(model) | {"ensemble": extras}, trees)
 
 
 def page(model: Payload, trees: list[Payload]) -> str:

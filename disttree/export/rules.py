@@ -28,6 +28,8 @@ def to_rules(model: Model, max_categories: int | None = None) -> pd.DataFrame:
         "rows": tree.rows[leaves],
         "support": tree.share[leaves],
     }
+    if model.is_score:
+        return pd.DataFrame(columns)
     if not model.is_classifier:
         return pd.DataFrame(columns | {"spread": spreads(model)[leaves]})
     # An empty branch borrows its parent's prediction, and has no rows to bear it out.

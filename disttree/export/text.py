@@ -25,6 +25,8 @@ def text_lines(model: Model, max_depth: int | None, max_categories: int | None) 
         elif model.is_classifier:
             label = model.node_class[node]
             summary = f"{classes[label]} ({tree.value[node, label]:.1%} of {rows})"
+        elif model.is_score:
+            summary = f"{tree.value[node, 0]:+.6g} ({rows})"
         else:
             summary = f"{_rounded(tree.value[node, 0], math.sqrt(tree.impurity[node]))} ({rows})"
         is_cut = not tree.is_leaf[node] and tree.depth[node] == max_depth

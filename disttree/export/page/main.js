@@ -147,4 +147,5 @@ for (const [id, action] of Object.entries(BUTTONS)) byId(id).addEventListener("c
 listenToKeys();
 listenToPointer();
 describeModel(model, markSplitsOn);
+if (model.ensemble) describeEnsemble(model.ensemble, (index) => showTree(trees[index]));
 showTree(trees[0]);

@@ -17,12 +17,14 @@ function describeModel(model, onFeature) {
   byId("fingerprint").textContent = model.fingerprint;
 }
 
+function legendEntry([words, colour]) {
+  const swatch = element("span", colour && "swatch");
+  swatch.style.background = colour;
+  return element("li", "", swatch, words);
+}
+
 function describeTree(tree) {
-  byId("legend").replaceChildren(...tree.legend.map(([words, colour]) => {
-    const swatch = element("span", colour && "swatch");
-    swatch.style.background = colour;
-    return element("li", "", swatch, words);
-  }));
+  byId("legend").replaceChildren(...tree.legend.map(legendEntry));
 }
 
 function describeNode(model, layout, node, onBranch) {
@@ -31,7 +33,10 @@ function describeNode(model, layout, node, onBranch) {
   byId("node-name").textContent = `${isLeaf ? "Leaf" : "Node"} ${node}, at depth ${count(layout.depth[node])}`;
   byId("node-prediction").textContent = tree.prediction[node];
   byId("node-distribution").replaceChildren(...distribution(tree, node));
-  fillTerms(byId("node-numbers"), [
+  fillTerms(byId("node-numbers"), tree.isScore ? [
+    ["Rows", count(tree.rows[node])],
+    ["Share of the Hessian", percent(tree.share[node])],
+  ] : [
     ...(tree.classes ? [] : [[capitalised(tree.spreadNames[1]), tree.spread[node]]]),
     ["Rows", count(tree.rows[node])],
     ["Share of the data", percent(tree.share[node])],

@@ -2,13 +2,10 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from disttree.errors import InputError, listed
 from disttree.export.sql.blending import blended
 from disttree.export.sql.branches import Branches
 from disttree.export.sql.cases import case_expression
-from disttree.export.sql.dialect import Dialect
 from disttree.export.sql.engines import DIALECTS
 from disttree.export.sql.sums import ensemble_sql
 from disttree.impurity import J48_ZERO

@@ -1,0 +1,48 @@
+"""A model in a few words, and one tree picked out of it."""
+
+from disttree.errors import InputError, counted
+from disttree.export.vocabulary import rows_words
+from disttree.model.ensemble import Ensemble, Fitted
+from disttree.model.model import Model
+
+_ALGORITHMS = {"cart": "CART", "id3": "ID3", "c45": "C4.5"}
+
+
+def facts(model: Fitted) -> list[str]:
+    task = "classification" if model.is_classifier else "regression"
+    size = [f"{model.n_leaves:,} {'leaf' if model.n_leaves == 1 else 'leaves'}", f"depth {model.depth:,}"]
+    if isinstance(model, Model):
+        return [f"{_ALGORITHMS[model.algorithm]} {task} tree", rows_words(model.tree.rows[0]), *size]
+    return [ensemble_kind(model), *size, *final_scores(model)]
+
+
+def ensemble_kind(model: Ensemble) -> str:
+    name = "Gradient boosting" if model.is_boosted else "Random forest"
+    task = "classification" if model.is_classifier else "regression"
+    return f"{name} for {task}, with {counted(len(model.trees), 'tree')}"
+
+
+def loss_curves(model: Ensemble) -> dict[str, list[float | None]]:
+    names = {"train_loss": "training loss", "validation_loss": "validation loss"}
+    return {name: model.history[key] for key, name in names.items() if model.history.get(key)}
+
+
+def final_scores(model: Ensemble) -> list[str]:
+    scores = {f"last {name}": curve[-1] for name, curve in loss_curves(model).items()}
+    scores["out-of-bag score"] = model.history.get("oob_score")
+    return [f"{name} {score:.4g}" for name, score in scores.items() if score is not None]
+
+
+def picked_tree(model: Fitted, number: int | None) -> Model:
+    """The tree that `--tree` names. A single tree needs no naming."""
+    members = model.members if isinstance(model, Ensemble) else (model,)
+    choices = f"from 0 to {len(members) - 1}"
+    if number is None and isinstance(model, Ensemble):
+        raise InputError(
+            f"This output shows one tree, and the model is an ensemble. Add --tree N, {choices}."
+        )
+    if (number or 0) >= len(members):
+        raise InputError(
+            f"--tree is {number}, but the model has {counted(len(members), 'tree')}. Choose {choices}."
+        )
+    return members[number or 0]
