@@ -1,7 +1,7 @@
 """Predict for any input. Lazy input gives a lazy result; any other gives an array in the input's order."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -85,7 +85,9 @@ class _AnswerTask:
 
     def __call__(self, partition: Partition) -> list[tuple[Array, Counter[str]]]:
         whole = self.predictor.of_views(partition.columns) if isinstance(partition, MemoryPartition) else None
-        parts = map(self.predictor, partition.batches()) if whole is None else [whole]
+        parts: Iterable[Answers] = (
+            (self.predictor(batch) for batch in partition.batches()) if whole is None else [whole]
+        )
         return [(self.of(routed), routed.unseen) for routed in parts]
 
     def columns(self, batch: pa.RecordBatch) -> list[Any]:
