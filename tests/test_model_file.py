@@ -43,7 +43,8 @@ def test_released_files_still_open(path):
     """Each has a case beside it: some rows, and what the version that saved it answered."""
     case = json.loads(path.with_name(path.name.replace(".model.", ".case.")).read_text())
     model = disttree.load(path)
-    assert (model.fingerprint_, model.to_text().splitlines()) == (case["fingerprint"], case["text"])
+    last_tree = getattr(model, "estimators_", [model])[-1]
+    assert (model.fingerprint_, last_tree.to_text().splitlines()) == (case["fingerprint"], case["text"])
     assert model.predict(tables.from_json(case["rows"])).tolist() == case["predictions"]
 
 

@@ -19,18 +19,32 @@ from disttree import (
     DecisionTreeClassifier,
     DecisionTreeRegressor,
     DisttreeError,
+    GradientBoostingClassifier,
+    GradientBoostingRegressor,
     ID3Classifier,
+    RandomForestClassifier,
+    RandomForestRegressor,
 )
 from tests import hard_cases, tables
 from tests.hard_cases import COLUMNS, separating
 
 ESTIMATORS = [DecisionTreeClassifier(), DecisionTreeRegressor(), ID3Classifier(), C45Classifier()]
+ESTIMATORS += [RandomForestClassifier(4), RandomForestRegressor(4)]
+ESTIMATORS += [
+    GradientBoostingClassifier(5, learning_rate=0.5),
+    GradientBoostingRegressor(5, learning_rate=0.5),
+]
 
 
 def expected_failures(estimator):
-    if not isinstance(estimator, DecisionTreeClassifier | ID3Classifier):
-        return {}
-    return {
+    failures = {}
+    if isinstance(estimator, RandomForestClassifier | RandomForestRegressor):
+        failures["check_sample_weight_equivalence_on_dense_data"] = (
+            "A row of weight 2 is drawn as one row, and its two copies as two. scikit-learn's forest is the same."
+        )
+    if not isinstance(estimator, DecisionTreeClassifier | ID3Classifier | RandomForestClassifier):
+        return failures
+    return failures | {
         "check_class_weight_classifiers": "A tree grown to pure leaves keeps even the lightest class. "
         "scikit-learn's own passes only because the check sets `min_weight_fraction_leaf`, which we lack."
     }

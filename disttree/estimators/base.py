@@ -14,7 +14,7 @@ from disttree.jit import Array
 from disttree.jobs.evaluation import evaluate
 from disttree.jobs.parameters import Parameters, Resources
 from disttree.jobs.prediction import Answer, classes_array, predict
-from disttree.jobs.training import train
+from disttree.jobs.training import Labelled, train
 from disttree.journal import reporting
 from disttree.model.ensemble import Fitted
 from disttree.model.file import save_model
@@ -48,6 +48,9 @@ class Estimator(ExportingMixin, BaseEstimator):
         or arrays aligned with the rows. A Spark dataframe trains on its executors; anything else on the
         active `distributed.Client` if there is one, and otherwise on threads.
         """
+        return self._fit((X, y, sample_weight), None, storage_options)
+
+    def _fit(self, training: Labelled, validation: Labelled | None, storage_options: StorageOptions) -> Self:
         settings = self.get_params(deep=False)
         resources = Resources(
             settings.pop("n_jobs"), settings.pop("memory_limit"), settings.pop("checkpoint")
@@ -55,7 +58,7 @@ class Estimator(ExportingMixin, BaseEstimator):
         progress = PlainLines() if settings.pop("verbose") else silent
         parameters = Parameters(self._algorithm, is_regressor(self), **settings)
         with using(storage_options), reporting() as report:
-            self.model_ = train(X, y, sample_weight, parameters, resources, Timed(progress)).model
+            self.model_ = train(*training, parameters, resources, Timed(progress), validation).model
         self.report_ = report
         return self
 

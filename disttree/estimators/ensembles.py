@@ -2,10 +2,11 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from disttree.errors import InputError
 from disttree.estimators.base import Classifier, Estimator, Regressor, TreeEstimator
 from disttree.estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
 from disttree.export.report import to_html
@@ -64,6 +65,27 @@ class _Forest(EnsembleEstimator):
 
 class _Boosting(EnsembleEstimator):
     _algorithm = "boosting"
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        X_val: Any = None,
+        y_val: Any = None,
+        sample_weight_val: Any = None,
+        storage_options: StorageOptions = None,
+    ) -> Self:
+        """As for a tree. `X_val` is scored after each round, in place of a `validation_fraction` of `X`.
+
+        `y_val` is by default the column that `y` names.
+        """
+        if X_val is None and (y_val is not None or sample_weight_val is not None):
+            raise InputError("`y_val` and `sample_weight_val` belong to `X_val`, which is None. Give it too.")
+        its_target = y if y_val is None and isinstance(y, str) else y_val
+        validation = None if X_val is None else (X_val, its_target, sample_weight_val)
+        return self._fit((X, y, sample_weight), validation, storage_options)
 
     @property
     def n_estimators_(self) -> int:

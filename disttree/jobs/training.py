@@ -30,6 +30,8 @@ from disttree.model.model import Model
 from disttree.model.tree import Tree
 from disttree.progress import Progress, silent
 
+Labelled = tuple[object, object, object]  # data, its target and its weight
+
 
 @dataclass(frozen=True)
 class Fit:
@@ -45,9 +47,9 @@ def train(
     parameters: Parameters,
     resources: Resources,
     progress: Progress = silent,
-    validation: tuple[object, object, object] | None = None,
+    validation: Labelled | None = None,
 ) -> Fit:
-    """`validation` is other data, its target and its weight, for boosting to score after each round."""
+    """Boosting scores `validation` after each round."""
     path = None if resources.checkpoint is None else checkpoint_file(resources.checkpoint)
     with encoded(data, y, sample_weight, parameters, resources, progress) as job:
         held = (
