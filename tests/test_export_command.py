@@ -60,7 +60,7 @@ def test_standard_output_is_utf8_in_any_locale(path, monkeypatch):
         (("--format", "svg", "--dialect", "sqlite"), "--dialect does not apply to svg, only to sql"),
         (("--format", "rules", "--output", "leaf"), "--output does not apply"),
         (("--format", "sql", "--max-depth", 0), "--max-depth does not apply"),
-        (("--format", "html", "--max-nodes", 5), "--max-nodes does not apply"),
+        (("--format", "text", "--max-nodes", 5), "--max-nodes does not apply"),
         (("--format", "svg", "--out", "."), "it is a folder"),
         (("--format", "svg", "--out", "model.json"), "would replace the model"),
         (("--out", "link.svg"), "would replace the model"),
