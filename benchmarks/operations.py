@@ -60,7 +60,12 @@ def files(written):
             pq.ParquetFile(file).schema_arrow  # noqa: B018
 
     found = in_turns(
-        {"8 files": partial(fit, few), "5,000 files": partial(fit, many), "opening them": opening}
+        {
+            "8 files": partial(fit, few),
+            "5,000 files": partial(fit, many),
+            "opening them": opening,
+            "pyarrow reading them": partial(pq.read_table, many),
+        }
     )
     print(", ".join(f"{name} {seconds:.2f} s" for name, seconds in found.items()))
     print(f"The bound, twice 8 files plus opening, is {2 * found['8 files'] + found['opening them']:.2f} s.")

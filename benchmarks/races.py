@@ -123,7 +123,7 @@ RACES = {
     "forest-spark": Race(
         "Forest, 50 trees, depth 12, beside Spark",
         data.two_classes,
-        500_000,
+        250_000,
         FOREST,
         {
             "MLlib": _peer(clusters.mllib, **MLLIB_FOREST),

@@ -11,10 +11,10 @@ from scipy.special import expit, softmax
 
 import disttree
 from tests import command, hard_cases
-from tests.assembled import KINDS, assembled
 from tests.test_onnx import feeds, session_of
 from tests.test_report import browser, opened  # noqa: F401
 from tests.test_sql import assert_agrees, database  # noqa: F401
+from tests.trained import KINDS, trained
 
 pytestmark = pytest.mark.filterwarnings("ignore::disttree.DisttreeWarning")  # of new categories
 every_kind = pytest.mark.parametrize("kind", KINDS)
@@ -23,7 +23,7 @@ ROWS = hard_cases.mixed_rows(100)
 
 @every_kind
 def test_answers_are_the_sums_of_the_single_trees(kind):
-    model, rows = assembled(kind), hard_cases.mixed_rows(2500)
+    model, rows = trained(kind), hard_cases.mixed_rows(2500)
     trees, prior = model.estimators_, model.model_.prior
     assert_array_equal(model.apply(rows).T, [tree.apply(rows) for tree in trees])
     if "forest" in kind:
@@ -47,14 +47,14 @@ def test_answers_are_the_sums_of_the_single_trees(kind):
 
 @every_kind
 def test_explanations_add_up(kind):
-    model = assembled(kind)
+    model = trained(kind)
     method = "predict" if "numbers" in kind else "predict_proba" if kind == "forest" else "decision_function"
     expected = getattr(model, method)(ROWS).reshape(len(ROWS), -1).max(axis=1)
     assert_allclose(model.explain(ROWS).sum(axis=1), expected, atol=1e-12)
 
 
 def test_shapley_values_are_linear_in_the_trees():
-    model = assembled("boosted pair")
+    model = trained("boosted pair")
     expected = sum(tree.explain(ROWS) for tree in model.estimators_)
     expected["baseline"] += model.model_.prior[0]
     assert_allclose(model.explain(ROWS), expected, atol=1e-12)
@@ -62,7 +62,7 @@ def test_shapley_values_are_linear_in_the_trees():
 
 
 def test_lazy_answers():
-    model, frame = assembled("boosted classes"), ROWS.to_pandas()
+    model, frame = trained("boosted classes"), ROWS.to_pandas()
     lazy = dd.from_pandas(frame, npartitions=2)
     assert list(model.apply(lazy).columns[:2]) == ["leaf_0", "leaf_1"]
     for method in (model.apply, model.decision_function, model.predict_proba):
@@ -70,7 +70,7 @@ def test_lazy_answers():
 
 
 def test_spark_answers(spark, tmp_path):
-    model = assembled("boosted pair")
+    model = trained("boosted pair")
     pq.write_table(ROWS, tmp_path / "rows.parquet")
     frame = spark.read.parquet(str(tmp_path / "rows.parquet"))
     found = model.apply(model.decision_function(frame)).select("score", "leaf_5").collect()
@@ -79,7 +79,7 @@ def test_spark_answers(spark, tmp_path):
 
 @every_kind
 def test_files_and_commands(kind, tmp_path):
-    model, path, data, out = assembled(kind), *(tmp_path / n for n in ("m.json", "d.parquet", "o.parquet"))
+    model, path, data, out = trained(kind), *(tmp_path / n for n in ("m.json", "d.parquet", "o.parquet"))
     model.save(path)
     loaded = disttree.load(path)
     assert (type(loaded), loaded.fingerprint_) == (type(model), model.fingerprint_)
@@ -100,7 +100,7 @@ def test_files_and_commands(kind, tmp_path):
     [{"trees": []}, {"prior": []}, {"prior": [0.5]}, {"algorithm": "cart"}, {"history": {"train_loss": 1}}],
 )
 def test_damaged_files_are_refused(damage, tmp_path):
-    assembled("boosted pair").save(path := tmp_path / "m.json")
+    trained("boosted pair").save(path := tmp_path / "m.json")
     path.write_text(json.dumps(json.loads(path.read_text()) | damage))
     with pytest.raises(disttree.DisttreeError, match="damaged"):
         disttree.load(path)
@@ -108,7 +108,7 @@ def test_damaged_files_are_refused(damage, tmp_path):
 
 @every_kind
 def test_sql(database, kind):  # noqa: F811
-    model = assembled(kind, 3, 3)
+    model = trained(kind, 3, 3)
     assert_agrees(database, model, ROWS, ["prediction", "leaf"] + ["probabilities"] * (kind == "forest"))
     if kind in ("boosted classes", "boosted pair"):
         found = database.select(model.to_sql(database.dialect, output="probabilities"))
@@ -117,12 +117,12 @@ def test_sql(database, kind):  # noqa: F811
 
 def test_sql_sums_of_more_terms_than_an_engine_nests(database):  # noqa: F811
     n_trees = {"postgresql": 1001, "spark": 120}.get(database.dialect, 450)
-    assert_agrees(database, assembled("boosted numbers", n_trees, 1), ROWS[:20])
+    assert_agrees(database, trained("boosted numbers", n_trees, 1), ROWS[:20])
 
 
 @every_kind
 def test_onnx(kind):
-    model = assembled(kind)
+    model = trained(kind)
     prediction, *shares, leaves = session_of(model).run(None, feeds(ROWS))
     assert_array_equal(prediction, model.predict(ROWS))
     assert_array_equal(leaves, model.apply(ROWS))
@@ -131,7 +131,7 @@ def test_onnx(kind):
 
 
 def test_report(opened):  # noqa: F811
-    page = opened(assembled("boosted classes"), max_nodes=12)
+    page = opened(trained("boosted classes"), max_nodes=12)
     first = page.inner_text("#node-branches")
     page.select_option("#picker", index=1)
     assert page.inner_text("#node-branches") != first

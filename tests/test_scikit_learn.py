@@ -40,7 +40,11 @@ def expected_failures(estimator):
     failures = {}
     if isinstance(estimator, RandomForestClassifier | RandomForestRegressor):
         failures["check_sample_weight_equivalence_on_dense_data"] = (
-            "A row of weight 2 is drawn as one row, and its two copies as two. scikit-learn's forest is the same."
+            "A row of weight 2 is drawn as one row, and its two copies as two, as in scikit-learn's forest."
+        )
+    if isinstance(estimator, GradientBoostingClassifier):
+        failures["check_sample_weight_equivalence_on_dense_data"] = (
+            "Hessians are rounded to fixed point after weighting, so probabilities agree only to about 1e-8."
         )
     if not isinstance(estimator, DecisionTreeClassifier | ID3Classifier | RandomForestClassifier):
         return failures

@@ -154,13 +154,13 @@ class EncodeTask:
     def _identities(self, batch: pa.RecordBatch, shard: Shard, features: Sequence[Feature]) -> Array:
         """From values, not bins, so that neither storage nor `max_bins` changes what a row draws."""
         hashes = np.zeros(len(batch), np.uint64)
-        for feature, place in zip(features, self.encoder.place, strict=True):
+        for index, (feature, place) in enumerate(zip(features, self.encoder.place, strict=True)):
             if feature.is_categorical:
-                add_to_hashes(hashes, feature.name, shard.codes.column(place).astype(np.int64), None)
+                add_to_hashes(hashes, str(index), shard.codes.column(place).astype(np.int64), None)
             else:
-                add_column_to_hashes(hashes, feature.name, batch.column(feature.name))
-        for index, bits in enumerate(shard.outcome_bits()):
-            add_to_hashes(hashes, f"\0{index}", bits, None)
+                add_column_to_hashes(hashes, str(index), batch.column(feature.name))
+        for index, bits in enumerate(shard.outcome_bits(), len(features)):
+            add_to_hashes(hashes, str(index), bits, None)
         return mixed(hashes)
 
 
