@@ -41,10 +41,13 @@ class Span:
     block_bytes: int
 
     def chunks(self) -> Iterator[bytes]:
-        at, has_begun = self.header.n_bytes if self.start is None else self.start, self.start is None
+        at = self.header.n_bytes if self.start is None else self.start
+        has_begun = self.start is None
         for chunk in self.header.stream.chunks(at, self.block_bytes):
             end = None if self.stop is None else _BREAK.search(chunk, max(0, self.stop - at))
-            at, chunk = at + len(chunk), chunk[: end.end()] if end else chunk
+            at += len(chunk)
+            if end:
+                chunk = chunk[: end.end()]
             if not has_begun and (first := _BREAK.search(chunk)):
                 has_begun, chunk = True, chunk[first.end() :]
             if has_begun:
@@ -88,8 +91,9 @@ class Reader:
             whole = self._table(text, range(self._header.width))
             table = table.filter(~_blank_rows(whole))
         if block.strip():
-            self.signs -= {"total"}
-            self.signs |= {"total"} if _TOTAL.search(b"\n" + block[-4096:]) else set()
+            self.signs.discard("total")  # only the last row counts
+            if _TOTAL.search(b"\n" + block[-4096:]):
+                self.signs.add("total")
         self.n_lines += count_lines(block)
         cells = [table[str(at)].combine_chunks() for at in (0, *positions)]
         return pa.record_batch(cells, names=["", *self._names]).select(self._names)
@@ -102,11 +106,10 @@ class Reader:
             self.signs.add("utf-8")
         except UnicodeDecodeError as error:
             valid = block.decode("utf-8", "ignore")
-            n_wide, n_invalid = (
-                len(valid) - len(valid.encode("ascii", "ignore")),
-                len(block) - len(valid.encode()),
-            )
-            if self._encoding or n_wide >= n_invalid:
+            n_valid_characters = len(valid) - len(valid.encode("ascii", "ignore"))  # beyond ASCII
+            n_invalid_bytes = len(block) - len(valid.encode())
+            is_damaged_utf8 = n_valid_characters >= n_invalid_bytes
+            if self._encoding or is_damaged_utf8:
                 fault = f"a byte that is not {self._encoding or 'utf-8'}. Mend it, or set `encoding`"
                 raise RowError(self.n_lines + count_lines(block[: error.start]), fault) from None
             self.signs |= {"cp1252", "foreign"} if re.search(rb"[\xc0-\xff]{4}", block) else {"cp1252"}

@@ -17,6 +17,7 @@ from disttree.storage import Location
 LONGEST_ROW_BYTES = 1 << 24
 _SEPARATORS = "\t;|,"  # in order of trust: commas also stand inside numbers and names
 _ROWS_TO_SEE = 200
+_FEW_ROWS = 12  # titles may then outnumber the rows of data
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n|\Z)")
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;]*(?:\r\n?|\n)')
 _NUMBER = re.compile(r"[-+]?[\d.,]*\d")
@@ -66,16 +67,9 @@ def read_header(location: Location, options: CsvOptions) -> Header:
     names = [_decoded(cell, encoding).strip() for cell in header.cells]
     require_few_columns(len(names), str(location))
     require_distinct(filter(None, names), str(location))
-    # A stray separator at the end of the header, or of every row, makes no column.
-    width, n_named = _width(below or rows), max((at + 1 for at, name in enumerate(names) if name), default=0)
-    if width < n_named or any(any(row.cells[len(names) :]) for row in below):
-        width = len(names)
-    if nameless := [
-        at + 1
-        for at, name in enumerate(names)
-        if at and not name and any(any(r.cells[at : at + 1]) for r in below)
-    ]:
-        warn(f"In {location}, column {nameless[0]} has no name in the header, so it is left out.")
+    if nameless := _nameless_columns(names, below):
+        warn(f"In {location}, column {nameless[0] + 1} has no name in the header, so it is left out.")
+    width = _data_width(names, below) if below else len(names)
     positions = {name: at for at, name in enumerate(names) if name}
     return Header(stream, separator, width, positions, header.end, count_lines(text[: header.end].encode()))
 
@@ -99,10 +93,11 @@ def _first_lines(stream: Stream, n_lines: int) -> tuple[str, bool]:
         for pattern, what in _OTHER_FORMATS.items():
             if re.match(pattern, head):
                 raise InputError(f"{stream.location} is {what}, not Parquet or CSV. Save it as one of those.")
-        if len(head) < n_bytes or count_lines(head) > (
-            n_lines if n_bytes < 1 << 20 else n_lines - _ROWS_TO_SEE + 2
-        ):
-            return head.decode("latin-1"), len(head) < n_bytes
+        is_whole = len(head) < n_bytes
+        # Where rows are long, a header and one row below the skipped lines will do.
+        n_needed = n_lines if n_bytes < 1 << 20 else n_lines - _ROWS_TO_SEE + 2
+        if is_whole or count_lines(head) > n_needed:
+            return head.decode("latin-1"), is_whole
         if n_bytes > 2 * LONGEST_ROW_BYTES:
             raise row_too_long(stream.location)
         n_bytes *= 4
@@ -123,9 +118,23 @@ def _rows(text: str, start: int, separator: str, is_whole: bool) -> Iterator[_Ro
 
 def _width(rows: list[_Row]) -> int:
     counts = Counter(len(row.cells) for row in rows)
-    return max(
-        counts, key=lambda width: (counts[width] * width**2 if len(rows) < 12 else counts[width], width)
-    )
+    if len(rows) < _FEW_ROWS:
+        return max(counts, key=lambda width: (counts[width] * width**2, width))
+    return max(counts, key=lambda width: (counts[width], width))
+
+
+def _data_width(names: list[str], below: list[_Row]) -> int:
+    """A stray separator at the end of the header, or of every row, makes no column."""
+    width = _width(below)
+    lacks_named_cells = any(names[width:])
+    has_extra_values = any(any(row.cells[len(names) :]) for row in below)
+    return len(names) if lacks_named_cells or has_extra_values else width
+
+
+def _nameless_columns(names: list[str], below: list[_Row]) -> list[int]:
+    """Those that hold values, but for the first, which is a dataframe's index."""
+    unnamed = (at for at in range(1, len(names)) if not names[at])
+    return [at for at in unnamed if any(row.cells[at] for row in below if at < len(row.cells))]
 
 
 def _fitness(rows: list[_Row]) -> tuple[bool, int]:
@@ -133,7 +142,7 @@ def _fitness(rows: list[_Row]) -> tuple[bool, int]:
     if not rows or (width := _width(rows)) == 1:
         return False, 0
     n_alike = sum(len(row.cells) == width for row in rows)
-    return 2 * n_alike >= len(rows) or len(rows) < 12, n_alike
+    return 2 * n_alike >= len(rows) or len(rows) < _FEW_ROWS, n_alike
 
 
 def _header_index(rows: list[_Row]) -> int:
