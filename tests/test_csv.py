@@ -214,6 +214,9 @@ def test_one_column_proves_the_spelling_of_another(write):
         ("x,y\na,1\nb,2\nTotal,3\n", "looks like a total"),
         ("x,y\nЖЖЖЖЖ,1\n".encode("cp1251"), "Set `encoding`"),
         ("x,,y\n1,2,3\n", "column 2 has no name"),
+        ("5.1,3.5,a\n4.9,3.0,b\n", "'5.1' is taken for the header, but it holds numbers"),
+        ("x\n1,5\n2,5\n", "'1' is taken for the header"),
+        ("a,,c\nx,y,z\nu,v,w\n", "a row above it could be the header too.*`skip_rows`"),
     ],
 )
 def test_what_is_doubtful_gets_a_warning(write, content, words):
@@ -266,3 +269,14 @@ def test_predictions_keep_a_row_whose_features_are_all_empty(write, tmp_path):
     new = write("x,id\n,007\n,\n1,=A1\n", "new.csv")
     output("predict", tmp_path / "model.json", new, "--keep", "id", "--out", tmp_path / "out.csv")
     assert (tmp_path / "out.csv").read_text().split() == ['"id","prediction"', '"007","b"', '"\'=A1","a"']
+
+
+def test_a_row_of_words_does_not_displace_a_header_that_lacks_a_name(write):
+    with pytest.warns(DisttreeWarning, match="column 2 has no name"):
+        found = columns(write("sky,,play\nsun,hot,no\nrain,mild,yes\nsun,cool,yes\n"))
+    assert found == {"sky": ["sun", "rain", "sun"], "play": ["no", "yes", "yes"]}
+
+
+def test_skipping_every_line_blames_the_option(write):
+    with pytest.raises(DisttreeError, match="Lower `skip_rows`"):
+        columns(Files(write("x,y\n1,2\n"), skip_rows=9))

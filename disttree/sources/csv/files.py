@@ -83,6 +83,10 @@ class CsvFiles:
             headers = [pool.submit(copy_context().run, read_header, file.location, options) for file in files]
             self._headers = {file.path: header.result() for file, header in zip(files, headers, strict=True)}
         names = list(dict.fromkeys(name for header in self._headers.values() for name in header.positions))
+        if not names and options.skip_rows:
+            raise InputError(
+                f"{files[0].path} has no header below line {options.skip_rows:,}. Lower `skip_rows`."
+            )
         if not names:
             raise InputError(f"{files[0].path} is empty. Check the path and the step that writes it.")
         for name in set(options.text).difference(names):

@@ -67,6 +67,11 @@ def read_header(location: Location, options: CsvOptions) -> Header:
     names = [_decoded(cell, encoding).strip() for cell in header.cells]
     require_few_columns(len(names), str(location))
     require_distinct(filter(None, names), str(location))
+    if options.skip_rows is None and (doubt := _doubt(rows, index)):
+        warn(
+            f"In {location}, the row that starts with {names[0][:40]!r} is taken for the header, but {doubt}. "
+            "Add a header if there is none, or set `skip_rows`."
+        )
     if nameless := _nameless_columns(names, below):
         warn(f"In {location}, column {nameless[0] + 1} has no name in the header, so it is left out.")
     width = _data_width(names, below) if below else len(names)
@@ -146,18 +151,55 @@ def _fitness(rows: list[_Row]) -> tuple[bool, int]:
 
 
 def _header_index(rows: list[_Row]) -> int:
-    """The first row with a name over each column, or else the fullest one above the first row of numbers."""
+    """The first row with a name over each column, or else the fullest one above the first row of data."""
     width = _width(rows)
     table = [row.cells for row in rows if len(row.cells) == width]
     used = [at for at in range(width) if any(cells[at] for cells in table)]
     for index, (cells, _) in enumerate(rows):
-        if index and len(cells) == width and any(map(_NUMBER.fullmatch, cells)):
-            fullest = max(reversed(range(index)), key=lambda above: sum(map(bool, rows[above].cells)))
-            if 2 * sum(map(bool, rows[fullest].cells)) > len(used) and len(rows[fullest].cells) >= width - 1:
+        if index and len(cells) == width and _is_data(rows[index], rows[index + 1 :]):
+            fullest = max(reversed(range(index)), key=lambda above: _n_filled(rows[above]))
+            if _could_be_header(rows[fullest], width, len(used)):
                 return fullest
         if len(cells) > used[-1] and not any(cells[width:]) and all(cells[at] for at in used if at):
             return index
     return 0
+
+
+def _n_filled(row: _Row) -> int:
+    return sum(map(bool, row.cells))
+
+
+def _could_be_header(row: _Row, width: int, n_used: int) -> bool:
+    return 2 * _n_filled(row) > n_used and len(row.cells) >= width - 1
+
+
+def _has_number(row: _Row) -> bool:
+    return any(map(_NUMBER.fullmatch, row.cells))
+
+
+def _is_data(row: _Row, below: list[_Row]) -> bool:
+    """Whether it has a number, or, in a table of words, one that comes again in its column."""
+    if _has_number(row):
+        return True
+    others = (other for other in below if other.cells != row.cells)  # joined files repeat their header
+    pairs = (pair for other in others for pair in zip(row.cells, other.cells, strict=False))
+    return not any(map(_has_number, below)) and any(own and own == later for own, later in pairs)
+
+
+def _doubt(rows: list[_Row], index: int) -> str | None:
+    """Why the row that was taken for the header may be data."""
+    header, below = rows[index], rows[index + 1 :]
+    numbers = list(filter(_NUMBER.fullmatch, header.cells))
+    # Years, and a dataframe's 0, 1, 2, are usual names.
+    has_fractions = any("." in number for number in numbers)
+    if 2 * len(numbers) >= len(header.cells) and (
+        has_fractions or (index and len(numbers) == len(header.cells))
+    ):
+        return "it holds numbers"
+    is_rivalled = any(_could_be_header(row, len(header.cells), _n_filled(header)) for row in rows[:index])
+    if is_rivalled and not any(map(_has_number, below)):
+        return "a row above it could be the header too"
+    return None
 
 
 def _decoded(cell: str, encoding: str | None) -> str:
