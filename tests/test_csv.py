@@ -163,6 +163,8 @@ def test_a_large_file_is_cut_into_partitions_for_the_workers(write, client):
         ("2024-01-02", "2024-01-02 1:05 PM", [dt.datetime(2024, 1, 2), dt.datetime(2024, 1, 2, 13, 5)]),
         ("2024-01-02T01:00Z", "2024-01-02 06:30:00.0+0530", [dt.datetime(2024, 1, 2, 1, tzinfo=dt.UTC)] * 2),
         ("9:05", "12:00:01.5 am", [dt.time(9, 5), dt.time(0, 0, 1, 500_000)]),
+        ("2024-01-02 01:00+25", "2024-01-02 01:00+01:75", ["2024-01-02 01:00+25", "2024-01-02 01:00+01:75"]),
+        ("0000-01-01", "0000-01-02", ["0000-01-01", "0000-01-02"]),
         ("inf", "-1e3", [np.inf, -1000]),
         ("None", "Some", ["None", "Some"]),
         ('5" nail', "0x1F", ['5" nail', "0x1F"]),
@@ -280,3 +282,9 @@ def test_a_row_of_words_does_not_displace_a_header_that_lacks_a_name(write):
 def test_skipping_every_line_blames_the_option(write):
     with pytest.raises(DisttreeError, match="Lower `skip_rows`"):
         columns(Files(write("x,y\n1,2\n"), skip_rows=9))
+
+
+def test_a_databases_last_moment_is_read_in_microseconds(write):
+    with pytest.warns(DisttreeWarning, match="cut to microseconds"):
+        found = columns(write("x,y\n2024-01-02 03:04:05.1234567,a\n9999-12-31 23:59:59.9999999,b\n"))
+    assert found["x"] == [dt.datetime(2024, 1, 2, 3, 4, 5, 123456), dt.datetime.max]

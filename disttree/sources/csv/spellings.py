@@ -32,7 +32,7 @@ _MONTHS = [
 ]
 _SPACES = " \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}'\N{RIGHT SINGLE QUOTATION MARK}"
 _CLOCK = r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<part>\d{1,9}))?)? ?(?P<half>[ap]m)?"
-_ZONE = r" ?(?P<zone>z|utc|gmt|(?:utc|gmt)?[+-]\d\d(?::?\d\d)?)?"
+_ZONE = r" ?(?P<zone>z|utc|gmt|(?:utc|gmt)?[+-](?:[01]\d|2[0-3])(?::?[0-5]\d)?)?"
 _DAY, _MONTH, _YEAR = r"(?P<day>\d\d?)", r"(?P<month>\d\d?)", r"(?P<year>\d{4})"
 _ANY_YEAR, _NAME = r"(?P<year>\d{4}|\d\d)", r"(?P<month>[a-z]{3,9})\.?"
 _YEAR_FIRST = f"{_YEAR}[-/.]{_MONTH}[-/.]{_DAY}"
@@ -139,7 +139,7 @@ def _moment(parts: pa.Array) -> pa.Array:
     zone = pc.replace_substring_regex(pc.struct_field(parts, "zone"), "^(z|utc|gmt)$", "Z")
     timed = _joined(date, " ", _clock(parts), pc.utf8_ltrim(zone, "utcgm"))
     either = pc.if_else(pc.equal(pc.struct_field(parts, "hour"), ""), date, timed)
-    return pc.if_else((index >= 0) & (day >= 1) & (day <= n_days), either, None)
+    return pc.if_else((year >= 1) & (index >= 0) & (day >= 1) & (day <= n_days), either, None)
 
 
 SPELLINGS = {
@@ -158,6 +158,7 @@ TRAITS = {
         "zone": r" .*[Z+-]",
         "local": r"^\S*( [^Z+-]*)?$",
         "nanoseconds": r"\.\d{7}",
+        "distant": r"^(0|1[0-5]|16[0-6]|167[0-7]|226[2-9]|22[7-9]|2[3-9]|[3-9])",  # not 1678 to 2261
     },
 }
 """What standard text can show that decides its type."""
@@ -168,11 +169,14 @@ def arrow_type(kind: Kind, traits: frozenset[str]) -> pa.DataType:
         whole = pa.decimal128(38) if "long" in traits else pa.int64()
         return pa.float64() if traits & {"fraction", "vast"} else whole
     if kind is Kind.DATE and "clock" in traits:
-        return pa.timestamp("ns" if "nanoseconds" in traits else "us", "UTC" if "zone" in traits else None)
+        unit = "ns" if "nanoseconds" in traits and "distant" not in traits else "us"
+        return pa.timestamp(unit, "UTC" if "zone" in traits else None)
     return {Kind.DATE: pa.date32(), Kind.TIME: pa.time64("ns"), Kind.BOOLEAN: pa.bool_()}[kind]
 
 
 def typed(standard: pa.Array, to: pa.DataType) -> pa.Array:
     if pa.types.is_time(to):
         return _joined("1970-01-01 ", standard).cast(pa.timestamp("ns")).cast(pa.int64()).cast(to)
+    if pa.types.is_timestamp(to) and to.unit == "us":
+        standard = pc.replace_substring_regex(standard, r"(\.\d{6})\d+", r"\1")
     return (pc.utf8_ltrim(standard, "+") if pa.types.is_integer(to) else standard).cast(to)

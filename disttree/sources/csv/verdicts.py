@@ -87,6 +87,11 @@ class Judge:
                 f"Column {name!r} has times with a zone and times without. Give them all one, or name the "
                 "column in `text`."
             )
+        if {"nanoseconds", "distant"} <= traits:
+            warn(
+                f"Column {name!r} has years that nanoseconds cannot reach (before 1678 or after 2261), so its "
+                "times are cut to microseconds."
+            )
         return Verdict(arrow_type(kind, traits), spelling, self._missing)
 
     def _habit(self, kind: Kind) -> str | None:
