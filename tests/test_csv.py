@@ -288,3 +288,9 @@ def test_a_databases_last_moment_is_read_in_microseconds(write):
     with pytest.warns(DisttreeWarning, match="cut to microseconds"):
         found = columns(write("x,y\n2024-01-02 03:04:05.1234567,a\n9999-12-31 23:59:59.9999999,b\n"))
     assert found["x"] == [dt.datetime(2024, 1, 2, 3, 4, 5, 123456), dt.datetime.max]
+
+
+@pytest.mark.parametrize("cells", [("-999", "-999.0", "1.5"), ("-999,00", "-999,0", "1,5")])
+def test_a_number_named_as_missing_is_so_however_it_is_written(write, cells):
+    path = write("x;y\n" + "".join(f"{cell};a\n" for cell in cells))
+    assert columns(Files(path, missing=["-999", "unknown"]))["x"] == [None, None, 1.5]

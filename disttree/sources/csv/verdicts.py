@@ -44,7 +44,16 @@ class Verdict:
         standard = SPELLINGS[self.spelling].standard(cells)
         if standard.null_count > cells.null_count:
             raise pa.ArrowInvalid("a cell no longer has its column's type")
-        return typed(standard, self.type)
+        values = typed(standard, self.type)
+        return self._without_sentinels(values, self.spelling) if pa.types.is_floating(self.type) else values
+
+    def _without_sentinels(self, numbers: pa.Array, spelling: str) -> pa.Array:
+        """A column of fractions writes the missing value -999 as -999.0 or -999.00."""
+        words = pa.array([word for word in self.missing if word not in MISSING_ANYWHERE], pa.string())
+        if not len(words):
+            return numbers
+        sentinels = SPELLINGS[spelling].standard(words).cast(self.type)
+        return pc.if_else(pc.is_in(numbers, sentinels), None, numbers)
 
 
 class Judge:
