@@ -69,8 +69,8 @@ def read_header(location: Location, options: CsvOptions) -> Header:
     require_distinct(filter(None, names), str(location))
     if options.skip_rows is None and (doubt := _doubt(rows, index)):
         warn(
-            f"In {location}, the row that starts with {names[0][:40]!r} is taken for the header, but {doubt}. "
-            "Add a header if there is none, or set `skip_rows`."
+            f"In {location}, the row that starts with {names[0][:40]!r} is taken for the header, "
+            f"but {doubt}. Add a header if there is none, or set `skip_rows`."
         )
     if nameless := _nameless_columns(names, below):
         warn(f"In {location}, column {nameless[0] + 1} has no name in the header, so it is left out.")
@@ -155,8 +155,11 @@ def _header_index(rows: list[_Row]) -> int:
     width = _width(rows)
     table = [row.cells for row in rows if len(row.cells) == width]
     used = [at for at in range(width) if any(cells[at] for cells in table)]
-    for index, (cells, _) in enumerate(rows):
-        if index and len(cells) == width and _is_data(rows[index], rows[index + 1 :]):
+    last_with_number = max((index for index, row in enumerate(rows) if _has_number(row)), default=-1)
+    for index, row in enumerate(rows):
+        cells = row.cells
+        is_data = _recurs(row, rows[index + 1 :]) if index > last_with_number else _has_number(row)
+        if index and len(cells) == width and is_data:
             fullest = max(reversed(range(index)), key=lambda above: _n_filled(rows[above]))
             if _could_be_header(rows[fullest], width, len(used)):
                 return fullest
@@ -177,13 +180,11 @@ def _has_number(row: _Row) -> bool:
     return any(map(_NUMBER.fullmatch, row.cells))
 
 
-def _is_data(row: _Row, below: list[_Row]) -> bool:
-    """Whether it has a number, or, in a table of words, one that comes again in its column."""
-    if _has_number(row):
-        return True
+def _recurs(row: _Row, below: list[_Row]) -> bool:
+    """Whether one of its words comes again in its column, as a name would not."""
     others = (other for other in below if other.cells != row.cells)  # joined files repeat their header
     pairs = (pair for other in others for pair in zip(row.cells, other.cells, strict=False))
-    return not any(map(_has_number, below)) and any(own and own == later for own, later in pairs)
+    return any(own and own == later for own, later in pairs)
 
 
 def _doubt(rows: list[_Row], index: int) -> str | None:

@@ -98,8 +98,8 @@ class Judge:
             )
         if {"nanoseconds", "distant"} <= traits:
             warn(
-                f"Column {name!r} has years that nanoseconds cannot reach (before 1678 or after 2261), so its "
-                "times are cut to microseconds."
+                f"Column {name!r} has years that nanoseconds cannot reach (before 1678 or after 2261), "
+                "so its times are cut to microseconds."
             )
         return Verdict(arrow_type(kind, traits), spelling, self._missing)
 
