@@ -161,3 +161,8 @@ def test_a_bad_filter_gets_one_line(folder, tmp_path, monkeypatch, where, words)
     monkeypatch.chdir(tmp_path)
     assert words in refusal("train", folder, "--target", "part", "--out", "model.json", "--where", where)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_vast_literal_lies_beyond_every_value(folder):
+    assert kept(folder, "id < 1e999 and money > -1e999") == list(ROWS)
+    assert kept(folder, "id = 1e999") == []

@@ -28,6 +28,7 @@ _COMPARISONS = {
     ">=": "greater_equal",
 }
 _IF_ROUNDED_DOWN = {"=": "never", "!=": "is not null", "<": "<=", "<=": "<=", ">": ">", ">=": ">"}
+_BEYOND_ANY_TYPE = Decimal("1e200")  # but floats; a larger literal would overflow on its way to a key
 
 
 def matches(node: Filter, batch: pa.RecordBatch) -> Array:
@@ -147,7 +148,7 @@ def _number(literal: Literal, stored_as: pa.DataType) -> Fraction:
 
     kind = kind_of(stored_as)
     if kind is Kind.NUMBER and not isinstance(literal, bool):
-        return Fraction(Decimal(literal))
+        return Fraction(max(-_BEYOND_ANY_TYPE, min(Decimal(literal), _BEYOND_ANY_TYPE)))
     readers: dict[Kind | None, Callable[[str], Any]] = {
         Kind.DURATION: pd.Timedelta,
         Kind.TIME: lambda text: pd.Timedelta(text if text.count(":") > 1 else f"{text}:00"),
