@@ -37,7 +37,7 @@ class _Arriving(Partition):
 
     def _read(self) -> Iterator[tuple[int, Mapping[str, pa.Array]]]:
         for batch in self._batches:
-            columns = {}
+            columns: dict[str, pa.Array] = {}
             for names, column in zip(self._groups, batch.columns, strict=False):
                 columns |= dict(
                     zip(names, _unzipped(column, len(names)) if names[1:] else [column], strict=True)
