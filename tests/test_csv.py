@@ -163,6 +163,8 @@ def test_a_large_file_is_cut_into_partitions_for_the_workers(write, client):
         ("2024-01-02", "2024-01-02 1:05 PM", [dt.datetime(2024, 1, 2), dt.datetime(2024, 1, 2, 13, 5)]),
         ("2024-01-02T01:00Z", "2024-01-02 06:30:00.0+0530", [dt.datetime(2024, 1, 2, 1, tzinfo=dt.UTC)] * 2),
         ("9:05", "12:00:01.5 am", [dt.time(9, 5), dt.time(0, 0, 1, 500_000)]),
+        ("2024-01-02 01:00+25", "2024-01-02 01:00+01:75", ["2024-01-02 01:00+25", "2024-01-02 01:00+01:75"]),
+        ("0000-01-01", "0000-01-02", ["0000-01-01", "0000-01-02"]),
         ("inf", "-1e3", [np.inf, -1000]),
         ("None", "Some", ["None", "Some"]),
         ('5" nail', "0x1F", ['5" nail', "0x1F"]),
@@ -214,6 +216,9 @@ def test_one_column_proves_the_spelling_of_another(write):
         ("x,y\na,1\nb,2\nTotal,3\n", "looks like a total"),
         ("x,y\nЖЖЖЖЖ,1\n".encode("cp1251"), "Set `encoding`"),
         ("x,,y\n1,2,3\n", "column 2 has no name"),
+        ("5.1,3.5,a\n4.9,3.0,b\n", "'5.1' is taken for the header, but it holds numbers"),
+        ("x\n1,5\n2,5\n", "'1' is taken for the header"),
+        ("a,,c\nx,y,z\nu,v,w\n", "a row above it could be the header too.*`skip_rows`"),
     ],
 )
 def test_what_is_doubtful_gets_a_warning(write, content, words):
@@ -266,3 +271,26 @@ def test_predictions_keep_a_row_whose_features_are_all_empty(write, tmp_path):
     new = write("x,id\n,007\n,\n1,=A1\n", "new.csv")
     output("predict", tmp_path / "model.json", new, "--keep", "id", "--out", tmp_path / "out.csv")
     assert (tmp_path / "out.csv").read_text().split() == ['"id","prediction"', '"007","b"', '"\'=A1","a"']
+
+
+def test_a_row_of_words_does_not_displace_a_header_that_lacks_a_name(write):
+    with pytest.warns(DisttreeWarning, match="column 2 has no name"):
+        found = columns(write("sky,,play\nsun,hot,no\nrain,mild,yes\nsun,cool,yes\n"))
+    assert found == {"sky": ["sun", "rain", "sun"], "play": ["no", "yes", "yes"]}
+
+
+def test_skipping_every_line_blames_the_option(write):
+    with pytest.raises(DisttreeError, match="Lower `skip_rows`"):
+        columns(Files(write("x,y\n1,2\n"), skip_rows=9))
+
+
+def test_a_databases_last_moment_is_read_in_microseconds(write):
+    with pytest.warns(DisttreeWarning, match="cut to microseconds"):
+        found = columns(write("x,y\n2024-01-02 03:04:05.1234567,a\n9999-12-31 23:59:59.9999999,b\n"))
+    assert found["x"] == [dt.datetime(2024, 1, 2, 3, 4, 5, 123456), dt.datetime.max]
+
+
+@pytest.mark.parametrize("cells", [("-999", "-999.0", "1.5"), ("-999,00", "-999,0", "1,5")])
+def test_a_number_named_as_missing_is_so_however_it_is_written(write, cells):
+    path = write("x;y\n" + "".join(f"{cell};a\n" for cell in cells))
+    assert columns(Files(path, missing=["-999", "unknown"]))["x"] == [None, None, 1.5]
