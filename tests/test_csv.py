@@ -294,3 +294,7 @@ def test_a_databases_last_moment_is_read_in_microseconds(write):
 def test_a_number_named_as_missing_is_so_however_it_is_written(write, cells):
     path = write("x;y\n" + "".join(f"{cell};a\n" for cell in cells))
     assert columns(Files(path, missing=["-999", "unknown"]))["x"] == [None, None, 1.5]
+
+
+def test_one_column_keeps_its_missing_values(write):
+    assert columns(write('x\n1\n""\n\n2\n')) == {"x": [1, None, 2]}

@@ -151,6 +151,7 @@ def test_csv_and_workers_filter_alike(tmp_path, client):
         ("mony > 1", "Did you mean 'money'?"),
         ("`a b` = 5", "single quotes"),
         ("day > 'soon'", "which is date32"),
+        ("day > 'now'", "which is date32"),
         ("i < day", "Compare it with a value"),
         ("part = 9", "No row passes the filter"),
         ("id = 7 and id = 8", "No row passes the filter"),

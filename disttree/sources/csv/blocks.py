@@ -87,7 +87,8 @@ class Reader:
         table = self._table(text, sorted({0, *positions}))
         if table is None:
             return None
-        if _blank_rows(table).any():  # they may have values in the columns that were not read
+        # Such rows may have values in the columns that were not read. With one column, "" is a missing value.
+        if self._header.width > 1 and _blank_rows(table).any():
             whole = self._table(text, range(self._header.width))
             table = table.filter(~_blank_rows(whole))
         if block.strip():
@@ -162,7 +163,7 @@ class Reader:
             raise RowError(
                 self.n_lines + count_lines(above),
                 f"{row.actual_columns} cells where the header has {header.width}: {row.text[:60]!r}. "
-                "Mend or remove the line, or set `separator` or `skip_rows`",
+                "Mend or remove the line, or set `separator` or `skip_rows`; a quote inside a cell must be doubled",
             )
         return table if is_closed else None
 

@@ -158,7 +158,7 @@ def _number(literal: Literal, stored_as: pa.DataType) -> Fraction:
     if kind in readers:
         return Fraction(readers[kind](literal).value)
     moment = pd.to_datetime(literal, format="ISO8601")
-    if moment is pd.NaT or (moment.tz is not None and kind is not Kind.ZONED_TIMESTAMP):
+    if not literal[:1].isdigit() or (moment.tz is not None and kind is not Kind.ZONED_TIMESTAMP):
         raise ValueError
     if moment.tz is None and kind is Kind.ZONED_TIMESTAMP:
         moment = moment.tz_localize(pa.scalar(0, pa.timestamp("s", stored_as.tz)).as_py().tzinfo)
