@@ -163,7 +163,7 @@ class Reader:
             raise RowError(
                 self.n_lines + count_lines(above),
                 f"{row.actual_columns} cells where the header has {header.width}: {row.text[:60]!r}. "
-                "Mend or remove the line, or set `separator` or `skip_rows`; a quote inside a cell must be doubled",
+                "Mend the line (a quote inside a cell is doubled), or set `separator` or `skip_rows`",
             )
         return table if is_closed else None
 
