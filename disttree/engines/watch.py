@@ -100,7 +100,12 @@ class Watch:
         pinned: Collection[str] = (),
     ) -> list[Any]:
         """Raise the first error as soon as there is one. Progress is the share of `of` that is done."""
-        return list(self._wait(lambda: self._client.gather(list(futures)), tick, of or futures, pinned))
+        # Results come by way of the scheduler, since a client may be unable to reach the workers.
+        is_direct = all(worker.startswith(("tcp://127.0.0.1:", "inproc:")) for worker in self.threads)
+        direct = True if is_direct and self._client.cluster is not None else None
+        return list(
+            self._wait(lambda: self._client.gather(list(futures), direct=direct), tick, of or futures, pinned)
+        )
 
     def finish(self, futures: Sequence[Any], tick: Tick = silent) -> None:
         """The same, leaving the results where they are."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from disttree.buffers import scratch
 from disttree.impurity import log2
 from disttree.jit import Array, inner
 from disttree.model.links import exp_of_negative
@@ -68,7 +69,7 @@ class LogLoss(Loss):
         return logs[1:2] - logs[0] if self.n_outputs == 1 else logs[:-1]
 
     def derivatives(self, target: Array, scores: Array) -> tuple[Array, Array]:
-        gradient, hessian = np.empty(scores.shape), np.empty(scores.shape)
+        gradient, hessian = scratch(scores.shape), scratch(scores.shape)
         if self.n_outputs == 1:
             _fill_logistic_derivatives(target, scores[0], gradient[0], hessian[0])
         else:
@@ -76,7 +77,7 @@ class LogLoss(Loss):
         return gradient, hessian
 
     def of(self, target: Array, scores: Array) -> Array:
-        out = np.empty(len(target))
+        out = scratch(len(target))
         if self.n_outputs == 1:
             _fill_logistic_losses(target, scores[0], out)
         else:

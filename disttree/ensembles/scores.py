@@ -16,6 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from disttree.binning.bins import Bins
+from disttree.buffers import scratch, taken
 from disttree.engines import Dataset
 from disttree.engines.spill import Keeper
 from disttree.ensembles.losses import Loss
@@ -76,10 +77,11 @@ class Scorer:
             )
         elif n_trees == self.n_trees:
             return np.asarray(scores)
-        scores = np.array(scores, order="C")  # another attempt at this task may be reading the old ones
+        earlier, scores = scores, scratch(scores.shape)  # another attempt at this task may be reading those
+        scores[:] = earlier
         for index, packed in enumerate(self.trees[n_trees - self.first_tree :], n_trees):
             router, value = pickle.loads(packed)
-            scores[index % len(scores)] += value.take(self._leaves(index, router, shard))
+            scores[index % len(scores)] += taken(value, self._leaves(index, router, shard))
         shard.head_starts[_SCORES] = (self.name, self.n_trees, scores)
         return np.asarray(scores)
 
@@ -87,7 +89,7 @@ class Scorer:
         if (shortcut := self.shortcuts.get(index)) is not None:
             name, _, placed = shard.head_starts.get(purpose_of(shortcut.root), ("", 0, None))
             if name == shortcut.draft and placed.rows is None:
-                return router.descend(shard.codes, shortcut.node.take(placed.nodes))
+                return router.descend(shard.codes, taken(shortcut.node, placed.nodes))
         return leaves_of(router, shard)
 
     def derivatives(self, shard: Shard) -> tuple[Array, Array]:

@@ -4,7 +4,6 @@ Only `out` changes, and only by integer addition, so the order of rows and shard
 are unsigned, which spares numba's test for a negative index in the innermost loops.
 """
 
-import math
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
+from disttree.buffers import scratch
 from disttree.jit import Array, kernel
 
 LANES = 4
@@ -69,14 +69,6 @@ def prefetch(_: Any, array: Any, at: Any) -> Any:
     return types.void(array, at), generate
 
 
-def aligned_zeros(shape: tuple[int, ...], dtype: type[np.signedinteger]) -> Array:
-    """On a cache line's edge, so that no bin's sums straddle two."""
-    n_bytes = math.prod(shape) * np.dtype(dtype).itemsize
-    room = np.zeros(n_bytes + 64, np.uint8)
-    return room[-room.ctypes.data % 64 :][:n_bytes].view(dtype).reshape(shape)
-
-
-@kernel
 def group_rows(
     nodes: Array, slot_of_node: Array, labels: Array, n_slots: int, n_groups: int
 ) -> tuple[Array, Array]:
@@ -85,9 +77,16 @@ def group_rows(
     A cell is slot * n_groups + label. `labels` is read only if n_groups > 1, and a node that is not
     counted has the slot n_slots. Returns the rows and their cells.
     """
-    cell_of_row = np.empty(len(nodes), np.uint32)
-    kept = np.empty(len(nodes), np.uint32)
-    n_kept = 0
+    work, out = scratch((2, len(nodes)), np.uint32), scratch((2, len(nodes)), np.uint32)
+    n_kept = _group(nodes, slot_of_node, labels, n_slots, n_groups, work, out)
+    return out[0, :n_kept], out[1, :n_kept]
+
+
+@kernel
+def _group(
+    nodes: Array, slot_of_node: Array, labels: Array, n_slots: int, n_groups: int, work: Array, out: Array
+) -> int:
+    cell_of_row, kept, rows, cells, n_kept = work[0], work[1], out[0], out[1], 0
     for row in range(len(nodes)):  # no branch: whether a row is counted is a coin toss
         slot = slot_of_node[np.uint32(nodes[row])]
         cell_of_row[n_kept] = slot * n_groups + (labels[row] if n_groups > 1 else 0)
@@ -98,13 +97,12 @@ def group_rows(
         position[cell_of_row[index] + np.uint32(1)] += 1
     for cell in range(n_slots * n_groups):
         position[cell + 1] += position[cell]
-    rows, cells = np.empty(n_kept, np.uint32), np.empty(n_kept, np.uint32)
     for index in range(n_kept):
         cell = cell_of_row[index]
         rows[position[cell]] = kept[index]
         cells[position[cell]] = cell
         position[cell] += 1
-    return rows, cells
+    return n_kept
 
 
 @kernel

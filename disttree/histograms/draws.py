@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from disttree.binning.sample import mixed
+from disttree.buffers import filled
 from disttree.engines import Dataset
 from disttree.histograms.placement import GrowingTree, Placed
 from disttree.histograms.shard import IDENTITY, Shard
@@ -102,4 +103,4 @@ class TreeRows(Shard):
 
     def at_root(self, tree: GrowingTree) -> Placed:
         rows = self._draw()
-        return Placed(np.full(len(self) if rows is None else len(rows), self._root, np.int32), rows)
+        return Placed(filled(len(self) if rows is None else len(rows), self._root, np.int32), rows)

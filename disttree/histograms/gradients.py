@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from disttree.histograms.accumulate import LOOK_AHEAD, add_pair, aligned_zeros, prefetch
+from disttree.buffers import filled
+from disttree.histograms.accumulate import LOOK_AHEAD, add_pair, prefetch
 from disttree.histograms.fixed_point import DIGIT_BITS, DIGIT_MASK, FixedPoint
 from disttree.histograms.shard import Outcomes, Shard
 from disttree.histograms.statistics import Statistic
@@ -40,7 +41,7 @@ class Gradients(Statistic):
         """Add the rows to their cells' histograms, for the features whose bins begin at `starts`."""
         assert shard.weight is not None
         n_bins = min(int(starts[-1]) + np.iinfo(codes.dtype).max + 1, out.shape[1]) - int(starts[0])
-        packed = aligned_zeros((n_bins, 2), np.int64)
+        packed = filled((n_bins, 2), 0, np.int64)
         derivatives, own = (shard.target, shard.weight), out[:, starts[0] :]
         _add_packed(codes, first, starts - starts[0], rows, cells, derivatives, self._per_unit, packed, own)
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from disttree.buffers import taken
 from disttree.impurity import J48_ZERO
 from disttree.jit import Array, kernel
 from disttree.model.codes import Codes
@@ -29,7 +30,7 @@ class Placed(NamedTuple):
         return Placed(self.nodes.take(entries), rows, fractions)
 
     def rows_of(self, entries: Array) -> Array:
-        return entries if self.rows is None else self.rows.take(entries)
+        return entries if self.rows is None else taken(self.rows, entries)
 
     @staticmethod
     def concatenate(parts: Sequence["Placed"]) -> "Placed":

@@ -11,6 +11,7 @@ import pyarrow as pa
 from disttree.binning.labelled import Labelling
 from disttree.binning.sample import add_column_to_hashes, add_to_hashes, mixed
 from disttree.binning.summaries import Span
+from disttree.buffers import taken
 from disttree.columns.labels import LabelCoder
 from disttree.errors import InputError
 from disttree.histograms.placement import GrowingTree, Placed
@@ -83,7 +84,7 @@ class Shard:
         return [(each + 0.0).view(np.int64) for each in (self.target, self.weight) if each is not None]
 
     def targets_of(self, placed: Placed) -> Array:
-        return self.target if placed.rows is None else self.target.take(placed.rows)
+        return self.target if placed.rows is None else taken(self.target, placed.rows)
 
     def outcomes(self, placed: Placed, entries: Array) -> Outcomes:
         whole = Outcomes(self.target, self.weight, None).take(placed.rows_of(entries))

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from disttree.buffers import filled
 from disttree.histograms.accumulate import (
     NO_LABELS,
     add_by_node,
     add_counts,
     add_terms,
-    aligned_zeros,
     group_rows,
     widen_ranges,
 )
@@ -49,7 +49,7 @@ class CountTask:
     def __call__(self, shards: Iterable[Shard]) -> Counted:
         statistic = self.statistic
         shape = (len(self.counted), statistic.n_groups, self.block.n_bins, statistic.width)
-        out = aligned_zeros(shape, statistic.dtype)
+        out = filled(shape, 0, statistic.dtype)  # aligned, so that no bin straddles two cache lines
         low, high = np.full(len(self.watched) + 1, np.inf), np.full(len(self.watched) + 1, -np.inf)
         count_slots, watch_slots = self.tree.slots(self.counted), self.tree.slots(self.watched)
         for shard in shards:
@@ -59,7 +59,7 @@ class CountTask:
             if len(self.tree) == statistic.n_groups == 1:  # a lone root's rows need no grouping
                 entries, cells = (
                     np.arange(len(placed.nodes), dtype=np.uint32),
-                    np.zeros(len(placed.nodes), np.uint32),
+                    filled(len(placed.nodes), 0, np.uint32),
                 )
             else:
                 labels = self._groups(shard, placed, count_slots)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from disttree.buffers import scratch
 from disttree.jit import Array, inlined, inner, kernel
 from disttree.model.codes import Codes
 from disttree.model.tree import NONE, Branching
@@ -37,7 +38,7 @@ class Router(NamedTuple):
 
     def descend(self, codes: Codes, nodes: Array, rows: Array | None = None) -> Array:
         """Where each row stops below its node: at a leaf, or at a split that has no branch for it."""
-        ends = np.empty_like(nodes)
+        ends = scratch(len(nodes), nodes.dtype)
         _descend(self, codes, _EVERY_ROW if rows is None else rows, nodes, ends)
         return ends
 

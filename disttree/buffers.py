@@ -1,0 +1,46 @@
+"""Short-lived arrays, on pages that are used again.
+
+Dask tells its workers' malloc to give every freed megabyte back to the system, and touching it again costs
+more than most kernels' work on it. There they come from Arrow's pool.
+"""
+
+import math
+import os
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import DTypeLike
+
+from disttree.jit import Array, inner
+
+_CACHE_LINE = 64
+_MALLOC_RETURNS_PAGES = "MALLOC_TRIM_THRESHOLD_" in os.environ
+
+
+def scratch(shape: int | tuple[int, ...], dtype: DTypeLike = np.float64) -> Array:
+    """Not initialised. It starts on a cache line's edge."""
+    size = shape if isinstance(shape, int) else math.prod(shape)
+    n_bytes = size * np.dtype(dtype).itemsize
+    if _MALLOC_RETURNS_PAGES:
+        return np.frombuffer(pa.allocate_buffer(n_bytes), dtype).reshape(shape)
+    room = np.empty(n_bytes + _CACHE_LINE, np.uint8)  # a second pool would only hold more memory
+    return room[-room.ctypes.data % _CACHE_LINE :][:n_bytes].view(dtype).reshape(shape)
+
+
+def taken(values: Array, indices: Array) -> Array:
+    """`values[indices]`, for indices that are in range. NumPy would first widen them all."""
+    out = scratch(len(indices), values.dtype)
+    _take(values, indices, out)
+    return out
+
+
+@inner
+def _take(values: Array, indices: Array, out: Array) -> None:
+    for at in range(len(indices)):
+        out[at] = values[np.uint64(indices[at])]
+
+
+def filled(shape: int | tuple[int, ...], value: int, dtype: DTypeLike) -> Array:
+    out = scratch(shape, dtype)
+    out.fill(value)
+    return out
