@@ -25,6 +25,13 @@ def connect(folder):
     return [type(frame).__module__, model.fingerprint_, model.score(frame, "label"), accuracy]
 
 
+def command_of(process):
+    try:
+        return " ".join(process.cmdline())
+    except psutil.NoSuchProcess:  # a Python worker that has just ended
+        return ""
+
+
 def lose_an_executor(folder):
     session = (
         spark_builder("local-cluster[2,1,1024]")
@@ -35,7 +42,7 @@ def lose_an_executor(folder):
 
     def kill():
         children = psutil.Process().children(recursive=True)
-        executors = [each for each in children if "CoarseGrainedExecutorBackend" in " ".join(each.cmdline())]
+        executors = [each for each in children if "CoarseGrainedExecutorBackend" in command_of(each)]
         executors[0].kill()
         killed.append(len(executors))
 
