@@ -12,8 +12,6 @@ from disttree.errors import DisttreeError, InputError, OutputError, reason
 from disttree.storage import Location, expanded, is_url
 from disttree.uploads import upload
 
-__all__ = ["check_file_output", "check_place", "expanded", "replacing_file", "replacing_folder", "uploading"]
-
 
 @contextmanager
 def replacing_file(path: str | os.PathLike[str]) -> Iterator[Path]:
@@ -97,10 +95,10 @@ def _check_bucket(location: Location) -> None:
     def is_there() -> bool:
         try:
             return not bucket or bool(location.store.info(bucket))
-        except OSError as error:
-            if isinstance(error, FileNotFoundError | PermissionError):
-                return isinstance(error, PermissionError)
-            raise
+        except FileNotFoundError:
+            return False
+        except PermissionError:
+            return True  # the right to write does not need the right to look
 
     if not location.ask(is_there, is_first=True):
         raise InputError(f"Cannot write {location}: there is no bucket {bucket!r}. Make it first.")

@@ -4,7 +4,7 @@ import csv
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -14,6 +14,10 @@ from disttree.errors import InputError
 class Task(StrEnum):
     CLASSIFICATION = "classification"
     REGRESSION = "regression"
+
+
+def option(metavar: str, meaning: str, **more: Any) -> Any:
+    return typer.Option(metavar=metavar, help=meaning, show_default=False, **more)
 
 
 Target = Annotated[str, typer.Option(metavar="COL", help="The column to predict.")]

@@ -16,7 +16,7 @@ from disttree import __version__, storage
 from disttree.atomic import check_file_output, replacing_file
 from disttree.cli.config import apply_config
 from disttree.cli.messages import failure, logging_at
-from disttree.cli.options import split_list
+from disttree.cli.options import option, split_list
 from disttree.errors import DisttreeError, InputError
 from disttree.journal import redacted, reporting
 
@@ -32,19 +32,15 @@ class LogLevel(StrEnum):
     WARNING = "warning"
 
 
-def _option(metavar: str, meaning: str, **more: Any) -> Any:
-    return typer.Option(metavar=metavar, help=meaning, show_default=False, **more)
-
-
 def _reading(
-    where: Annotated[str | None, _option("EXPR", 'Keep only these rows, such as "month <= 11".')] = None,
-    separator: Annotated[str | None, _option("C", "CSV: the separator, or `tab`.")] = None,
-    decimal: Annotated[str | None, _option("C", "CSV: the decimal mark, . or ,")] = None,
-    encoding: Annotated[str | None, _option("NAME", "CSV: the encoding, such as cp1250.")] = None,
-    skip_rows: Annotated[int | None, _option("N", "CSV: the lines above the header.")] = None,
-    date_order: Annotated[str | None, _option("dmy|mdy", "CSV: how to read 01/02/2024.")] = None,
-    missing: Annotated[list[str] | None, _option("A,B", "CSV: more words for a missing value.")] = None,
-    text: Annotated[list[str] | None, _option("A,B", "CSV: read these columns as text.")] = None,
+    where: Annotated[str | None, option("EXPR", 'Keep only these rows, such as "month <= 11".')] = None,
+    separator: Annotated[str | None, option("C", "CSV: the separator, or `tab`.")] = None,
+    decimal: Annotated[str | None, option("C", "CSV: the decimal mark, . or ,")] = None,
+    encoding: Annotated[str | None, option("NAME", "CSV: the encoding, such as cp1250.")] = None,
+    skip_rows: Annotated[int | None, option("N", "CSV: the lines above the header.")] = None,
+    date_order: Annotated[str | None, option("dmy|mdy", "CSV: how to read 01/02/2024.")] = None,
+    missing: Annotated[list[str] | None, option("A,B", "CSV: more words for a missing value.")] = None,
+    text: Annotated[list[str] | None, option("A,B", "CSV: read these columns as text.")] = None,
 ) -> Reading:
     options = {**locals(), "missing": split_list(missing), "text": split_list(text)}
 
@@ -59,10 +55,10 @@ def _reading(
 @contextmanager
 def _settings(
     config: Annotated[
-        str | None, _option("FILE.toml", "Take options from here.", callback=apply_config, is_eager=True)
+        str | None, option("FILE.toml", "Take options from here.", callback=apply_config, is_eager=True)
     ] = None,
     storage_option: Annotated[
-        list[str] | None, _option("KEY=VALUE", "For URLs; KEY:=JSON for others.")
+        list[str] | None, option("KEY=VALUE", "For URLs; KEY:=JSON for others.")
     ] = None,
     log_level: Annotated[LogLevel | None, typer.Option(case_sensitive=False, help="Log, with times.")] = None,
 ) -> Iterator[None]:
@@ -82,9 +78,7 @@ def _storage_pair(text: str) -> tuple[str, Any]:
 @contextmanager
 def _reported(
     command: str,
-    report: Annotated[
-        str | None, _option("FILE", "Write a JSON report of the run, even if it fails.")
-    ] = None,
+    report: Annotated[str | None, option("FILE", "Write a JSON report of the run, even if it fails.")] = None,
 ) -> Iterator[None]:
     if report is not None:
         check_file_output(report)

@@ -12,7 +12,7 @@ import typer
 from disttree.atomic import check_file_output
 from disttree.cli import options
 from disttree.cli.display import progress_display
-from disttree.cli.options import Task
+from disttree.cli.options import Task, option
 from disttree.cli.roles import announced, choose_task, open_without, without
 from disttree.cli.shared import Reading
 from disttree.errors import InputError, counted, printable
@@ -34,66 +34,56 @@ class Algorithm(StrEnum):
     BOOSTING = "boosting"
 
 
-def _option(metavar: str, meaning: str) -> Any:
-    return typer.Option(metavar=metavar, help=meaning, show_default=False)
-
-
 def train(
     reading: Reading,
     data: options.Data,
     target: options.Target,
-    out: Annotated[str, _option("MODEL", "Where to write the model, as JSON.")],
+    out: Annotated[str, option("MODEL", "Where to write the model, as JSON.")],
     algorithm: Annotated[Algorithm, typer.Option(help="What to grow.")] = Algorithm.CART,
     task: options.TaskChoice = None,
-    criterion: Annotated[str | None, _option("C", "CART: gini, entropy or error; variance or mae.")] = None,
+    criterion: Annotated[str | None, option("C", "CART: gini, entropy or error; variance or mae.")] = None,
     max_depth: Annotated[
-        str | None, _option("N", "Or `none`. [default: CART 10, forest 12, boosting 3]")
+        str | None, option("N", "Or `none`. [default: CART 10, forest 12, boosting 3]")
     ] = None,
-    min_samples_split: Annotated[int | None, _option("N", "The fewest rows to split. [default: 2]")] = None,
+    min_samples_split: Annotated[int | None, option("N", "The fewest rows to split. [default: 2]")] = None,
     min_samples_leaf: Annotated[
-        int | None, _option("N", "The fewest rows in a leaf. [default: 1; C4.5: 2]")
+        int | None, option("N", "The fewest rows in a leaf. [default: 1; C4.5: 2]")
     ] = None,
-    min_impurity_decrease: Annotated[float | None, _option("X", "CART: the least gain of a split.")] = None,
-    max_leaf_nodes: Annotated[int | None, _option("N", "CART: grow best first, to N leaves.")] = None,
-    ccp_alpha: Annotated[float | None, _option("X", "CART: prune at this price of a leaf.")] = None,
-    validate: Annotated[
-        list[str] | None, _option("DATA", "CART, boosting: keep what does best here.")
-    ] = None,
-    confidence: Annotated[float | None, _option("X", "C4.5: lower prunes more. [default: 0.25]")] = None,
+    min_impurity_decrease: Annotated[float | None, option("X", "CART: the least gain of a split.")] = None,
+    max_leaf_nodes: Annotated[int | None, option("N", "CART: grow best first, to N leaves.")] = None,
+    ccp_alpha: Annotated[float | None, option("X", "CART: prune at this price of a leaf.")] = None,
+    validate: Annotated[list[str] | None, option("DATA", "CART, boosting: keep what does best here.")] = None,
+    confidence: Annotated[float | None, option("X", "C4.5: lower prunes more. [default: 0.25]")] = None,
     prune: Annotated[bool | None, typer.Option(help="C4.5: prune the tree. [default: yes]")] = None,
     subtree_raising: Annotated[bool | None, typer.Option(help="C4.5: raise subtrees. [default: yes]")] = None,
-    min_gap: Annotated[float | None, _option("X", "C4.5: the least gap to cut in. [default: 1e-5]")] = None,
-    n_estimators: Annotated[int | None, _option("N", "Ensembles: trees, or rounds. [default: 100]")] = None,
-    max_features: Annotated[
-        str | None, _option("N", "Ensembles: a number, a fraction, sqrt or log2.")
-    ] = None,
-    random_state: Annotated[int | None, _option("N", "Ensembles: the seed. [default: 0]")] = None,
+    min_gap: Annotated[float | None, option("X", "C4.5: the least gap to cut in. [default: 1e-5]")] = None,
+    n_estimators: Annotated[int | None, option("N", "Ensembles: trees, or rounds. [default: 100]")] = None,
+    max_features: Annotated[str | None, option("N", "Ensembles: a number, a fraction, sqrt or log2.")] = None,
+    random_state: Annotated[int | None, option("N", "Ensembles: the seed. [default: 0]")] = None,
     bootstrap: Annotated[
         bool | None, typer.Option(help="Forest: draw each tree's rows. [default: yes]")
     ] = None,
-    max_samples: Annotated[str | None, _option("N", "Forest: rows to draw, or a fraction.")] = None,
+    max_samples: Annotated[str | None, option("N", "Forest: rows to draw, or a fraction.")] = None,
     oob_score: Annotated[bool | None, typer.Option("--oob-score", help="Forest: score out of bag.")] = None,
-    loss: Annotated[str | None, _option("L", "Boosting: squared_error, absolute_error or quantile.")] = None,
-    alpha: Annotated[float | None, _option("X", "Boosting: the quantile. [default: 0.9]")] = None,
-    learning_rate: Annotated[
-        float | None, _option("X", "Boosting: shrinks each step. [default: 0.1]")
-    ] = None,
-    l2_regularization: Annotated[float | None, _option("X", "Boosting: shrinks small leaves.")] = None,
-    subsample: Annotated[float | None, _option("X", "Boosting: the share of rows in a round.")] = None,
-    n_iter_no_change: Annotated[int | None, _option("N", "Boosting: stop after N idle rounds.")] = None,
-    validation_fraction: Annotated[float | None, _option("X", "Boosting: rows held out to stop by.")] = None,
-    tol: Annotated[float | None, _option("X", "Boosting: the least improvement. [default: 1e-4]")] = None,
-    class_weight: Annotated[str | None, _option("W", "`balanced`, or pairs such as yes=5,no=1.")] = None,
+    loss: Annotated[str | None, option("L", "Boosting: squared_error, absolute_error or quantile.")] = None,
+    alpha: Annotated[float | None, option("X", "Boosting: the quantile. [default: 0.9]")] = None,
+    learning_rate: Annotated[float | None, option("X", "Boosting: shrinks each step. [default: 0.1]")] = None,
+    l2_regularization: Annotated[float | None, option("X", "Boosting: shrinks small leaves.")] = None,
+    subsample: Annotated[float | None, option("X", "Boosting: the share of rows in a round.")] = None,
+    n_iter_no_change: Annotated[int | None, option("N", "Boosting: stop after N idle rounds.")] = None,
+    validation_fraction: Annotated[float | None, option("X", "Boosting: rows held out to stop by.")] = None,
+    tol: Annotated[float | None, option("X", "Boosting: the least improvement. [default: 1e-4]")] = None,
+    class_weight: Annotated[str | None, option("W", "`balanced`, or pairs such as yes=5,no=1.")] = None,
     exact: Annotated[bool, typer.Option("--exact", help="Try every threshold, as ID3 and C4.5 do.")] = False,
-    max_bins: Annotated[int | None, _option("N", "Bins for each numeric feature. [CART: 255]")] = None,
+    max_bins: Annotated[int | None, option("N", "Bins for each numeric feature. [CART: 255]")] = None,
     max_categories: options.MaxCategories = 1024,
     max_nodes: Annotated[int, typer.Option(metavar="N", help="A larger tree is an error.")] = 10_000_000,
     features: options.Features = None,
     ignore: options.Ignore = None,
     categorical: options.Categorical = None,
     weight: options.Weight = None,
-    memory_limit: Annotated[str | None, _option("SIZE", "Memory for each process, such as 2GB.")] = None,
-    checkpoint: Annotated[str | None, _option("DIR", "Save each level here, and resume from it.")] = None,
+    memory_limit: Annotated[str | None, option("SIZE", "Memory for each process, such as 2GB.")] = None,
+    checkpoint: Annotated[str | None, option("DIR", "Save each level here, and resume from it.")] = None,
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
     threads: options.Threads = None,

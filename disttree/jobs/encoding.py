@@ -50,10 +50,6 @@ class Encoded:
     keeper: Keeper  # for further data sets
     shard_rows: int
 
-    @property
-    def n_processes(self) -> int:
-        return self.engine.n_processes
-
 
 @dataclass(frozen=True)
 class Planned:

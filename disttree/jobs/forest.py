@@ -43,7 +43,7 @@ def grow_forest(job: Encoded, parameters: Parameters, grove: Grove, progress: Pr
     keys, paths = sampling.tree_keys(job.shards, n_rows, seed, numbers).tolist(), keys_for(seed, 1, numbers)
 
     n_remembered = int(
-        tuning().placement_bytes * job.n_processes / (_PLACED_ROW_BYTES * n_rows * sampling.rate)
+        tuning().placement_bytes * job.engine.n_processes / (_PLACED_ROW_BYTES * n_rows * sampling.rate)
     )
     is_remembered = job.keeper.is_resident and n_remembered >= _FEWEST_TOGETHER
     step = 1 if stop.max_leaves else min(n_remembered, _MOST_TOGETHER) if is_remembered else _MOST_TOGETHER
