@@ -7,8 +7,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from disttree.atomic import replacing_folder
+from examples.flights import COLUMNS, read_flights
 
 N_FILES = 8
+_SEEDS = 1024
 
 
 def _floats(n_rows, seed, n_features=28):
@@ -56,6 +58,20 @@ def mixed(n_rows, seed):
     return pa.table(features | {"label": np.where(signal > 0, "yes", "no")})
 
 
+def flights(n_rows, seed):
+    """The demo's flights, drawn with replacement. Cancelled ones stay in, as late and with no delay.
+
+    Each gets a moment of its own within its hour, so that no two rows are alike.
+    """
+    random, real = np.random.default_rng(seed), read_flights()
+    rows = real.iloc[random.integers(0, len(real), n_rows)]
+    moments = random.choice(3_600_000_000 // _SEEDS, n_rows, replace=False) * _SEEDS + seed
+    table = rows[COLUMNS].assign(
+        time_hour=rows["time_hour"] + moments.astype("timedelta64[us]"), label=~(rows["arr_delay"] <= 15)
+    )
+    return pa.Table.from_pandas(table, preserve_index=False).replace_schema_metadata()
+
+
 def written(folder: Path, make_table, n_rows, first_seed=0):
     """The folder of this data set, which is made if it is not there."""
     path = folder / f"{make_table.__name__}-{n_rows}-{first_seed}"
@@ -63,6 +79,6 @@ def written(folder: Path, make_table, n_rows, first_seed=0):
         with replacing_folder(path) as staging:
             for index in range(N_FILES):
                 table = make_table(n_rows // N_FILES, first_seed + index)
-                text = [field.name for field in table.schema if pa.types.is_string(field.type)]
-                pq.write_table(table, staging / f"part-{index}.parquet", use_dictionary=text)
+                coded = [field.name for field in table.schema if field.type != pa.float32()]
+                pq.write_table(table, staging / f"part-{index}.parquet", use_dictionary=coded)
     return path

@@ -7,15 +7,43 @@ splits as Gini does, so they solve the same problem.
 import os
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.parquet as pq
 
 DEPTH = 10
+_TEXT = (pa.string(), pa.large_string())
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
 
 
 def _read(path):
-    table = pq.read_table(path)
+    """Text is read straight into dictionaries, which is the peers' cheapest way to categories."""
+    text = [each.name for each in pq.ParquetDataset(path).schema if each.type in _TEXT]
+    table = pq.read_table(path, read_dictionary=text)
     return table.drop_columns("label"), table["label"].to_numpy()
+
+
+def _is_numeric(table):
+    return all(pa.types.is_floating(kind) for kind in table.schema.types)
+
+
+def _encoded(table):
+    """Floats stay in Arrow. Otherwise text becomes pandas categories, and a timestamp a number."""
+    if _is_numeric(table):
+        return table
+    columns = [each.cast(pa.int64()) if pa.types.is_timestamp(each.type) else each for each in table.columns]
+    return pa.table(columns, table.column_names).to_pandas(strings_to_categorical=True)
+
+
+def _dense(table):
+    return matrix(table) if _is_numeric(table) else _encoded(table)
+
+
+def _is_regression(label):
+    return label.dtype.kind == "f"
+
+
+def _answers(predict, label):
+    return predict if _is_regression(label) else lambda table: predict(table) > 0.5
 
 
 def matrix(table):
@@ -55,8 +83,9 @@ def lightgbm(path, parameters=LIGHTGBM_TREE, n_rounds=1):
     import lightgbm as lgb
 
     features, label = _read(path)
-    booster = lgb.train(parameters | {"num_threads": CORES}, lgb.Dataset(features, label), n_rounds)
-    return lambda table: booster.predict(matrix(table)) > 0.5
+    parameters = parameters | {"num_threads": CORES} | ({"objective": "l2"} if _is_regression(label) else {})
+    booster = lgb.train(parameters, lgb.Dataset(_encoded(features), label), n_rounds)
+    return _answers(lambda table: booster.predict(_dense(table)), label)
 
 
 XGBOOST_TREE = {
@@ -74,14 +103,57 @@ def xgboost(path, parameters=XGBOOST_TREE, n_rounds=1):
     import xgboost as xgb
 
     features, label = _read(path)
-    booster = xgb.train(
-        parameters | {"nthread": CORES},
-        xgb.QuantileDMatrix(features, label, max_bin=255, nthread=CORES),
-        n_rounds,
-    )
-    return lambda table: booster.inplace_predict(table) > 0.5
+    objective = {"objective": "reg:squarederror"} if _is_regression(label) else {}
+    rows = xgb.QuantileDMatrix(_encoded(features), label, max_bin=255, nthread=CORES, enable_categorical=True)
+    booster = xgb.train(parameters | objective | {"nthread": CORES}, rows, n_rounds)
+    return _answers(lambda table: booster.inplace_predict(_encoded(table)), label)
+
+
+def scikit_learn_histograms(path):
+    from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+
+    features, label = _read(path)
+    kind = HistGradientBoostingRegressor if _is_regression(label) else HistGradientBoostingClassifier
+    shape = {"max_depth": DEPTH, "max_leaf_nodes": None, "min_samples_leaf": 1}
+    model = kind(max_iter=1, learning_rate=1.0, early_stopping=False, **shape).fit(_dense(features), label)
+    return lambda table: model.predict(_dense(table))
+
+
+def ydf(path):
+    """Its boosted learner, which unlike its CART learner searches a node on all cores. A root has depth 1."""
+    import ydf
+
+    ydf.verbose(0)
+    features, label = _read(path)
+    model = ydf.GradientBoostedTreesLearner(
+        label="label",
+        task=ydf.Task.REGRESSION if _is_regression(label) else ydf.Task.CLASSIFICATION,
+        num_trees=1,
+        shrinkage=1.0,
+        max_depth=DEPTH + 1,
+        min_examples=1,
+        validation_ratio=0.0,
+        early_stopping="NONE",
+        discretize_numerical_columns=True,
+        num_threads=CORES,
+    ).train(_arrays(features) | {"label": label})
+    return _answers(lambda table: model.predict(_arrays(table)), label)
+
+
+def _arrays(table):
+    """NumPy arrays by name, with text as bytes, which YDF reads without converting it."""
+    arrays = {}
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        if column.type in _TEXT or pa.types.is_dictionary(column.type):
+            coded = column.dictionary_encode().combine_chunks()
+            arrays[name] = np.array(coded.dictionary.to_pylist(), np.bytes_)[coded.indices.to_numpy()]
+        else:
+            arrays[name] = (
+                column.cast(pa.int64()) if pa.types.is_timestamp(column.type) else column
+            ).to_numpy()
+    return arrays
 
 
 def read_only(path):
     """The floor: pyarrow reading the files."""
-    _read(path)
+    pq.read_table(path)

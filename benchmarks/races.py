@@ -35,7 +35,13 @@ def _against_scikit_learn(title, make_table, n_rows, more_peers=(), **parameters
 
 BINNED = {"max_depth": entrants.DEPTH}
 BOOSTERS = {"LightGBM": _peer(entrants.lightgbm), "XGBoost": _peer(entrants.xgboost)}
+SINGLE_TREES = BOOSTERS | {
+    "scikit-learn, histograms": _peer(entrants.scikit_learn_histograms),
+    "YDF": _peer(entrants.ydf),
+}
 FLOOR = {"reading alone": _peer(entrants.read_only)}
+ONE_CORE = {"disttree, one thread": _peer(entrants.disttree, **BINNED, n_jobs=1)}
+REGRESSION = BINNED | {"estimator": "DecisionTreeRegressor"}
 LIMITED = {"memory_limit": "600MB"}
 FOREST = {"estimator": "RandomForestClassifier", "n_estimators": 50, "max_depth": 12}
 MLLIB_FOREST = {
@@ -54,10 +60,20 @@ LIGHTGBM_ROUNDS = {
 XGBOOST_ROUNDS = {"parameters": entrants.XGBOOST_TREE | {"max_depth": 6, "eta": 0.1}, "n_rounds": 100}
 
 RACES = {
-    "binned": Race("Binned, depth 10", data.two_classes, 2_000_000, BINNED, BOOSTERS | FLOOR),
+    "binned": Race("Two classes, depth 10", data.two_classes, 2_000_000, BINNED, SINGLE_TREES | FLOOR),
     "binned-large": Race(
-        "Binned, depth 10", data.two_classes, 10_000_000, BINNED, BOOSTERS | FLOOR, shows_growth=True
+        "Two classes, depth 10",
+        data.two_classes,
+        10_000_000,
+        BINNED,
+        SINGLE_TREES | FLOOR | ONE_CORE,
+        shows_growth=True,
     ),
+    "regression": Race("Regression, depth 10", data.numbers, 2_000_000, REGRESSION, SINGLE_TREES | FLOOR),
+    "regression-large": Race(
+        "Regression, depth 10", data.numbers, 10_000_000, REGRESSION, SINGLE_TREES | FLOOR
+    ),
+    "flights": Race("The flights, depth 10", data.flights, 10_000_000, BINNED, SINGLE_TREES | FLOOR),
     "exact": _against_scikit_learn(
         "Exact, depth 10",
         data.two_classes,

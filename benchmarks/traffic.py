@@ -17,7 +17,8 @@ class _Counted:
     """A data set that tallies each operation. The results are what a cluster would send, merged."""
 
     def __init__(self, dataset, traffic):
-        self._dataset, self._traffic, self.parallelism = dataset, traffic, dataset.parallelism
+        self._dataset, self._traffic = dataset, traffic
+        self.parallelism, self.pass_bytes = dataset.parallelism, dataset.pass_bytes
 
     def _tallied(self, result):
         self._traffic.passes += 1
@@ -30,15 +31,18 @@ class _Counted:
     def exchange(self, *arguments):
         return self._tallied(self._dataset.exchange(*arguments))
 
-    def keep(self, *arguments):
+    def keep(self, *arguments, **options):
         self._traffic.passes += 1
-        return _Counted(self._dataset.keep(*arguments), self._traffic)
+        return _Counted(self._dataset.keep(*arguments, **options), self._traffic)
 
 
 def traffic_of(entrant, path):
     traffic = Traffic()
 
     class Engine(ThreadEngine):
+        def __init__(self, n_jobs, _session):
+            super().__init__(n_jobs)
+
         def spread(self, *arguments):
             return _Counted(super().spread(*arguments), traffic)
 
