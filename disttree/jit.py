@@ -7,8 +7,10 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-import numba
 from numpy.typing import NDArray
+
+from disttree import intrinsics
+from disttree.dispatch import Kernel
 
 Array = NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -37,17 +39,14 @@ def _compiled(function: Function, **options: object) -> Function:
     # numba notices edits to a kernel's own file only. Its cache files are named after the kernel,
     # so a digest in the name also covers the kernels that this one calls in other files.
     function.__qualname__ += f"_{_source_digest(function.__module__)}"
-    options |= {"nogil": True, "error_model": "numpy"}
-    try:
-        return cast(Function, numba.njit(cache=True, **options)(function))
-    except RuntimeError:  # no folder is writable: compile in each process instead
-        return cast(Function, numba.njit(**options)(function))
+    return cast(Function, Kernel(function, options | {"nogil": True, "error_model": "numpy"}))
 
 
 @cache
 def _source_digest(module_name: str) -> str:
     module = sys.modules[module_name]
-    callees = {value.py_func.__module__ for value in vars(module).values() if hasattr(value, "py_func")}
+    callees = {value.py_func.__module__ for value in vars(module).values() if isinstance(value, Kernel)}
+    callees.add(intrinsics.__name__)
     source = Path(module.__file__ or "")
     digest = hashlib.sha256(source.read_bytes() if source.is_file() else b"")
     for callee in sorted(callees - {module_name}):

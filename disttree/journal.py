@@ -2,6 +2,7 @@
 
 import logging
 import re
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -57,3 +58,10 @@ def note_warning(message: str) -> None:
 def announce(message: str) -> None:
     """Log something that is no fault, but that the command line shows even without a log."""
     log.info("%s", redacted(message), extra={"is_announcement": True})
+
+
+def explain_delay(message: str) -> None:
+    """Announce it. A program that has set up no logging would seem to hang, so there it is printed."""
+    announce(message)
+    if not logging.getLogger().handlers and len(log.handlers) == 1 and sys.stderr is not None:
+        print(f"disttree: {message}", file=sys.stderr, flush=True)

@@ -1,6 +1,7 @@
 """Run the `disttree` command in this process, through its real entry point."""
 
 import io
+import re
 import signal
 from contextlib import redirect_stderr, redirect_stdout
 from typing import NamedTuple
@@ -9,6 +10,9 @@ from unittest.mock import patch
 import pytest
 
 from disttree.cli import main
+
+# Whichever test comes first gets this line.
+_COMPILING = re.compile("^.*Compiling kernels.*\n", re.MULTILINE)
 
 
 class Outcome(NamedTuple):
@@ -27,7 +31,7 @@ def run(*arguments):
     ):
         main()
     signal.signal(signal.SIGTERM, handler)
-    return Outcome(ended.value.code, out.getvalue(), err.getvalue())
+    return Outcome(ended.value.code, out.getvalue(), _COMPILING.sub("", err.getvalue()))
 
 
 def output(*arguments):

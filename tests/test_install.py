@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -34,14 +35,19 @@ def check_training(site, tmp_path, **environment):
     def run(*command):
         variables = os.environ | {"PYTHONPATH": str(site)} | environment
         variables.pop("NUMBA_CACHE_DIR", None)
-        return subprocess.run(command, cwd=tmp_path, env=variables, check=True, stdout=subprocess.PIPE).stdout
+        return subprocess.run(
+            command, cwd=tmp_path, env=variables, check=True, capture_output=True, text=True
+        )
 
     table = tables.class_table(200).select(["size", "label"])
     tables.write_parts(table, tmp_path / "data", 2)
-    assert run(sys.executable, "-c", "import disttree; print(disttree.__file__)").startswith(bytes(site))
-    report = run(site / "bin/disttree", "train", "data", "--target", "label", "--out", "model.json", "--json")
+    assert run(sys.executable, "-c", "import disttree; print(disttree.__file__)").stdout.startswith(str(site))
+    command = (site / "bin/disttree", "train", "data", "--target", "label", "--out", "model.json", "--json")
+    first = run(*command)
     expected = DecisionTreeClassifier(max_depth=10).fit(table, "label")
-    assert json.loads(report)["fingerprint"] == expected.fingerprint_
+    assert json.loads(first.stdout)["fingerprint"] == expected.fingerprint_
+    assert first.stderr.count("Compiling kernels") == 1
+    return first.stderr, partial(run, *command)
 
 
 def test_from_a_wheel_with_nowhere_to_cache_kernels(project, tmp_path):
@@ -55,10 +61,11 @@ def test_from_a_wheel_with_nowhere_to_cache_kernels(project, tmp_path):
         (folder / "__pycache__").touch()
         folder.chmod(0o555)
     try:
-        check_training(site, tmp_path, HOME=os.devnull, XDG_CACHE_HOME=os.devnull)
+        said, _ = check_training(site, tmp_path, HOME=os.devnull, XDG_CACHE_HOME=os.devnull)
     finally:
         for folder in folders:
             folder.chmod(0o755)
+    assert "NUMBA_CACHE_DIR" in said
     assert not list(tmp_path.rglob("*.nbi"))
 
 
@@ -68,5 +75,6 @@ def test_from_a_git_url(project, tmp_path):
     for command in (("init", "-q"), ("add", "."), (*identity, "commit", "-qm", "Test")):
         subprocess.run(["git", *command], cwd=project, check=True)
     pip("install", f"git+{project.as_uri()}", "--target", tmp_path / "site")
-    check_training(tmp_path / "site", tmp_path)
+    _, again = check_training(tmp_path / "site", tmp_path)
+    assert "Compiling" not in again().stderr
     assert list(tmp_path.rglob("*.nbi"))

@@ -1,5 +1,7 @@
 """The `disttree` command. Each command imports what it needs when it runs, so `--help` is quick."""
 
+import atexit
+import gc
 from typing import Annotated
 
 import typer
@@ -45,4 +47,7 @@ def _options(
 
 
 def main() -> None:
+    # Importing the libraries makes many objects and no garbage, and there is no point in collecting at exit.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     run(lambda: app(prog_name="disttree"))
