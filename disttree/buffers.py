@@ -30,7 +30,7 @@ def scratch(shape: int | tuple[int, ...], dtype: DTypeLike = np.float64) -> Arra
 def taken(values: Array, indices: Array) -> Array:
     """`values[indices]`, for indices that are in range. NumPy would first widen them all."""
     out = scratch(len(indices), values.dtype)
-    _take(values, indices, out)
+    _take(values, read_only(indices), out)
     return out
 
 
@@ -38,6 +38,13 @@ def taken(values: Array, indices: Array) -> Array:
 def _take(values: Array, indices: Array, out: Array) -> None:
     for at in range(len(indices)):
         out[at] = values[np.uint64(indices[at])]
+
+
+def read_only(values: Array) -> Array:
+    """A view that is like Arrow's arrays, so that one compiled version of a kernel serves both."""
+    view = values.view()
+    view.flags.writeable = False
+    return view
 
 
 def filled(shape: int | tuple[int, ...], value: int, dtype: DTypeLike) -> Array:

@@ -197,26 +197,35 @@ def _bits(weight: float, others: float, floor: float) -> float:
 
 
 @inner
+def pair_impurities(criterion: int, table: Array, n_rows: int, out: Array) -> None:
+    """`weighted_impurities` for two columns. At a fixed stride, each loop compiles to vector instructions."""
+    if criterion == VARIANCE:
+        for row in range(n_rows):
+            out[row] = -table[2 * row + 1] * table[2 * row + 1] / max(table[2 * row], _SMALLEST_NORMAL)
+    elif criterion == GINI:
+        for row in range(n_rows):
+            first, second = table[2 * row], table[2 * row + 1]
+            out[row] = 2.0 * (first * second) / max(first + second, _SMALLEST_NORMAL)
+    elif criterion == ERROR:
+        for row in range(n_rows):
+            out[row] = min(table[2 * row], table[2 * row + 1])
+    else:
+        floor = J48_ZERO if criterion == J48_ENTROPY else 0.0
+        for row in range(n_rows):
+            first, second = table[2 * row], table[2 * row + 1]
+            bits = _bits(first, second, floor) + _bits(second, first, floor)
+            out[row] = bits if min(first, second) > 0.0 else 0.0
+
+
+@inner
 def weighted_impurities(criterion: int, table: Array, n_rows: int, n_columns: int, out: Array) -> None:
     """Set `out[i]` to the impurity of row i of a flattened table, times the row's weight.
 
     A row holds class weights, or for VARIANCE a weight and a weighted sum of targets. The variance lacks
     its sum of squares, which cancels in every gain.
     """
-    if criterion == VARIANCE or (criterion == GINI and n_columns == 2):
-        for row in range(n_rows):  # at a fixed stride, this compiles to vector instructions
-            first, second = table[2 * row], table[2 * row + 1]
-            if criterion == VARIANCE:
-                out[row] = -second * second / max(first, _SMALLEST_NORMAL)
-            else:
-                out[row] = 2.0 * (first * second) / max(first + second, _SMALLEST_NORMAL)
-        return
-    if criterion != ERROR and n_columns == 2:
-        floor = J48_ZERO if criterion == J48_ENTROPY else 0.0
-        for row in range(n_rows):
-            first, second = table[2 * row], table[2 * row + 1]
-            bits = _bits(first, second, floor) + _bits(second, first, floor)
-            out[row] = bits if min(first, second) > 0.0 else 0.0
+    if n_columns == 2:
+        pair_impurities(criterion, table, n_rows, out)
         return
     for row in range(n_rows):
         weights = table[row * n_columns : (row + 1) * n_columns]

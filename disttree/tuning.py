@@ -17,6 +17,7 @@ class Tuning:
     text_bytes: int = 1 << 22  # of CSV, parsed at a time; a partition has eight times as much
     shard_bytes: int = 1 << 24
     histogram_bytes: int = 1 << 27  # what one task fills in one pass
+    cached_bytes: int = 1 << 22  # past this, threads fill a few histograms at a time from all the shards
     block_bytes: int = 1 << 24  # one node's histogram; wider data goes in blocks of features
     retained_bytes: int = 1 << 28  # parents' histograms kept on the driver for subtraction
     placement_bytes: int = 1 << 27  # where the rows of a forest's growing trees are, in each process
@@ -28,8 +29,10 @@ class Tuning:
     large_node_bytes: int = 1 << 26  # except where passes are dear: then a task takes up to this much
     narrow_count_rows: int = 2**31 - 1  # up to this many rows, counts take 32 bits and stay in cache
 
-    def rows_per_batch(self, n_columns: int) -> int:
-        return max(1, min(self.batch_rows, self.batch_values // max(1, n_columns)))
+    def rows_per_batch(self, n_columns: int, is_light: bool = False) -> int:
+        """Work that is light on each value takes longer batches, or threads would queue for the GIL."""
+        fitting = self.batch_values // max(1, n_columns)
+        return max(1, min(self.batch_rows, fitting), min(4 * self.batch_rows, fitting // 4) * is_light)
 
 
 _current: ContextVar[Tuning | None] = ContextVar("tuning", default=None)

@@ -40,7 +40,7 @@ class Ambush(WorkerPlugin):
     def setup(self, worker):
         from disttree.binning.profile import ProfileTask
         from disttree.growth import hand_off, sorted_search
-        from disttree.histograms.shard import EncodeTask
+        from disttree.histograms.encode import EncodeTask
         from disttree.histograms.tasks import CountTask
 
         tasks = {"profile": ProfileTask, "encode": EncodeTask, "level": CountTask}

@@ -8,11 +8,13 @@ import pytest
 
 import disttree
 from disttree import (
+    C45Classifier,
     DecisionTreeClassifier,
     DecisionTreeRegressor,
     DisttreeError,
     ID3Classifier,
 )
+from disttree.histograms.tasks import Deferred
 from disttree.jobs.memory import parse_size
 from disttree.tuning import tuned
 from tests import tables
@@ -110,3 +112,36 @@ def test_where_passes_are_dear_large_nodes_are_handed_off(model, client):
             model.fit(table, target)
         found["level 2" in [each["name"] for each in model.report_["passes"]]] = model.fingerprint_
     assert found[True] == found[False]
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+@pytest.mark.parametrize(
+    ("model", "target", "weight"),
+    [
+        (DecisionTreeClassifier(max_depth=9), "label", None),
+        (DecisionTreeClassifier(max_depth=9, max_bins=None), "label", "w"),
+        (DecisionTreeRegressor(max_depth=9), "number", None),
+        (DecisionTreeRegressor(max_depth=9), "number", "w"),
+        (ID3Classifier(max_depth=7, max_bins=32), "label", None),
+        (C45Classifier(max_depth=7, max_bins=32), "label", None),
+    ],
+)
+def test_sharing_out_nodes_instead_of_shards_gives_the_same_tree(model, target, weight, n_jobs, monkeypatch):
+    random = np.random.default_rng(0)
+    x = random.random((4, 6000))
+    columns = {f"x{at}": pa.array(each, mask=random.random(len(each)) < 0.03) for at, each in enumerate(x)}
+    number = x.sum(axis=0) + 0.1 * random.random(x.shape[1])
+    columns |= {
+        "kind": pa.array((3 * x[0]).astype(int).astype(str)),
+        target: number if target == "number" else number + random.normal(0, 0.4, len(number)) > 2,
+    }
+    table = pa.table(columns | ({"w": 0.1 + random.random(len(number))} if weight else {}))
+    asked, between = [], Deferred.between
+    monkeypatch.setattr(Deferred, "between", lambda *arguments: asked.append(1) or between(*arguments))
+    model.set_params(n_jobs=n_jobs)
+    with tuned(hand_off_rows=0, batch_rows=200, cached_bytes=1 << 40):
+        by_shard = model.fit(table, target, weight).fingerprint_
+    assert not asked
+    with tuned(hand_off_rows=0, batch_rows=200, cached_bytes=0):
+        assert model.fit(table, target, weight).fingerprint_ == by_shard
+    assert asked

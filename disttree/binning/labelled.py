@@ -61,11 +61,18 @@ class Labelling:
                 for batch in partition.batches()
             )
             yield from coalesce(batches, first.batch_rows)
-        pa.default_memory_pool().release_unused()  # what follows allocates through NumPy
 
     def _usable(self, batch: pa.RecordBatch, where: str, left_out: Counter[str]) -> pa.RecordBatch:
         if self.is_regression:
             batch = _with_floats(batch, self.target)
+        target = batch.column(self.target)
+        if self.weight is not None or self.ignored_classes or _has_missing(target):
+            batch = self._kept(batch, where, left_out)
+        if pa.types.is_floating(target.type):
+            self._check_targets(batch.column(self.target).to_numpy(), where)
+        return batch
+
+    def _kept(self, batch: pa.RecordBatch, where: str, left_out: Counter[str]) -> pa.RecordBatch:
         target = batch.column(self.target)
         has_target = ~target.is_null(nan_is_null=True).to_numpy(zero_copy_only=False)
         keep = has_target
@@ -81,11 +88,7 @@ class Labelling:
             )
         n_with_target, n_kept = int(np.count_nonzero(has_target)), int(np.count_nonzero(keep))
         left_out.update({NO_TARGET: len(batch) - n_with_target, NO_WEIGHT: n_with_target - n_kept})
-        if n_kept < len(batch):
-            batch = batch.filter(keep)
-        if pa.types.is_floating(target.type):
-            self._check_targets(batch.column(self.target).to_numpy(), where)
-        return batch
+        return batch.filter(keep) if n_kept < len(batch) else batch
 
     def _check_weights(self, weights: Array, where: str) -> None:
         faulty = weights[~((weights >= 0) & (weights < np.inf))]
@@ -98,7 +101,7 @@ class Labelling:
             )
 
     def _check_targets(self, targets: Array, where: str) -> None:
-        largest = float(np.abs(targets).max(initial=0))
+        largest = max(float(targets.max(initial=0)), -float(targets.min(initial=0)))
         if largest == np.inf:
             raise InputError(
                 f"In {where}, the target {self.target!r} has an infinite value. "
@@ -119,8 +122,16 @@ def account(n_used: int, left_out: Counter[str], reading: Mapping[str, int]) -> 
     return reasons
 
 
+def _has_missing(column: pa.Array) -> bool:
+    if column.null_count:
+        return True
+    return bool(pa.types.is_floating(column.type) and np.isnan(column.to_numpy()).any())
+
+
 def _with_floats(batch: pa.RecordBatch, name: str) -> pa.RecordBatch:
     column = batch.column(name)
+    if column.type == pa.float64():
+        return batch
     if pa.types.is_decimal(column.type):
         column = column.cast(pa.string())  # Arrow's direct cast rounds differently for each scale
     return batch.set_column(batch.schema.get_field_index(name), name, column.cast(pa.float64(), safe=False))

@@ -16,6 +16,7 @@ from disttree.binning.summaries import LabelCounts, Span
 from disttree.columns.ordering import ordering_of
 from disttree.columns.types import Kind, kind_of
 from disttree.engines import Dataset
+from disttree.engines.threads import ThreadEngine, thread_count
 from disttree.errors import InputError, counted, warn
 from disttree.jit import Array
 from disttree.model.codes import Encoder
@@ -26,6 +27,7 @@ from disttree.tuning import tuning
 
 MOST_BINS = 65_535
 MOST_ROWS = 1 << 34
+_FEW_ROWS = 4096  # of a sample; threads would only queue for the GIL
 
 
 @dataclass(frozen=True)
@@ -89,7 +91,7 @@ def make_plan(
         recount = RecountTask(labelling, labelled, overflowed)
         for name, rows in data.reduce(recount, RecountTask.merge, partial(progress, "recount")).items():
             counts[name] = frequent_only(counts[name], rows)
-    bins = _ordered_bins(ordered, profile, options.max_bins) + [
+    bins = _ordered_bins(ordered, profile, options.max_bins, data.parallelism) + [
         CategoryBins(categorical_feature(name, types[name], summary, options.max_categories))
         for name, summary in counts.items()
     ]
@@ -145,21 +147,25 @@ def _without_identifiers(counts: dict[str, LabelCounts], named: Collection[str])
     return kept
 
 
-def _ordered_bins(types: dict[str, pa.DataType], profile: Profile, max_bins: int | None) -> list[Bins]:
-    sample = profile.sample.trimmed()
-    bins: list[Bins] = []
-    for name, arrow_type in types.items():
-        keys = profile.distinct[name].keys
+def _ordered_bins(
+    types: dict[str, pa.DataType], profile: Profile, max_bins: int | None, n_threads: int
+) -> list[Bins]:
+    if not types:
+        return []
+    _, table, rows = profile.sample.chosen()
+
+    def bins_of(name: str) -> Bins:
+        feature, keys = Feature(name, types[name]), profile.distinct[name].keys
         if keys is not None and not len(keys):  # its type is a writer's guess, and must not reach the model
-            bins.append(CategoryBins(Feature(name, pa.null(), ())))
-        elif keys is not None:
-            bins.append(ValueBins(Feature(name, arrow_type), keys))
-        elif max_bins is not None:
-            bins.append(quantile_bins(Feature(name, arrow_type), sample.column(name), max_bins))
-        else:
-            coarse = quantile_bins(Feature(name, arrow_type), sample.column(name), tuning().guide_bins)
-            bins.append(ExactBins.of(coarse, _key_type(arrow_type, profile.spans.get(name))))
-    return bins
+            return CategoryBins(Feature(name, pa.null(), ()))
+        if keys is not None:
+            return ValueBins(feature, keys)
+        bins = quantile_bins(feature, table[name].combine_chunks().take(rows), max_bins or guide_bins)
+        return bins if max_bins else ExactBins.of(bins, _key_type(feature.type, profile.spans.get(name)))
+
+    guide_bins = tuning().guide_bins
+    with ThreadEngine(min(n_threads, thread_count(None)) if len(rows) > _FEW_ROWS else 1) as threads:
+        return threads.map_all(bins_of, list(types))
 
 
 def _key_type(arrow_type: pa.DataType, wide_decimals: Span | None) -> pa.DataType:

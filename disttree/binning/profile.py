@@ -9,10 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from disttree.binning.labelled import Labelling
-from disttree.binning.sample import Sample, add_floats_to_hashes, add_to_hashes, checksum, sample_size
+from disttree.binning.sample import Sample, add_column_to_hashes, checksum, sample_size
 from disttree.binning.summaries import DistinctKeys, LabelCounts, Span
 from disttree.columns.labels import Labels
-from disttree.columns.ordering import ordering_of, plain_floats
+from disttree.columns.ordering import ordering_of
 from disttree.sources.base import Partition
 
 COUNTED_LABELS = 65_536
@@ -69,7 +69,10 @@ class ProfileTask:
             for name, counts in profile.counts.items():
                 profile.counts[name] = counts.add(*labels[name].encode(batch.column(name)))
             for name, span in profile.spans.items():
-                profile.spans[name] = span.add(batch.column(name).cast(pa.float64()).fill_null(0).to_numpy())
+                numbers = batch.column(name).cast(pa.float64())
+                profile.spans[name] = span.add(
+                    (numbers.fill_null(0) if numbers.null_count else numbers).to_numpy()
+                )
             if (classes := profile.counts.get(self.labelling.target)) and not classes.is_exact:
                 break  # an identifier, which the driver will refuse whatever the other rows hold
         profile.sample = profile.sample.trimmed()
@@ -78,21 +81,14 @@ class ProfileTask:
     def _add_ordered(self, batch: pa.RecordBatch, profile: Profile) -> None:
         if not self.ordered:
             return
-        orderings = {name: ordering_of(arrow_type) for name, arrow_type in self.ordered.items()}
         hashes = np.zeros(len(batch), np.uint64)
-        for name, ordering in orderings.items():
-            if (
-                profile.distinct[name].keys is None
-                and (floats := plain_floats(batch.column(name))) is not None
-            ):
-                profile.missing[name] += add_floats_to_hashes(hashes, name, floats)
-                continue
-            keys = ordering.keys(batch.column(name))
-            profile.distinct[name] = profile.distinct[name].add(keys)
-            add_to_hashes(hashes, name, ordering.tokens(keys.values), keys.missing)
-            profile.missing[name] += 0 if keys.missing is None else int(np.count_nonzero(keys.missing))
+        for name, distinct in profile.distinct.items():
+            column = batch.column(name)
+            if distinct.keys is not None:
+                profile.distinct[name] = distinct.add(ordering_of(column.type).keys(column))
+            profile.missing[name] += add_column_to_hashes(hashes, name, column)
         profile.checksum += checksum(hashes)
-        profile.sample = profile.sample.add(hashes, batch.select(list(orderings)))
+        profile.sample = profile.sample.add(hashes, batch.select(list(self.ordered)))
 
 
 @dataclass(frozen=True)

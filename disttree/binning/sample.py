@@ -7,8 +7,9 @@ from functools import lru_cache
 import numpy as np
 import pyarrow as pa
 
-from disttree.columns.ordering import float_key, ordering_of, plain_floats
-from disttree.jit import Array, inlined, kernel
+from disttree.buffers import read_only
+from disttree.columns.ordering import fit_floats, float_key, ordering_of, plain_floats
+from disttree.jit import Array, inlined, inner
 
 _NOTHING_MISSING = np.empty(0, bool)
 
@@ -20,28 +21,30 @@ def sample_size(max_bins: int, n_columns: int) -> int:
 
 def add_to_hashes(hashes: Array, name: str, tokens: Array, missing: Array | None) -> None:
     """A row's hash is a sum over its values, so the order of the columns cannot matter."""
-    _add_mixed(hashes, tokens.view(np.uint64), _salt(name), _NOTHING_MISSING if missing is None else missing)
-
-
-def add_floats_to_hashes(hashes: Array, name: str, floats: Array) -> int:
-    """The same for floats, without an array of their keys. Returns how many are missing."""
-    return _add_mixed_floats(hashes, floats, _salt(name))
+    _add_mixed(
+        hashes,
+        read_only(tokens.view(np.uint64)),
+        _salt(name),
+        _NOTHING_MISSING if missing is None else missing,
+    )
 
 
 def mixed(numbers: Array) -> Array:
     """A hash of each uint64, which takes 0 to 0."""
     out = np.zeros(numbers.size, np.uint64)
-    _add_mixed(out, numbers.ravel(), np.uint64(0), _NOTHING_MISSING)
+    _add_mixed(out, read_only(numbers.ravel()), np.uint64(0), _NOTHING_MISSING)
     return out.reshape(numbers.shape)
 
 
-def add_column_to_hashes(hashes: Array, name: str, column: pa.Array) -> None:
-    """Of an ordered column."""
+def add_column_to_hashes(hashes: Array, name: str, column: pa.Array) -> int:
+    """Of an ordered column. Returns how many values are missing."""
     if (floats := plain_floats(column)) is not None:
-        add_floats_to_hashes(hashes, name, floats)
-    else:
-        keys = (ordering := ordering_of(column.type)).keys(column)
-        add_to_hashes(hashes, name, ordering.tokens(keys.values), keys.missing)
+        return _add_mixed_floats(hashes, floats, _salt(name))
+    keys, missing = (ordering := ordering_of(column.type)).keys(column)
+    if missing is None and pa.types.is_signed_integer(column.type) and fit_floats(keys):
+        return _add_mixed_floats(hashes, read_only(keys), _salt(name))
+    add_to_hashes(hashes, name, ordering.tokens(keys), missing)
+    return 0 if missing is None else int(np.count_nonzero(missing))
 
 
 def checksum(hashes: Array) -> int:
@@ -62,7 +65,7 @@ def mix(x: np.uint64) -> np.uint64:
     return x ^ (x >> np.uint64(31))
 
 
-@kernel
+@inner
 def _add_mixed(hashes: Array, tokens: Array, salt: np.uint64, missing: Array) -> None:
     if len(missing):
         for row in range(len(hashes)):
@@ -72,8 +75,9 @@ def _add_mixed(hashes: Array, tokens: Array, salt: np.uint64, missing: Array) ->
             hashes[row] += mix(tokens[row] + salt)
 
 
-@kernel
+@inner
 def _add_mixed_floats(hashes: Array, floats: Array, salt: np.uint64) -> int:
+    """Also takes integers that floats hold exactly. Returns the number of NaNs."""
     n_missing = 0
     for row in range(len(hashes)):
         value = floats[row]
@@ -84,14 +88,15 @@ def _add_mixed_floats(hashes: Array, floats: Array, salt: np.uint64) -> int:
 
 def _smallest_distinct(hashes: Array, size: int) -> Array:
     """A row for each of the smallest hashes, in row order, which makes taking them cheap."""
-    order = np.argsort(hashes)
-    ranked = hashes[order]
-    return np.sort(order[np.append(True, ranked[1:] != ranked[:-1])][:size])
+    ranked = np.sort(hashes)[: size + 1]
+    if len(ranked) and np.all(ranked[1:] != ranked[:-1]):
+        return np.flatnonzero(hashes <= ranked[:size][-1])
+    return np.sort(np.unique(hashes, return_index=True)[1][:size])
 
 
 @dataclass(frozen=True)
 class Sample:
-    """Rows wait in pieces until there are too many by half, so most batches cost a comparison a row."""
+    """Rows wait in pieces until there are twice too many, so most batches cost a comparison a row."""
 
     size: int
     pieces: tuple[tuple[Array, pa.Table], ...] = ()
@@ -101,23 +106,31 @@ class Sample:
         rows = np.flatnonzero(hashes <= np.uint64(self.ceiling))
         if not len(rows):
             return self
-        rows = rows[_smallest_distinct(hashes[rows], self.size)]
-        return self.merge(Sample(self.size, ((hashes[rows], pa.table(batch.take(rows))),)))
+        ceiling = self.ceiling
+        if 8 * len(rows) > self.size:  # it falls first, so that few rows are copied only to be dropped
+            known = np.concatenate([hashes[rows], *(own for own, _ in self.pieces)])
+            chosen = _smallest_distinct(known, self.size)
+            rows = rows[chosen[chosen < len(rows)]]
+            ceiling = int(known[chosen].max()) if len(chosen) == self.size else ceiling
+        return self.merge(Sample(self.size, ((hashes[rows], pa.table(batch.take(rows))),), ceiling))
 
     def merge(self, other: "Sample") -> "Sample":
         merged = Sample(self.size, self.pieces + other.pieces, min(self.ceiling, other.ceiling))
-        is_large = sum(len(hashes) for hashes, _ in merged.pieces) >= 1.5 * self.size
+        is_large = sum(len(hashes) for hashes, _ in merged.pieces) > 2 * self.size
         return merged.trimmed() if is_large or len(merged.pieces) > 64 else merged
 
     def trimmed(self) -> "Sample":
-        if len(self.pieces) <= 1:
+        if not self.pieces:
             return self
-        hashes = np.concatenate([hashes for hashes, _ in self.pieces])
-        rows = _smallest_distinct(hashes, self.size)
+        hashes, table, rows = self.chosen()
         ceiling = int(hashes[rows].max()) if len(rows) == self.size else self.ceiling
-        table = pa.concat_tables([table for _, table in self.pieces]).take(rows)
-        return Sample(self.size, ((hashes[rows], table),), ceiling)
+        return Sample(self.size, ((hashes[rows], table.take(rows)),), ceiling)
 
-    def column(self, name: str) -> pa.Array:
-        """Of a trimmed sample."""
-        return self.pieces[0][1][name].combine_chunks()
+    def chosen(self) -> tuple[Array, pa.Table, Array]:
+        """All the hashes and rows that are here, and which of them make the sample."""
+        hashes = np.concatenate([hashes for hashes, _ in self.pieces])
+        return (
+            hashes,
+            pa.concat_tables([table for _, table in self.pieces]),
+            _smallest_distinct(hashes, self.size),
+        )

@@ -7,9 +7,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from disttree.buffers import read_only
 from disttree.columns.labels import Labels
 from disttree.columns.ordering import Keys
-from disttree.jit import Array, kernel
+from disttree.jit import Array, inner
+
+_RECENT_BITS = 12
 
 
 @dataclass(frozen=True)
@@ -22,17 +25,39 @@ class DistinctKeys:
     def add(self, keys: Keys) -> "DistinctKeys":
         if self.keys is None:
             return self
-        present = keys.present()
-        if len(np.unique(present[: 4 * self.limit])) > self.limit:  # settles a continuous column at once
-            return DistinctKeys(self.limit, None)
-        distinct = pc.unique(present).to_numpy() if present.dtype == np.int64 else present
-        return self.merge(DistinctKeys(self.limit, distinct))
+        if not len(self.keys) and len(np.unique(keys.first(4 * self.limit).present())) > self.limit:
+            return DistinctKeys(self.limit, None)  # a glance settles a continuous column
+        if keys.values.dtype != np.int64:
+            return self.merge(DistinctKeys(self.limit, keys.present()))
+        return self.merge(DistinctKeys(self.limit, pc.unique(_fewer_repeats(keys)).to_numpy()))
 
     def merge(self, other: "DistinctKeys") -> "DistinctKeys":
         if self.keys is None or other.keys is None:
             return DistinctKeys(self.limit, None)
         union = np.union1d(self.keys, other.keys)
         return DistinctKeys(self.limit, union if len(union) <= self.limit else None)
+
+
+def _fewer_repeats(keys: Keys) -> Array:
+    """The keys that are present, without most of their repeats."""
+    present = keys.present()
+    if len(present) < 4 << _RECENT_BITS:
+        return present
+    out = np.empty(len(present), np.int64)
+    out[0] = present[0]
+    return out[: _list_new(read_only(present), np.full(1 << _RECENT_BITS, present[0]), out)]
+
+
+@inner
+def _list_new(keys: Array, recent: Array, out: Array) -> int:
+    """List, after the first key, each that is not the last to have had its slot in `recent`."""
+    n_listed = 1
+    for key in keys[1:]:
+        slot = np.uint64(key) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(64 - _RECENT_BITS)
+        if recent[slot] != key:
+            recent[slot] = out[n_listed] = key
+            n_listed += 1
+    return n_listed
 
 
 @dataclass(frozen=True)
@@ -83,7 +108,9 @@ class Span:
     lowest_bit: int = 1024  # every value is a multiple of 2 ** lowest_bit
 
     def add(self, values: Array) -> "Span":
-        return self.merge(Span(float(values.min()), float(values.max()), _lowest_bit(values.view(np.int64))))
+        return self.merge(
+            Span(float(values.min()), float(values.max()), _lowest_bit(read_only(values.view(np.int64))))
+        )
 
     def merge(self, other: "Span") -> "Span":
         return Span(
@@ -91,7 +118,7 @@ class Span:
         )
 
 
-@kernel
+@inner
 def _lowest_bit(floats_as_bits: Array) -> int:
     lowest = 1024
     for bits in floats_as_bits:

@@ -6,11 +6,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from disttree.buffers import taken
 from disttree.columns.ordering import Exact, Keys, ordering_of
 from disttree.columns.types import TEXT, kind_of, plain_type
 from disttree.jit import Array
 
 Value = str | bool | Exact
+
+_FEW_INTEGERS = 1024
 
 BOOLEAN_WORDS = {"False": False, "True": True}
 """What Dask's `convert-string` makes of Python booleans that have a None among them."""
@@ -31,16 +34,24 @@ class Labels:
             self.type = pa.int64() if key == np.int64 else pa.binary(key.itemsize)
 
     def encode(self, column: pa.Array) -> tuple[pa.Array, Array]:
-        """Labels, and each row's index into them. A missing value's index is one past the end."""
-        if self._ordering is not None and pa.types.is_integer(column.type):  # hashed faster while narrow
-            coded = column.dictionary_encode()
-            labels = self._from_keys(self._ordering.keys(coded.dictionary))
-            column = pa.DictionaryArray.from_arrays(coded.indices, labels, safe=False)
+        """Labels, used or not, and each row's index into them. A missing value's is one past the end."""
+        if pa.types.is_boolean(column.type):
+            column = pa.DictionaryArray.from_arrays(column.cast(pa.int32()), [False, True], safe=False)
+        elif self._ordering is not None and pa.types.is_integer(column.type) and len(column):
+            keys, missing = self._ordering.keys(column)
+            low, high = int(keys.min()), int(keys.max())
+            if high - low < _FEW_INTEGERS:  # each one's distance from the least needs no hashing
+                indices = np.subtract(keys, low, out=np.empty(len(keys), np.int32), casting="unsafe")
+                if missing is not None:
+                    indices[missing] = high - low + 1
+                return pa.array(low + np.arange(high - low + 1)), indices
+            column = self._from_keys(Keys(keys, missing))
         elif self._ordering is not None:
             column = self._from_keys(self._ordering.keys(column))
         if not pa.types.is_dictionary(column.type):
             column = column.cast(self.type).dictionary_encode()
-        return column.dictionary, column.indices.fill_null(len(column.dictionary)).to_numpy()
+        indices = column.indices.fill_null(len(column.dictionary)) if column.null_count else column.indices
+        return column.dictionary, indices.to_numpy()
 
     def values(self, labels: pa.Array) -> tuple[Value, ...]:
         if self._ordering is None:
@@ -77,8 +88,9 @@ class LabelCoder:
         self._known = self._labels.of(values)
         self._codes = np.append(codes, unknown).astype(np.int32)
         self._missing = missing
+        self.n_codes = 1 + max(int(self._codes.max()), missing)
 
     def __call__(self, column: pa.Array) -> Array:
         labels, indices = self._labels.encode(column)
         found = pc.index_in(labels, self._known).fill_null(len(self._known)).to_numpy()
-        return np.append(self._codes[found], np.int32(self._missing)).take(indices)
+        return taken(np.append(self._codes[found], np.int32(self._missing)), indices)

@@ -15,20 +15,25 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from disttree.buffers import read_only
 from disttree.columns.types import TICK_NANOSECONDS
-from disttree.jit import Array, inlined, kernel
+from disttree.jit import Array, inlined, inner
 
 Exact = float | Fraction
 """A Fraction only where a float would not do. Arrays of these have dtype object."""
 
 _INT64_MAX = (1 << 63) - 1
 _DAY_NANOSECONDS = 86_400 * 10**9
+_PLAIN_FLOATS = {pa.float32().id: "float32", pa.float64().id: "float64"}
 _HALVES_EXACT = 1 << 51  # below this, floats hold every sum and midpoint of two integers
 
 
 class Keys(NamedTuple):
     values: Array  # arbitrary where missing
     missing: Array | None  # None if nothing is
+
+    def first(self, count: int) -> "Keys":
+        return Keys(self.values[:count], None if self.missing is None else self.missing[:count])
 
     def present(self) -> Array:
         return self.values if self.missing is None else self.values[~self.missing]
@@ -98,14 +103,19 @@ def float_key(value: float) -> int:
 
 def plain_floats(column: pa.Array) -> Array | None:
     """With NaN for null, if the column holds floats that a kernel can take without making keys first."""
-    if column.type not in (pa.float32(), pa.float64()):
+    if (dtype := _PLAIN_FLOATS.get(column.type.id)) is None:
         return None
-    values = column.to_numpy(zero_copy_only=False).view()
-    values.flags.writeable = False
-    return np.asarray(values)
+    # `to_numpy` gives up the GIL even when it has nothing to do.
+    return read_only(
+        column.to_numpy(zero_copy_only=False) if column.null_count else _stored(column, dtype)[:, 0]
+    )
 
 
-@kernel
+def fit_floats(integers: Array) -> bool:
+    return bool(int(integers.min(initial=0)) >= -(2**53) and int(integers.max(initial=0)) <= 2**53)
+
+
+@inner
 def _fill_float_keys(values: Array, out: Array) -> int:
     """Returns the number of NaNs."""
     n_missing = 0
@@ -115,11 +125,9 @@ def _fill_float_keys(values: Array, out: Array) -> int:
     return n_missing
 
 
-def _float_keys(values: Array) -> Keys:
-    values = values.view()
-    values.flags.writeable = False  # as Arrow's are: one compiled signature serves both
+def float_keys(values: Array) -> Keys:
     out = np.empty(len(values), np.int64)
-    return Keys(out, np.isnan(values) if _fill_float_keys(values, out) else None)
+    return Keys(out, np.isnan(values) if _fill_float_keys(read_only(values), out) else None)
 
 
 def _floats_of(keys: Array) -> Array:
@@ -143,7 +151,7 @@ class _Floats(Ordering):
     def keys(self, column: pa.Array) -> Keys:
         if pa.types.is_float16(column.type):
             column = column.cast(pa.float32())
-        return _float_keys(column.to_numpy(zero_copy_only=False))
+        return float_keys(column.to_numpy(zero_copy_only=False))
 
     def column(self, keys: Array) -> pa.Array:
         return pa.array(_floats_of(keys)).cast(self.type)
@@ -153,7 +161,7 @@ class _Floats(Ordering):
 
     def floor(self, numbers: Array) -> Keys:
         nearest = numbers.astype(np.float64)
-        return Keys(_float_keys(nearest).values - (nearest.astype(object) > numbers), None)
+        return Keys(float_keys(nearest).values - (nearest.astype(object) > numbers), None)
 
     def midpoints(self, low: Array, high: Array) -> Array:
         low, high = _floats_of(low), _floats_of(high)
@@ -219,7 +227,8 @@ class _Integers(_Multiples):
         return np.array([count - self._shift for count in counts], np.int64)
 
     def keys(self, column: pa.Array) -> Keys:
-        return Keys(_stored(column, self._dtype)[:, 0].astype(np.int64) ^ self._flip, _nulls(column))
+        keys = _stored(column, self._dtype)[:, 0].astype(np.int64, copy=False)
+        return Keys(keys ^ self._flip if self._shift else keys, _nulls(column))
 
     def column(self, keys: Array) -> pa.Array:
         return pa.array(self._values(keys), self.type)
@@ -227,8 +236,8 @@ class _Integers(_Multiples):
     def tokens(self, keys: Array) -> Array:
         values = self._values(keys)
         nearest = values.astype(np.float64)
-        tokens = _float_keys(nearest).values
-        if self.type.bit_width == 64:  # tell apart the integers that share a float
+        tokens = float_keys(nearest).values
+        if not fit_floats(values):  # tell apart the integers that share a float
             in_range = np.minimum(nearest, np.nextafter(float(self.span.stop), 0))
             tokens += (values - in_range.astype(values.dtype)).view(np.int64) * 0x2545F4914F6CDD1D
         return tokens
@@ -245,7 +254,7 @@ class _Temporals(_Multiples):
         super().__init__(arrow_type, Fraction(tick), range(-half, half))
 
     def keys(self, column: pa.Array) -> Keys:
-        return Keys(_stored(column, self._dtype)[:, 0].astype(np.int64), _nulls(column))
+        return Keys(_stored(column, self._dtype)[:, 0].astype(np.int64, copy=False), _nulls(column))
 
     def column(self, keys: Array) -> pa.Array:
         return pa.array(keys.astype(self._dtype)).view(self.type)

@@ -1,24 +1,27 @@
-"""Turn keys into codes: 0 for missing, else one more than the number of cuts below the key."""
+"""Turn keys into codes: 0 for missing, else one more than the number of cuts below the key.
+
+A binary search would mispredict at every step, so a table, indexed by a key's leading bits, takes its place.
+The keys of floats leave a vast gap round zero. Both kinds of table close it, to spend their cells on cuts.
+"""
 
 from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from disttree.columns.ordering import Keys, float_key
-from disttree.jit import Array, inlined, kernel
+from disttree.buffers import read_only
+from disttree.columns.ordering import Keys, float_key, float_keys
+from disttree.jit import Array, inlined, inner
 
 MISSING = 0
-_CELLS_PER_CUT = 16
+_LAST_KEY = 2**63 - 1
+_CELLS_PER_CUT, _MOST_CELLS_PER_CUT = 16, 128
 _BLOCK = 512
-_Table = tuple[Array, Array, int, int, int, int, int]
+_FEW_ROWS = 2048  # making a table would cost more than searching for these
 
 
 class Ranker:
-    """Ranks keys among sorted cuts. A key equal to a cut falls on its lower side.
-
-    A binary search would mispredict at every step. Instead a table, indexed by a key's leading bits,
-    gives a rank that is at most a step or two short.
-    """
+    """Ranks keys among sorted cuts. A key equal to a cut falls on its lower side."""
 
     def __init__(self, cuts: Keys) -> None:
         """A missing cut lies below every key."""
@@ -29,68 +32,123 @@ class Ranker:
         return {name: value for name, value in vars(self).items() if name != "_table"}
 
     @cached_property
-    def _table(self) -> _Table:
-        cuts = self._cuts
-        # The keys of floats leave a vast gap round zero. Closing it spends the cells where the cuts are.
-        gap = int(np.abs(np.maximum(cuts[cuts != 0], -(2**63 - 1))).min(initial=2**63 - 1)) - 1
-        squeezed = cuts - np.clip(cuts, -gap, gap)
-        low, high = int(squeezed[0]), int(squeezed[-1])
-        shift = max(0, (high - low).bit_length() - (len(cuts) * _CELLS_PER_CUT).bit_length())
-        cells = (squeezed - squeezed[0]).view(np.uint64) >> np.uint64(shift)
-        occupancy = np.bincount(cells.astype(np.intp))
-        first_step = 1 << (int(occupancy.max()).bit_length() - 1)
-        padded = np.concatenate([cuts, np.full(2 * first_step, 2**63 - 1)])
-        return (np.cumsum(occupancy) - occupancy).astype(np.uint32), padded, gap, low, high, shift, first_step
+    def _table(self) -> "_Sparse | _Crowded | None":
+        if self._cuts.dtype != np.int64 or not len(self._cuts):
+            return None
+        return _Sparse.of(self._cuts, self._first_code) or _Crowded.of(self._cuts)
 
     def fill_floats(self, floats: Array, out: Array) -> None:
-        """For the cuts of a float type, without an array of the keys."""
-        if len(self._cuts):
-            _rank_floats(floats, self._table, self._first_code, out)
+        """For the cuts of a float type, and if it can, without an array of the keys."""
+        if len(floats) > _FEW_ROWS and isinstance(self._table, _Sparse):
+            _look_up(floats, self._table, np.empty(_BLOCK, np.uint64), out)
         else:
-            out[:] = np.where(np.isnan(floats), MISSING, self._first_code)
+            self.fill(float_keys(floats), out)
 
     def fill(self, keys: Keys, out: Array) -> None:
-        if self._cuts.dtype == np.int64 and len(self._cuts):
-            _rank(keys.values, self._table, self._first_code, out)
+        table = self._table if len(out) > _FEW_ROWS else None
+        if isinstance(table, _Sparse):
+            _look_up(read_only(keys.values), table, np.empty(_BLOCK, np.uint64), out)
+        elif isinstance(table, _Crowded):
+            _search(read_only(keys.values), table, self._first_code, np.empty(_BLOCK, np.uint64), out)
         else:
             out[:] = np.searchsorted(self._cuts, keys.values) + self._first_code
         if keys.missing is not None:
             out[keys.missing] = MISSING
 
 
+def _least_magnitude(cuts: Array) -> int:
+    return int(np.abs(np.maximum(cuts[cuts != 0], -_LAST_KEY)).min(initial=_LAST_KEY))
+
+
+class _Sparse(NamedTuple):
+    """No cell holds two cuts. A key's position plus its cell's offset carries into the code, or does not."""
+
+    offsets: Array
+    low: int  # keys beyond these two have the same codes
+    high: int
+    gap: int
+    origin: int  # puts every key past cell 0, which is for NaN
+    shift: int
+
+    @staticmethod
+    def of(cuts: Array, first_code: int) -> "_Sparse | None":
+        low, high, nearest = int(cuts[0]), int(cuts[-1]) + 1, _least_magnitude(cuts)
+        shift = int(np.diff(cuts).view(np.uint64).min(initial=min(nearest, 1 << 46))).bit_length() - 1
+        if shift < 0 or high >= _LAST_KEY or low < -_LAST_KEY + (1 << shift):
+            return None
+        gap = nearest - (1 << shift)
+        closed = cuts - np.clip(cuts, -gap, gap) + (cuts > 0)
+        origin = int(closed[0]) - (1 << shift)
+        n_cells = ((int(closed[-1]) + 2 - origin) >> shift) + 1
+        if (
+            n_cells > max(_MOST_CELLS_PER_CUT * len(cuts), 1024)
+            or (n_cells + first_code) << shift > _LAST_KEY
+        ):
+            return None
+        cell, within = np.divmod(closed - origin, 1 << shift)
+        cells = np.arange(n_cells)
+        offsets = (first_code + np.searchsorted(cell, cells) - cells) << shift
+        offsets[cell] += (1 << shift) - 1 - within
+        offsets[0] = MISSING
+        return _Sparse(offsets.view(np.uint64), low, high, gap, origin, shift)
+
+
 @inlined
-def _rank_block(block: Array, table: _Table, ranks: Array) -> None:
-    """Invariants: no cell holds 2 * first_step cuts, and `cuts` is padded by as many with the last key."""
-    cuts_before_cell, cuts, gap, low, high, shift, step = table
-    # One short loop a step: each has no branches, and its iterations do not wait for each other.
-    for row in range(len(block)):
-        squeezed = block[row] - min(max(block[row], -gap), gap)
-        ranks[row] = np.uint64(min(max(squeezed, low), high) - low) >> np.uint64(shift)
-    for row in range(len(block)):
-        ranks[row] = cuts_before_cell[ranks[row]]
-    while step:
+def _closed(key: Any, gap: int) -> int:
+    return int(key - min(max(key, -gap), gap))
+
+
+@inner
+def _look_up(values: Array, table: _Sparse, positions: Array, out: Array) -> None:
+    """Takes keys or floats. The first loop vectorises, which the lookups would prevent."""
+    offsets, shift = table.offsets, np.uint64(table.shift)
+    for start in range(0, len(values), _BLOCK):
+        block, codes = values[start : start + _BLOCK], out[start : start + _BLOCK]
         for row in range(len(block)):
-            ranks[row] += np.uint64(step * (cuts[ranks[row] + np.uint64(step - 1)] < block[row]))
-        step >>= 1
+            value = block[row]
+            key = min(max(value if isinstance(value, np.int64) else float_key(value), table.low), table.high)
+            positions[row] = _closed(key, table.gap) + (key > 0) - table.origin if value == value else 0
+        for row in range(len(block)):
+            codes[row] = (offsets[positions[row] >> shift] + positions[row]) >> shift
 
 
-@kernel
-def _rank(keys: Array, table: _Table, first_code: int, out: Array) -> None:
-    ranks = np.empty(_BLOCK, np.uint64)
+class _Crowded(NamedTuple):
+    """A cell gives a rank that is a few steps of a binary search short."""
+
+    cuts_before_cell: Array
+    cuts: Array  # padded with the last key, so that no step leaves them
+    low: int
+    high: int
+    gap: int
+    shift: int
+    first_step: int
+
+    @staticmethod
+    def of(cuts: Array) -> "_Crowded":
+        gap = _least_magnitude(cuts) - 1
+        closed = cuts - np.clip(cuts, -gap, gap)
+        low, high = int(closed[0]), int(closed[-1])
+        shift = max(0, (high - low).bit_length() - (len(cuts) * _CELLS_PER_CUT).bit_length())
+        occupancy = np.bincount(((closed - closed[0]).view(np.uint64) >> np.uint64(shift)).astype(np.intp))
+        first_step = 1 << (int(occupancy.max()).bit_length() - 1)
+        padded = np.concatenate([cuts, np.full(2 * first_step, _LAST_KEY)])
+        before = (np.cumsum(occupancy) - occupancy).astype(np.uint32)
+        return _Crowded(before, padded, low, high, gap, shift, first_step)
+
+
+@inner
+def _search(keys: Array, table: _Crowded, first_code: int, ranks: Array, out: Array) -> None:
+    """One short loop a step: each has no branches, and its iterations do not wait for each other."""
     for start in range(0, len(keys), _BLOCK):
-        block, codes = keys[start : start + _BLOCK], out[start : start + _BLOCK]
-        _rank_block(block, table, ranks)
+        block, codes, step = keys[start : start + _BLOCK], out[start : start + _BLOCK], table.first_step
+        for row in range(len(block)):
+            position = min(max(_closed(block[row], table.gap), table.low), table.high) - table.low
+            ranks[row] = np.uint64(position) >> np.uint64(table.shift)
+        for row in range(len(block)):
+            ranks[row] = table.cuts_before_cell[ranks[row]]
+        while step:
+            for row in range(len(block)):
+                ranks[row] += np.uint64(step * (table.cuts[ranks[row] + np.uint64(step - 1)] < block[row]))
+            step >>= 1
         for row in range(len(block)):
             codes[row] = np.int64(ranks[row]) + first_code
-
-
-@kernel
-def _rank_floats(floats: Array, table: _Table, first_code: int, out: Array) -> None:
-    keys, ranks = np.empty(_BLOCK, np.int64), np.empty(_BLOCK, np.uint64)
-    for start in range(0, len(floats), _BLOCK):
-        block, codes = floats[start : start + _BLOCK], out[start : start + _BLOCK]
-        for row in range(len(block)):
-            keys[row] = float_key(block[row])
-        _rank_block(keys[: len(block)], table, ranks)
-        for row in range(len(block)):
-            codes[row] = (np.int64(ranks[row]) + first_code) * (block[row] == block[row])

@@ -6,6 +6,7 @@ group and apply.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from types import TracebackType
 from typing import Any, Protocol, Self, TypeVar
 
@@ -27,6 +28,10 @@ class Dataset(Protocol[Item]):
     @property
     def pass_bytes(self) -> int:
         """The fixed cost of a pass, as the bytes that one task could shuffle in that time."""
+
+    @property
+    def is_shared(self) -> bool:
+        """Whether the items stay in the caller's own memory, so that a result may just point to them."""
 
     def reduce(
         self,
@@ -96,6 +101,11 @@ class Engine(Protocol):
     def map(self, task: Callable[[Any], Result], items: Sequence[Any]) -> Iterator[Result]:
         return self.spread(items).stream(task)
 
+    def map_all(self, task: Callable[[Any], Result], items: Sequence[Any]) -> list[Result]:
+        """Like `map`, but no thread waits for a slow item before its own."""
+        done = self.spread(list(enumerate(items))).reduce(partial(_numbered, task), list.__add__)
+        return [result for _, result in sorted(done, key=lambda pair: pair[0])]
+
     def __enter__(self) -> Self:
         return self
 
@@ -103,6 +113,10 @@ class Engine(Protocol):
         self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
     ) -> None:
         self.close()
+
+
+def _numbered(task: Callable[[Any], Result], pairs: Iterable[tuple[int, Any]]) -> list[tuple[int, Result]]:
+    return [(number, task(item)) for number, item in pairs]
 
 
 def are_delayed(items: Sequence[Any]) -> bool:

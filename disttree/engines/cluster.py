@@ -156,7 +156,7 @@ def _release(futures: Iterable[Any]) -> None:
 class _Items:
     """Items that travel inside their tasks."""
 
-    pass_bytes = 1 << 23
+    pass_bytes, is_shared = 1 << 23, False
 
     def __init__(self, engine: ClusterEngine, items: Sequence[Any], is_local: bool = False) -> None:
         self._engine, self._items, self._is_local = engine, items, is_local

@@ -175,7 +175,7 @@ class _Frame:
     unpack: Callable[[Batches], Iterable[Any]]
     n_partitions: int | None = None
     persisted: Sequence[Any] = ()
-    pass_bytes = 1 << 24
+    pass_bytes, is_shared = 1 << 24, False
 
     @property
     def parallelism(self) -> int:

@@ -68,7 +68,7 @@ class _Counter:
 
 
 class _Items:
-    pass_bytes = 0
+    pass_bytes, is_shared = 0, True
 
     def __init__(self, engine: ThreadEngine, items: Sequence[Any], at_once: int | None = None) -> None:
         self._engine, self._items, self._at_once = engine, items, at_once
@@ -107,12 +107,13 @@ class _Items:
         tick: Tick = silent,
     ) -> Result:
         results = self._share_out(task, tick)
-        while len(results) > 1:
+        while len(results) > 2:
             half = len(results) // 2
             merged = self._engine.pool.map(merge, results[:half], results[half:])
             results = [*merged, *results[2 * half :]]
+        merged_all = functools.reduce(merge, results)
         tick(1.0)
-        return results[0]
+        return merged_all
 
     def keep(
         self, task: Callable[[Iterable[Any]], Iterable[Result]], tick: Tick = silent, is_local: bool = False

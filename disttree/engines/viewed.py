@@ -25,6 +25,7 @@ class Viewed:
     base: Dataset[Any]
     view: View  # gives any number of items for one
     is_movable: bool = True  # whether tasks have the room to take whole shares of it
+    is_shared = False  # views are meant to be dropped as soon as they are used
 
     @property
     def parallelism(self) -> int:

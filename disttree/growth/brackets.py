@@ -18,7 +18,7 @@ from disttree.growth.ranges import Ranges
 from disttree.growth.rules import SplitRule
 from disttree.growth.sorted_search import SortedSearch
 from disttree.growth.survey import Survey
-from disttree.histograms.accumulate import NO_LABELS, group_rows
+from disttree.histograms.grouping import group_rows
 from disttree.histograms.layout import Block
 from disttree.histograms.placement import GrowingTree, Placed
 from disttree.histograms.scale import floats_of
@@ -91,8 +91,8 @@ def _sample(
     slots, sampled = tree.slots(nodes), []
     for shard in shards:
         placed = shard.placed(tree)
-        entries, cells = group_rows(placed.nodes, slots, NO_LABELS, len(nodes), 1)
-        firsts = np.searchsorted(cells, np.arange(len(nodes), dtype=cells.dtype))
+        grouped = group_rows(placed.nodes, slots, len(nodes))
+        (entries, firsts), cells = grouped, grouped.cells()
         is_taken = (np.arange(len(cells)) - firsts[cells]) % strides[cells] == 0
         sampled.append((cells[is_taken], shard.target[placed.rows_of(entries[is_taken])]))
     return sampled

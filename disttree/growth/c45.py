@@ -50,7 +50,7 @@ class C45(SplitRule):
         min_gap: float,
     ) -> None:
         super().__init__(layout, statistic)
-        self._scoring = Scoring(J48_ENTROPY, 1, statistic.scale)
+        self._scoring = Scoring.of(J48_ENTROPY, 1, statistic.scale)
         self._limits = _Limits(float(min_weight), statistic.n_groups)
         self._gaps = Gaps.of(bins, min_gap)
         has_many = layout.is_categorical & (_MANY_VALUES_PER_ROW * n_rows - (layout.n_codes - 1) < J48_ZERO)

@@ -6,6 +6,7 @@ from disttree.growth.bounds import mark_uncertain_bins
 from disttree.growth.rules import Found, OpenNodes, SplitRule
 from disttree.growth.runs import Runs
 from disttree.growth.scan import Scoring, Workspace
+from disttree.growth.screen import rough_costs
 from disttree.growth.subsets import search_subsets
 from disttree.growth.thresholds import search_thresholds
 from disttree.growth.ties import Ties
@@ -24,7 +25,7 @@ class Cart(SplitRule):
 
     def __init__(self, layout: Layout, statistic: Statistic, criterion: int, min_leaf_rows: int = 1) -> None:
         super().__init__(layout, statistic)
-        self._scoring = Scoring(criterion, min_leaf_rows, statistic.scale)
+        self._scoring = Scoring.of(criterion, min_leaf_rows, statistic.scale)
 
     def _ties(self, nodes: OpenNodes, scores: Array | None = None) -> Ties:
         unsplit = impurities(self._scoring.criterion, nodes.floats)
@@ -36,6 +37,20 @@ class Cart(SplitRule):
     @staticmethod
     def _wanted(runs: Runs, nodes: OpenNodes, among: Array | None) -> Array:
         return np.asarray(nodes.is_mixed[runs.node] & (True if among is None else among))
+
+    def worth_scanning(self, histograms: Array, block: Block, nodes: OpenNodes) -> Array:
+        if self.is_multiway or not self.statistic.is_plain:
+            return super().worth_scanning(histograms, block, nodes)
+        is_categorical = self.layout.is_categorical[block.features]
+        costs = rough_costs(histograms, block, np.flatnonzero(~is_categorical), nodes.centres, self._scoring)
+        limit = costs.min(axis=1) + self._margin(nodes)
+        return np.asarray(is_categorical | (costs <= limit[:, None]))
+
+    def _margin(self, nodes: OpenNodes) -> Array:
+        """Far above both the tolerance of ties and the rounding of a bound or a rough cost."""
+        if self._scoring.criterion == VARIANCE:
+            return np.asarray(1e-9 * nodes.floats[:, 0] * (nodes.reach + 1) ** 2)
+        return np.asarray(1e-9 * nodes.floats.sum(axis=1))
 
     def scan(self, runs: Runs, nodes: OpenNodes, found: Found, is_wanted: Array | None = None) -> None:
         is_categorical, is_wanted = (
@@ -75,11 +90,7 @@ class Cart(SplitRule):
         cells = histograms.transpose(0, 2, 1, 3).reshape(-1, n_groups, width)
         floats = floats_of(cells, self.statistic.scale, np.repeat(nodes.centres, n_bins, axis=0))
         reach = nodes.reach + 1
-        # Far above both the tolerance of ties and the bound's own rounding.
-        margin = 1e-9 * nodes.floats.sum(axis=1)
-        if self._scoring.criterion == VARIANCE:
-            margin = 1e-9 * nodes.floats[:, 0] * reach**2
-        limit = self._costs_to_beat(scores)[:, block.features] + margin[:, None]
+        limit = self._costs_to_beat(scores)[:, block.features] + self._margin(nodes)[:, None]
         with_keys = np.flatnonzero(self.layout.key_row[block.features] >= 0)
         marks, floats = np.zeros((n_nodes, n_bins), bool), floats.reshape(n_nodes, n_bins, -1)
         criterion = self._scoring.criterion

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from disttree.growth.runs import Runs
-from disttree.histograms.accumulate import prefetch
 from disttree.histograms.scale import SPARE_DIGITS, Scale, centred_target, weight_of
+from disttree.intrinsics import prefetch
 from disttree.jit import Array, inlined, inner
 
 _BEFORE, _AFTER = 0, 1

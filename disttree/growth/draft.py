@@ -44,7 +44,9 @@ class Draft:
 
     def tree(self) -> GrowingTree:
         share = self.share if self.statistic.has_fractions else None
-        return GrowingTree(self.name, self.layout.router(self.branching, self.below), share)
+        return GrowingTree(
+            self.name, self.layout.router(self.branching, self.below), share, self.layout.n_narrow
+        )
 
     def state(self) -> dict[str, Array]:
         return self.branching._asdict() | {name: getattr(self, name) for name in _BY_NODE}

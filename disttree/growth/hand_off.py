@@ -13,7 +13,7 @@ from disttree.growth.rounds import plan_rounds
 from disttree.growth.rules import SplitRule, StoppingRule
 from disttree.growth.shard_search import ShardSearch
 from disttree.growth.splits import Splits
-from disttree.histograms.accumulate import NO_LABELS, group_rows
+from disttree.histograms.grouping import group_rows
 from disttree.histograms.placement import GrowingTree, Placed
 from disttree.histograms.shard import Shard
 from disttree.jit import Array
@@ -115,12 +115,12 @@ class _Send:
         pieces: list[list[tuple[Shard, Placed]]] = [[] for _ in self.bounds[1:]]
         for shard in shards:
             placed = shard.placed(self.tree)
-            entries, cells = group_rows(placed.nodes, slots, NO_LABELS, len(self.nodes), 1)
-            cuts = np.searchsorted(cells, self.bounds)
+            grouped = group_rows(placed.nodes, slots, len(self.nodes))
+            entries, cells, cuts = grouped.entries, grouped.cells(), grouped.bounds[self.bounds]
             for task, piece in enumerate(pieces):
                 own = slice(cuts[task], cuts[task + 1])
                 fractions = placed.take(entries[own]).fractions
-                at_roots = Placed(cells[own].astype(np.int64) - self.bounds[task], None, fractions)
+                at_roots = Placed(cells[own] - self.bounds[task], None, fractions)
                 piece.append((shard.take(placed.rows_of(entries[own])), at_roots))
         return pieces
 

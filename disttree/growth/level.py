@@ -9,9 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from disttree.buffers import scratch
 from disttree.growth.draft import Draft
 from disttree.growth.splits import largest_branch
-from disttree.jit import Array, kernel
+from disttree.histograms.tasks import Counted, Deferred
+from disttree.jit import Array, inner
 from disttree.model.tree import NONE
 
 
@@ -24,10 +26,18 @@ class Retained(NamedTuple):
     def slots(self, nodes: Array) -> Array:
         return np.where(np.isin(nodes, self.nodes), np.searchsorted(self.nodes, nodes), NONE)
 
-    def keep(self, nodes: Array, histograms: Array) -> None:
-        """`self.nodes` are the first of a level, and these are consecutive in it."""
+    def room_for(self, nodes: Array) -> Array:
+        """Where to assemble some consecutive nodes of a level, of which `self.nodes` are the first."""
         first = int(np.searchsorted(self.nodes, nodes[0]))
-        self.histograms[first : first + len(nodes)] = histograms[: len(self.nodes) - first]
+        if first + len(nodes) <= len(self.nodes):
+            return self.histograms[first : first + len(nodes)]
+        return scratch((len(nodes), *self.histograms.shape[1:]), self.histograms.dtype)
+
+    def keep(self, nodes: Array, histograms: Array) -> None:
+        """Those that did not all fit were assembled elsewhere."""
+        first = int(np.searchsorted(self.nodes, nodes[0]))
+        if first + len(nodes) > len(self.nodes):
+            self.histograms[first:] = histograms[: len(self.nodes) - first]
 
 
 class Batch(NamedTuple):
@@ -39,9 +49,18 @@ class Batch(NamedTuple):
     stop: Array
     parent_slot: Array  # NONE for a node that is itself counted
 
-    def assemble(self, part: slice, counted: Array, retained: Retained, out: Array) -> None:
-        flat = [array.reshape(len(array), out[0].size) for array in (counted, retained.histograms, out)]
-        _assemble(self.first[part], self.stop[part], self.parent_slot[part], *flat)
+    def parts(self, costs: Array) -> list[slice]:
+        """Runs of nodes that cost about 1 each. Those that need the same counted nodes stay together."""
+        is_apart = np.maximum.accumulate(self.stop)[:-1] <= np.minimum.accumulate(self.first[::-1])[::-1][1:]
+        starts = np.flatnonzero(np.append(True, is_apart))
+        starts = starts[np.unique((np.cumsum(costs) - costs)[starts] // 1, return_index=True)[1]].tolist()
+        return list(map(slice, starts, [*starts[1:], len(self.nodes)]))
+
+    def assemble(self, part: slice, counted: Counted | Deferred, retained: Retained, out: Array) -> None:
+        first, stop = self.first[part], self.stop[part]
+        own = counted.between(low := int(first.min()), int(stop.max()))
+        flat = [array.reshape(len(array), out[0].size) for array in (own, retained.histograms, out)]
+        _assemble(first - low, stop - low, self.parent_slot[part], *flat)
 
 
 def plan_batches(draft: Draft, open_nodes: Array, retained: Retained, nodes_per_pass: int) -> Iterator[Batch]:
@@ -69,17 +88,19 @@ def plan_batches(draft: Draft, open_nodes: Array, retained: Retained, nodes_per_
         )
 
 
-@kernel
+@inner
 def _assemble(
     first: Array, stop: Array, parent_slot: Array, counted: Array, retained: Array, out: Array
 ) -> None:
     for node in range(len(out)):
-        if parent_slot[node] < 0:
-            for cell in range(out.shape[1]):
-                out[node, cell] = counted[first[node], cell]
+        own = out[node]
+        source = counted[first[node]] if parent_slot[node] < 0 else retained[parent_slot[node]]
+        if parent_slot[node] < 0 or first[node] == stop[node]:
+            for cell in range(len(own)):
+                own[cell] = source[cell]
             continue
-        for cell in range(out.shape[1]):
-            out[node, cell] = retained[parent_slot[node], cell]
         for sibling in range(first[node], stop[node]):
-            for cell in range(out.shape[1]):
-                out[node, cell] -= counted[sibling, cell]
+            less = counted[sibling]
+            for cell in range(len(own)):
+                own[cell] = source[cell] - less[cell]
+            source = own

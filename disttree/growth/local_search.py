@@ -14,7 +14,7 @@ from disttree.histograms.accumulate import add_by_node
 from disttree.histograms.placement import Placed, divided
 from disttree.histograms.shard import Shard
 from disttree.histograms.statistics import Medians
-from disttree.jit import Array, inner, kernel
+from disttree.jit import Array, inner
 from disttree.model.tree import runs as spans
 from disttree.progress import Tick
 
@@ -110,7 +110,7 @@ class LocalSearch:
         out = (self._spare[:size] if size <= len(self._spare) else np.empty(size, np.int64)).reshape(
             -1, len(slot)
         )
-        _deal(self._entries, first_move, moves, starts, out)
+        _deal(self._entries, first_move, moves, starts, np.empty(len(starts), np.uint64), out)
         self._entries, self._spare = out, self._entries.ravel()
         kept = moved.take(order[: starts[-1]])
         self._node, self._outcomes = (
@@ -119,18 +119,9 @@ class LocalSearch:
         )
 
 
-@kernel
 def _order_of_codes(codes: Array, n_codes: int) -> Array:
-    """A stable counting sort."""
-    cursor, order = np.zeros(n_codes + 1, np.int64), np.empty(len(codes), np.int64)
-    for code in codes:
-        cursor[code + 1] += 1
-    for code in range(n_codes):
-        cursor[code + 1] += cursor[code]
-    for row, code in enumerate(codes):
-        order[cursor[code]] = row
-        cursor[code] += 1
-    return order
+    """Stable, and for so few codes a radix sort."""
+    return np.argsort(codes.astype(np.min_scalar_type(n_codes - 1)), kind="stable")
 
 
 @inner
@@ -163,11 +154,10 @@ def _fill_runs(
     return n_values
 
 
-@kernel
-def _deal(entries: Array, first_move: Array, moves: Array, starts: Array, out: Array) -> None:
+@inner
+def _deal(entries: Array, first_move: Array, moves: Array, starts: Array, cursor: Array, out: Array) -> None:
     """A move is slot << VALUE_SHIFT | new row. A dropped row moves to a last slot, which spares a branch."""
-    n_rows, cursor = len(first_move) - 1, np.empty(len(starts), np.uint64)
-    is_one_each = True
+    n_rows, is_one_each = len(first_move) - 1, True
     for index in range(n_rows + 1):
         is_one_each &= first_move[index] == index
     for feature in range(len(entries)):

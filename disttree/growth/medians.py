@@ -19,8 +19,8 @@ from disttree.histograms import fixed_point
 from disttree.histograms.placement import GrowingTree
 from disttree.histograms.scale import Scale, weight_of
 from disttree.histograms.shard import Shard
-from disttree.histograms.statistics import Medians, Statistic
-from disttree.histograms.tasks import added, short_runs
+from disttree.histograms.statistics import Medians, Statistic, short_runs
+from disttree.histograms.tasks import added
 from disttree.jit import Array, inner
 from disttree.tuning import tuning
 

@@ -71,6 +71,10 @@ class SplitRule(ABC):
     def unscanned(self, *shape: int) -> Array:
         return np.tile(self.blank_scores, (*shape, 1))
 
+    def worth_scanning(self, histograms: Array, block: Block, nodes: OpenNodes) -> Array:
+        """(nodes, the block's features): false only where a scan could not change a node's choice."""
+        return np.ones((len(histograms), len(block.features)), bool)
+
     @abstractmethod
     def scan(self, runs: Runs, nodes: OpenNodes, found: Found) -> None:
         """Search each run, going on from the scores of its feature's earlier ranges."""

@@ -4,7 +4,6 @@ A run lists one node's sums in the order of one feature's values, missing first.
 histogram's cells, rows that a shuffle brought together, or the rows of a node that was handed off.
 """
 
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -31,45 +30,43 @@ class Runs(NamedTuple):
     is_coarse: bool  # true if the features that have keys are here by their bins
 
 
-def from_histograms(histograms: Array, block: Block) -> Runs:
-    """`histograms` are int64, and are not copied."""
-    n_nodes, n_groups, n_bins, width = histograms.shape
-    node, position = np.divmod(np.arange(n_nodes * len(block.features)), len(block.features))
-    terms = histograms.reshape(-1, width)
-    entries, bounds = np.empty(len(terms) + 1, np.int64), np.zeros(len(node) + 1, np.int64)
-    _list_cells(terms, n_nodes, n_groups, block.start, entries, bounds)
-    codes, groups = np.arange(np.diff(block.start).max()), _groups_of_cells(n_nodes, n_groups, n_bins)
-    return Runs(
-        node,
-        block.features[position],
-        bounds[:-1],
-        bounds[1:],
-        entries,
-        codes,
-        groups,
-        terms,
-        NO_TARGETS,
-        True,
-        True,
+def from_histograms(histograms: Array, block: Block, is_wanted: Array) -> Runs:
+    """A run for each wanted node and feature, with a row for each cell that is not empty."""
+    node, position = np.divmod(np.flatnonzero(is_wanted), len(block.features))
+    n_groups, width, lengths = histograms.shape[1], histograms.shape[3], np.diff(block.start)
+    most = n_groups * int(lengths[position].sum()) + 1
+    entries, groups, terms = (
+        np.empty(most, np.int64),
+        np.empty(most, np.int32),
+        np.empty((most, width), np.int64),
     )
-
-
-@lru_cache(maxsize=1)
-def _groups_of_cells(n_nodes: int, n_groups: int, n_bins: int) -> Array:
-    return np.tile(np.repeat(np.arange(n_groups, dtype=np.int32), n_bins), n_nodes)
+    bounds = np.zeros(len(node) + 1, np.int64)
+    _list_cells(histograms, node, block.start[position], lengths[position], entries, groups, terms, bounds)
+    codes, used = np.arange(lengths.max()), bounds[-1]
+    cells = (entries[: used + 1], codes, groups[:used], terms[:used], NO_TARGETS)
+    return Runs(node, block.features[position], bounds[:-1], bounds[1:], *cells, True, True)
 
 
 @inner
 def _list_cells(
-    terms: Array, n_nodes: int, n_groups: int, start: Array, entries: Array, bounds: Array
+    histograms: Array,
+    node: Array,
+    start: Array,
+    length: Array,
+    entries: Array,
+    groups: Array,
+    terms: Array,
+    bounds: Array,
 ) -> None:
-    n_features, n_bins, n_entries = len(start) - 1, start[-1], 0
-    for node in range(n_nodes):
-        for feature in range(n_features):
-            first = node * n_groups * n_bins + start[feature]
-            for code in range(start[feature + 1] - start[feature]):
-                for group in range(n_groups):
-                    cell = first + code + group * n_bins
-                    entries[np.uint64(n_entries)] = code << VALUE_SHIFT | cell
-                    n_entries += terms[np.uint64(cell), 0] > 0
-            bounds[node * n_features + feature + 1] = n_entries
+    """An empty cell is written too, and then overwritten, which spares a branch."""
+    n_entries = 0
+    for run in range(len(node)):
+        own = histograms[node[run]]
+        for code in range(length[run]):
+            for group in range(len(own)):
+                at, row = np.uint64(start[run] + code), np.uint64(n_entries)
+                entries[row], groups[row] = code << VALUE_SHIFT | n_entries, group
+                for place in range(own.shape[2]):
+                    terms[row, place] = own[group, at, place]
+                n_entries += own[group, at, 0] > 0
+        bounds[run + 1] = n_entries

@@ -19,6 +19,11 @@ class Scoring(NamedTuple):
     criterion: int
     min_leaf_rows: int
     scale: Scale
+    has_two_digits: bool | None  # None instead of False, so that numba leaves their code out
+
+    @staticmethod
+    def of(criterion: int, min_leaf_rows: int, scale: Scale) -> "Scoring":
+        return Scoring(criterion, min_leaf_rows, scale, scale.weight_stop == 3 or None)
 
 
 class Workspace(NamedTuple):
@@ -147,7 +152,7 @@ def score_cuts(
         if scoring.scale.width == 1 and n_groups == 2:
             n_new = _sum_two_counts(runs, at, end, work, position)
         elif scoring.scale.weight_stop == 3 and n_groups == 2:
-            n_new = _sum_two_weights(runs, at, end, work, position)
+            n_new = _sum_two_weights(scoring.has_two_digits, runs, at, end, work, position)
         else:
             n_new = _sum_sides(runs, at, end, n_groups, n_columns, centre, scoring.scale, work, position)
         for side in range(2):
@@ -225,8 +230,12 @@ def _sum_two_counts(runs: Runs, first: int, stop: int, work: Workspace, position
 
 
 @inlined
-def _sum_two_weights(runs: Runs, first: int, stop: int, work: Workspace, position: Array) -> int:
+def _sum_two_weights(
+    is_needed: bool | None, runs: Runs, first: int, stop: int, work: Workspace, position: Array
+) -> int:
     """The same for two classes whose weights have two digits, as C4.5's do. A sum is four places wide."""
+    if is_needed is None:
+        return 0
     left, right, sides = work.sums[_LEFT], work.sums[_RIGHT], work.sides
     rows, low, high = left[0] + left[4], left[1] + left[5], left[2] + left[6]
     second_low, second_high = left[5], left[6]

@@ -8,6 +8,7 @@ from functools import partial
 
 import numpy as np
 
+from disttree.buffers import scratch
 from disttree.engines import Dataset, Engine
 from disttree.errors import InputError
 from disttree.growth.brackets import BracketedSearch
@@ -21,13 +22,14 @@ from disttree.growth.splits import Splits, make_splits
 from disttree.growth.survey import Survey
 from disttree.histograms.layout import Block
 from disttree.histograms.shard import Shard, data_changed
-from disttree.histograms.tasks import Counted, CountTask
+from disttree.histograms.tasks import Counted, CountTask, Deferred
 from disttree.jit import Array
 from disttree.progress import Tick, part_of
 from disttree.tuning import tuning
 
 _LARGEST_HISTOGRAM_BYTES = 1 << 31
-_SCAN_CELLS = 1 << 18  # histograms are scanned in runs that stay in cache
+_SCAN_CELLS = 1 << 19  # histograms are scanned in runs that stay in cache
+_PARTS_PER_THREAD = 4
 
 
 class ShardSearch:
@@ -73,11 +75,10 @@ class ShardSearch:
             for number, batch in enumerate(batches):
                 task = CountTask(tree, block, draft.statistic, batch.counted, batch.nodes)
                 own_tick = part_of(part_of(tick, index, len(self._blocks)), number, len(batches))
-                counted = self._shards.reduce(task, Counted.merge, own_tick)
-                step = max(1, _SCAN_CELLS // counted.histograms[0].size)
-                parts = [slice(first, first + step) for first in range(0, len(batch.nodes), step)]
+                counted = self._count(task, own_tick)
                 scan = partial(self._scan, survey, block, batch, counted, retained, retaining)
-                uncertain = [ranges for ranges in self._threads.map(scan, parts) if ranges is not None]
+                parts = batch.parts(self._costs(batch, block, isinstance(counted, Deferred)))
+                uncertain = [each for each in self._threads.map_all(scan, parts) if each is not None]
                 del counted, scan
                 if uncertain:
                     self._sorted.scan(tree, Ranges.concatenate(uncertain), survey)
@@ -87,28 +88,48 @@ class ShardSearch:
         tick(1.0)
         return survey
 
+    def _count(self, task: CountTask, tick: Tick) -> Counted | Deferred:
+        """Threads share out the shards, or else the nodes, once those are many and none is too large."""
+        if (
+            self._shards.is_shared
+            and len(task.counted) * task.block.n_bins * self._bin_bytes > tuning().cached_bytes
+        ):
+            rows = self._draft.statistic.rows(self._draft.totals[task.counted])
+            if 0 < 2 * self._threads.parallelism * rows.max() <= rows.sum():
+                return self._shards.reduce(task.deferred, Deferred.merge, tick)
+        return self._shards.reduce(task, Counted.merge, tick)
+
+    def _costs(self, batch: Batch, block: Block, is_deferred: bool) -> Array:
+        """Of each node, where 1 is what a thread should take at a time."""
+        statistic = self._draft.statistic
+        room = np.full(len(batch.nodes), block.n_bins * statistic.n_groups * statistic.width / _SCAN_CELLS)
+        if not is_deferred:
+            return room
+        rows = statistic.rows(self._draft.totals[batch.nodes])
+        return np.asarray(np.maximum(room, _PARTS_PER_THREAD * self._threads.parallelism * rows / rows.sum()))
+
     def _room_for(self, nodes: Array, block: Block) -> Retained:
         statistic, node_bytes = self._draft.statistic, int(self._draft.layout.n_codes.sum()) * self._bin_bytes
         nodes = nodes[: tuning().retained_bytes // node_bytes]
         shape = (len(nodes), statistic.n_groups, block.n_bins, statistic.width)
-        return Retained(nodes, np.empty(shape, statistic.dtype))
+        return Retained(nodes, scratch(shape, statistic.dtype))
 
     def _scan(
         self,
         survey: Survey,
         block: Block,
         batch: Batch,
-        counted: Counted,
+        counted: Counted | Deferred,
         retained: Retained,
         retaining: Retained,
         part: slice,
     ) -> Ranges | None:
         """Runs on several threads, each for its own nodes."""
         rule, numbers = self._rule, batch.nodes[part]
-        histograms = np.empty((len(numbers), *counted.histograms.shape[1:]), np.int64)
-        batch.assemble(part, counted.histograms, retained, histograms)
+        histograms = retaining.room_for(numbers)
+        batch.assemble(part, counted, retained, histograms)
         retaining.keep(numbers, histograms)
-        totals = histograms[:, :, : block.start[1]].sum(axis=2)
+        totals = histograms[:, :, : block.start[1]].sum(axis=2, dtype=np.int64)
         is_root = self._draft.parent[numbers[0]] < 0
         if not is_root and not np.array_equal(totals[:, :, 0], self._draft.totals[numbers, :, 0]):
             raise data_changed()  # a lost shard was made again, from other rows
@@ -120,7 +141,7 @@ class ShardSearch:
         if rule.statistic.keeps_targets:
             return whole_ranges(numbers, rule.statistic.rows(totals), block.features, rule.statistic.width)
 
-        runs = from_histograms(histograms, block)
+        runs = from_histograms(histograms, block, rule.worth_scanning(histograms, block, nodes))
         found = Found.nothing(runs, rule.unscanned(len(runs.node)))
         rule.scan(runs, nodes, found)
         survey.scores[slots[runs.node], runs.feature] = found.scores
@@ -129,5 +150,6 @@ class ShardSearch:
         survey.offer(make_splits(rule, runs, nodes, found, np.flatnonzero(is_offered))[0])
         if (rule.layout.key_row[block.features] < 0).all():
             return None
+        histograms = histograms.astype(np.int64, copy=False)
         uncertain = rule.uncertain_bins(histograms, block, scores, nodes)
         return ranges_of_bins(histograms, block, numbers, uncertain, rule, self._sorted.task_values)

@@ -16,7 +16,7 @@ from disttree.growth.rules import Found, OpenNodes, SplitRule
 from disttree.growth.runs import NO_TARGETS, VALUE_SHIFT, Runs
 from disttree.growth.splits import Splits, make_splits
 from disttree.growth.survey import Survey
-from disttree.histograms.accumulate import NO_LABELS, group_rows
+from disttree.histograms.grouping import group_rows
 from disttree.histograms.placement import GrowingTree
 from disttree.histograms.shard import Shard
 from disttree.histograms.statistics import Medians, Statistic
@@ -73,8 +73,7 @@ class _Fetch:
         pieces: list[list[Entries]] = [[] for _ in self.bounds[1:]]
         for shard in shards:
             placed = shard.placed(self.tree)
-            grouped, cells = group_rows(placed.nodes, slots, NO_LABELS, len(nodes), 1)
-            starts = np.searchsorted(cells, np.arange(len(nodes) + 1, dtype=cells.dtype))
+            grouped, starts = group_rows(placed.nodes, slots, len(nodes))
             rows, spans = placed.rows_of(grouped), np.stack([starts[slot], starts[slot + 1]])
             for piece, first, stop in zip(pieces, self.bounds[:-1], self.bounds[1:], strict=True):
                 room = np.minimum(spans[1] - spans[0], self.size)[first:stop].sum() + 1

@@ -5,10 +5,11 @@ import math
 import numpy as np
 
 from disttree.buffers import filled
-from disttree.histograms.accumulate import LOOK_AHEAD, add_pair, prefetch
+from disttree.histograms.accumulate import Tile, fetch_ahead
 from disttree.histograms.fixed_point import DIGIT_BITS, DIGIT_MASK, FixedPoint
-from disttree.histograms.shard import Outcomes, Shard
-from disttree.histograms.statistics import Statistic
+from disttree.histograms.shard import Outcomes
+from disttree.histograms.statistics import Ready, Statistic
+from disttree.intrinsics import add_vector, prefetch
 from disttree.jit import Array, inlined, inner
 
 _HESSIAN_BITS = DIGIT_BITS - 1  # so that twice the sum over the most rows fits too
@@ -35,15 +36,13 @@ class Gradients(Statistic):
         _fill_terms(outcomes.target, outcomes.weight, self._per_unit, terms)
         return terms
 
-    def add(
-        self, codes: Array, first: int, starts: Array, rows: Array, cells: Array, shard: Shard, out: Array
-    ) -> None:
-        """Add the rows to their cells' histograms, for the features whose bins begin at `starts`."""
-        assert shard.weight is not None
-        n_bins = min(int(starts[-1]) + np.iinfo(codes.dtype).max + 1, out.shape[1]) - int(starts[0])
-        packed = filled((n_bins, 2), 0, np.int64)
-        derivatives, own = (shard.target, shard.weight), out[:, starts[0] :]
-        _add_packed(codes, first, starts - starts[0], rows, cells, derivatives, self._per_unit, packed, own)
+    def add(self, ready: Ready, bounds: Array, out: Array) -> None:
+        assert ready.shard.weight is not None
+        derivatives = (ready.shard.target, ready.shard.weight)
+        for codes, first, starts in ready.tiles:
+            n_bins = min(int(starts[-1]) + np.iinfo(codes.dtype).max + 1, out.shape[1]) - int(starts[0])
+            tile, packed = Tile(codes, first, starts - starts[0]), filled((n_bins, 2), 0, np.int64)
+            _add_packed(tile, ready.rows, bounds, derivatives, self._per_unit, packed, out, int(starts[0]))
 
     def groups(self, target: Array) -> Array:
         return np.zeros(len(target), np.int32)
@@ -84,42 +83,39 @@ def _fill_terms(gradient: Array, hessian: Array, per_unit: tuple[float, float], 
 
 @inner
 def _add_packed(
-    codes: Array,
-    first: int,
-    places: Array,
+    tile: Tile,
     rows: Array,
-    cells: Array,
+    bounds: Array,
     derivatives: tuple[Array, Array],
     per_unit: tuple[float, float],
     packed: Array,
     out: Array,
+    first_bin: int,
 ) -> None:
     """Like `add_terms`, but a run of one cell's rows is first summed in half the room, which stays in cache.
 
-    `packed` is all zero before and after. `places` are where each feature's bins begin in it and in `out`.
+    `packed` is all zero before and after, and stands for the bins of `out` from `first_bin` on.
     """
-    (gradient, hessian), n_features, column = derivatives, len(places), np.uint64(first)
-    n_waiting = 0
-    for index in range(len(rows)):
-        ahead = np.uint64(rows[min(index + LOOK_AHEAD, len(rows) - 1)])
-        prefetch(codes, ahead * np.uint64(codes.shape[1]) + column)
-        prefetch(codes, ahead * np.uint64(codes.shape[1]) + column + np.uint64(n_features - 1))
-        prefetch(gradient, ahead)
-        prefetch(hessian, ahead)
-        row = rows[index]
-        own_gradient, own_hessian = _in_units(gradient[row], hessian[row], per_unit)
-        counted = own_hessian << _COUNT_BITS | 1
-        own_codes = codes[row, first:]
-        for group in range(n_features // _UNROLLED):
-            for step in range(_UNROLLED):
-                feature = np.uint64(group * _UNROLLED + step)
-                add_pair(packed, np.uint64(2) * (places[feature] + own_codes[feature]), counted, own_gradient)
-        for last in range(n_features // _UNROLLED * _UNROLLED, n_features):
-            add_pair(packed, np.uint64(2) * (places[last] + own_codes[last]), counted, own_gradient)
-        n_waiting += 1
-        if n_waiting == _PACKED_ROWS or index + 1 == len(rows) or cells[index + 1] != cells[index]:
-            _unpack(packed, out[cells[index]])
-            n_waiting = 0
+    (gradient, hessian), places = derivatives, tile.starts
+    for cell in range(len(out)):
+        for first in range(bounds[cell], bounds[cell + 1], _PACKED_ROWS):
+            for index in range(first, min(first + _PACKED_ROWS, bounds[cell + 1])):
+                ahead = fetch_ahead(tile, rows, index)
+                prefetch(gradient, ahead)
+                prefetch(hessian, ahead)
+                row = rows[np.uint64(index)]
+                own_gradient, own_hessian = _in_units(gradient[row], hessian[row], per_unit)
+                terms, own_codes = (
+                    (own_hessian << _COUNT_BITS | 1, own_gradient),
+                    tile.codes[row, tile.first :],
+                )
+                for group in range(len(places) // _UNROLLED):
+                    for step in range(_UNROLLED):
+                        feature = np.uint64(group * _UNROLLED + step)
+                        add_vector(packed, np.uint64(2) * (places[feature] + own_codes[feature]), terms)
+                for last in range(len(places) // _UNROLLED * _UNROLLED, len(places)):
+                    add_vector(packed, np.uint64(2) * (places[last] + own_codes[last]), terms)
+            _unpack(packed, out[cell, first_bin:])
 
 
 @inner

@@ -39,6 +39,7 @@ class Layout(NamedTuple):
     place: Array  # where a shard keeps the feature's codes
     key_row: Array  # and its keys; NONE unless thresholds may fall inside its bins
     last_keys: Array  # (key rows, codes) the last key of each code
+    n_narrow: int  # the first places hold one-byte codes
 
     @staticmethod
     def of(bins: Sequence[Bins], encoder: Encoder) -> "Layout":
@@ -54,6 +55,7 @@ class Layout(NamedTuple):
             encoder.place,
             np.where(has_keys, np.cumsum(has_keys) - 1, NONE),
             last_keys,
+            encoder.n_narrow,
         )
 
     @property

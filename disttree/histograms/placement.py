@@ -5,11 +5,14 @@ with a fraction of its weight, so a row may be at many.
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from disttree.buffers import taken
+from disttree.histograms.steps import Steps
 from disttree.impurity import J48_ZERO
 from disttree.jit import Array, kernel
 from disttree.model.codes import Codes
@@ -64,12 +67,18 @@ def _children_with_shares(
     return children, sources
 
 
-class GrowingTree(NamedTuple):
+@dataclass(frozen=True)
+class GrowingTree:
     """A tree that only ever gains nodes, so that where a row once was is above where it is now."""
 
     name: str
     router: Router
     share: Array | None  # if rows divide, each node's part of the known weight at its parent
+    n_narrow: int = 0  # how many features have one-byte codes, which allow quicker routing
+
+    @cached_property
+    def _steps(self) -> Steps | None:
+        return Steps.of(self.router, self.n_narrow)
 
     def __len__(self) -> int:
         return len(self.router.tests)
@@ -82,6 +91,8 @@ class GrowingTree(NamedTuple):
 
     def descend(self, codes: Codes, placed: Placed) -> Placed:
         """Move entries down until they reach a leaf or lack a value."""
+        if self._steps is not None:
+            return placed._replace(nodes=self._steps.descend(codes.narrow, placed.nodes, placed.rows))
         return placed._replace(nodes=self.router.descend(codes, placed.nodes, placed.rows))
 
     def is_held_up(self, placed: Placed) -> Array:

@@ -1,24 +1,16 @@
-"""Pass 2: turn partitions into shards, the immutable blocks of encoded rows that every level reads."""
+"""Shards: the immutable blocks of encoded rows that every level reads."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
-from disttree.binning.labelled import Labelling
-from disttree.binning.sample import add_column_to_hashes, add_to_hashes, mixed
-from disttree.binning.summaries import Span
+from disttree.binning.sample import add_to_hashes
 from disttree.buffers import taken
-from disttree.columns.labels import LabelCoder
 from disttree.errors import InputError
 from disttree.histograms.placement import GrowingTree, Placed
 from disttree.jit import Array
-from disttree.model.codes import Codes, Encoder
-from disttree.model.schema import Feature
-from disttree.sources.base import Partition
+from disttree.model.codes import Codes
 
 IDENTITY = "identity"
 
@@ -53,8 +45,11 @@ class Shard:
 
     def __sizeof__(self) -> int:
         """Dask spills by this."""
-        arrays = (*self.codes, self.target, self.weight, *self.extras.values())
-        return 4 * len(self) + sum(array.nbytes for array in arrays if array is not None)
+        return 4 * len(self) + sum(array.nbytes for array in (*self.codes, *self.by_row()))
+
+    def by_row(self) -> list[Array]:
+        """All but the codes."""
+        return [each for each in (self.target, self.weight, *self.extras.values()) if each is not None]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Shard, (self.codes, self.target, self.weight, self.extras)
@@ -112,61 +107,3 @@ def data_changed() -> InputError:
         "The data changed between two passes over it. Train on files that nothing is writing to, or "
         "`.persist()` a Dask collection that gives other rows each time."
     )
-
-
-@dataclass(frozen=True)
-class EncodeTask:
-    labelling: Labelling
-    encoder: Encoder
-    target: LabelCoder | Span
-    weight: Span | None  # None if the weights are all equal
-    shard_rows: int
-    identified_by: Sequence[Feature] | None = None  # the encoder's features, if rows need identities
-
-    def __call__(self, partitions: Iterable[Partition]) -> Iterator[Shard]:
-        waiting: list[Shard] = []
-        for batch in self.labelling.batches(partitions, Counter()):
-            waiting.append(self._encode(batch))
-            if sum(map(len, waiting)) >= self.shard_rows:
-                yield Shard.concatenate(waiting)
-                waiting = []
-        if waiting:
-            yield Shard.concatenate(waiting)
-
-    def _encode(self, batch: pa.RecordBatch) -> Shard:
-        """Values that the profile did not see would send the kernels out of bounds, so they stop here."""
-        codes = self.encoder(batch)
-        column = batch.column(self.labelling.target)
-        if isinstance(self.target, Span):
-            target = _within(column, self.target)
-        elif (target := self.target(column)).min() < 0:
-            self._refuse_unseen(is_class=True)
-        if self.encoder.unseen(codes):
-            self._refuse_unseen(is_class=False)
-        weight = None if self.weight is None else _within(batch.column(self.labelling.weight), self.weight)
-        shard = Shard(codes, target, weight)
-        if self.identified_by is not None:
-            shard.extras[IDENTITY] = self._identities(batch, shard, self.identified_by)
-        return shard
-
-    def _refuse_unseen(self, is_class: bool) -> None:
-        raise data_changed()
-
-    def _identities(self, batch: pa.RecordBatch, shard: Shard, features: Sequence[Feature]) -> Array:
-        """From values, not bins, so that neither storage nor `max_bins` changes what a row draws."""
-        hashes = np.zeros(len(batch), np.uint64)
-        for index, (feature, place) in enumerate(zip(features, self.encoder.place, strict=True)):
-            if feature.is_categorical:
-                add_to_hashes(hashes, str(index), shard.codes.column(place).astype(np.int64), None)
-            else:
-                add_column_to_hashes(hashes, str(index), batch.column(feature.name))
-        for index, bits in enumerate(shard.outcome_bits(), len(features)):
-            add_to_hashes(hashes, str(index), bits, None)
-        return mixed(hashes)
-
-
-def _within(column: pa.Array, span: Span) -> Array:
-    values: Array = column.to_numpy()
-    if values.min() < span.low or values.max() > span.high:
-        raise data_changed()
-    return values

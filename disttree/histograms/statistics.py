@@ -5,19 +5,39 @@ Sums are exact integers. They become floats only after the last addition.
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from disttree.binning.summaries import Span
-from disttree.histograms import fixed_point
-from disttree.histograms.accumulate import LANES
+from disttree.histograms import fixed_point, plain_moments
+from disttree.histograms.accumulate import Tile, add_by_node, add_counts, add_terms
 from disttree.histograms.fixed_point import FixedPoint
+from disttree.histograms.grouping import Grouped
+from disttree.histograms.placement import Placed
 from disttree.histograms.scale import Scale, floats_of
-from disttree.histograms.shard import Outcomes
+from disttree.histograms.shard import Outcomes, Shard
+from disttree.intrinsics import LANES
 from disttree.jit import Array
 from disttree.tuning import tuning
 
 _FRACTION = FixedPoint(-55, 2)
+_TERM_ROWS = 1 << 14  # terms are made in runs that stay in cache
+
+
+class Ready(NamedTuple):
+    """A shard whose rows are routed and grouped."""
+
+    shard: Shard
+    placed: Placed
+    grouped: Grouped
+    rows: Array  # of the grouped entries
+    tiles: list[Tile]
+
+
+def short_runs(length: int) -> Iterator[Array]:
+    return (np.arange(first, min(first + _TERM_ROWS, length)) for first in range(0, length, _TERM_ROWS))
 
 
 class Statistic(ABC):
@@ -28,6 +48,7 @@ class Statistic(ABC):
 
     dtype: type[np.signedinteger] = np.int64  # of histograms
     has_fractions = False
+    is_plain = False  # two classes, or a numeric target, that the quickest kernels can take
     keeps_targets = False  # sums are not enough: a scan needs each row's target
 
     def __init__(self, weight: FixedPoint | None, own_digits: int, class_weights: Array) -> None:
@@ -55,6 +76,18 @@ class Statistic(ABC):
         if factors:
             terms[:, self.weight_places] = factors[0] if len(factors) == 1 else fixed_point.products(*factors)
         return terms
+
+    def add(self, ready: Ready, bounds: Array, out: Array) -> None:
+        """Add the grouped entries within these bounds to their cells' histograms: (cells, bins, width)."""
+        if self.width == 1:
+            for tile in ready.tiles:
+                add_counts(tile, ready.rows, bounds, out)
+            return
+        for first in range(bounds[0], bounds[-1], _TERM_ROWS):
+            run = slice(first, min(first + _TERM_ROWS, bounds[-1]))
+            terms = self.terms(ready.shard.outcomes(ready.placed, ready.grouped.entries[run]))
+            for tile in ready.tiles:
+                add_terms(tile, ready.rows[run], np.clip(bounds - first, 0, len(terms)), terms, out)
 
     @staticmethod
     def rows(totals: Array) -> Array:
@@ -93,9 +126,10 @@ class ClassCounts(Statistic):
         super().__init__(FixedPoint.holding(weight) if weight else None, 0, scaled)
         if self.width == 1 and n_rows <= tuning().narrow_count_rows:
             self.dtype = np.int32
+        self.is_plain = self.width == 1 and self.n_groups == 2
 
     def groups(self, target: Array) -> Array:
-        return target
+        return target.astype(np.int32)
 
     def may_be_mixed(self, totals: Array) -> Array:
         return np.asarray(np.count_nonzero(totals[:, :, 0], axis=1) > 1)
@@ -126,6 +160,17 @@ class Moments(Statistic):
     def __init__(self, target: Span, weight: Span | None) -> None:
         self.target = FixedPoint.holding(target)
         super().__init__(FixedPoint.holding(weight) if weight else None, self.target.n_digits, np.ones(1))
+        is_scalable = abs(self.target.exponent) < 1000
+        self.is_plain = weight is None and self.target.n_digits <= plain_moments.PLAIN_DIGITS and is_scalable
+
+    def add(self, ready: Ready, bounds: Array, out: Array) -> None:
+        if not self.is_plain:
+            super().add(ready, bounds, out)
+            return
+        for tile in ready.tiles:
+            plain_moments.add_moments(
+                tile, ready.rows, bounds, ready.shard.target, 2.0**-self.target.exponent, out
+            )
 
     def target_digits(self, target: Array) -> Array:
         return fixed_point.digits(self.target.units(target), self.target.n_digits)
@@ -139,12 +184,20 @@ class Moments(Statistic):
 
     @property
     def square_width(self) -> int:
+        if self.is_plain:
+            return 2 * plain_moments.PLAIN_DIGITS
         return int(self._own_places.stop - self._own_places.start + self.target.n_digits)
 
-    def squares(self, outcomes: Outcomes) -> Array:
-        """Each row's weight times its squared target."""
-        weighted = np.ascontiguousarray(self.terms(outcomes)[:, self._own_places])
-        return fixed_point.products(weighted, self.target_digits(outcomes.target))
+    def add_squares(self, shard: Shard, placed: Placed, out: Array) -> None:
+        """Add each row's weight times its squared target to its node."""
+        if self.is_plain:
+            plain_moments.add_squares(placed.nodes, shard.targets_of(placed), 2.0**-self.target.exponent, out)
+            return
+        for entries in short_runs(len(placed.nodes)):
+            outcomes = shard.outcomes(placed, entries)
+            weighted = np.ascontiguousarray(self.terms(outcomes)[:, self._own_places])
+            squares = fixed_point.products(weighted, self.target_digits(outcomes.target))
+            add_by_node(placed.nodes[entries].astype(np.int64), squares, out)
 
     def groups(self, target: Array) -> Array:
         return np.zeros(len(target), np.int32)

@@ -7,23 +7,15 @@ from typing import NamedTuple
 import numpy as np
 
 from disttree.buffers import filled
-from disttree.histograms.accumulate import (
-    NO_LABELS,
-    add_by_node,
-    add_counts,
-    add_terms,
-    group_rows,
-    widen_ranges,
-)
-from disttree.histograms.gradients import Gradients
+from disttree.histograms.accumulate import Tile, add_by_node, widen_ranges
+from disttree.histograms.grouping import Grouped, group_rows
 from disttree.histograms.layout import Block
 from disttree.histograms.placement import GrowingTree, Placed
 from disttree.histograms.shard import Shard
-from disttree.histograms.statistics import Moments, Statistic
+from disttree.histograms.statistics import Moments, Ready, Statistic, short_runs
 from disttree.jit import Array
 
-_TERM_ROWS = 1 << 14  # terms are made in runs that stay in cache
-_TILE_FEATURES = 64  # and so are the bins of wide data
+_TILE_FEATURES = 64
 
 
 class Counted(NamedTuple):
@@ -34,6 +26,30 @@ class Counted(NamedTuple):
     def merge(self, other: "Counted") -> "Counted":
         low, high = np.minimum(self.low, other.low), np.maximum(self.high, other.high)
         return Counted(self.histograms + other.histograms, low, high)
+
+    def between(self, first: int, stop: int) -> Array:
+        """The histograms of some of the counted nodes."""
+        return self.histograms[first:stop]
+
+
+class Deferred(NamedTuple):
+    """Stands for `Counted` where the shards are in the driver's own memory.
+
+    Histograms are filled when they are asked for, a few at a time, from all the shards. So they stay in
+    cache, and threads have no copies to merge.
+    """
+
+    task: "CountTask"
+    shards: list[Ready]
+    low: Array
+    high: Array
+
+    def merge(self, other: "Deferred") -> "Deferred":
+        low, high = np.minimum(self.low, other.low), np.maximum(self.high, other.high)
+        return Deferred(self.task, self.shards + other.shards, low, high)
+
+    def between(self, first: int, stop: int) -> Array:
+        return self.task.histograms(self.shards, first, stop)
 
 
 @dataclass(frozen=True)
@@ -47,53 +63,52 @@ class CountTask:
     watched: Array
 
     def __call__(self, shards: Iterable[Shard]) -> Counted:
-        statistic = self.statistic
-        shape = (len(self.counted), statistic.n_groups, self.block.n_bins, statistic.width)
-        out = filled(shape, 0, statistic.dtype)  # aligned, so that no bin straddles two cache lines
-        low, high = np.full(len(self.watched) + 1, np.inf), np.full(len(self.watched) + 1, -np.inf)
-        count_slots, watch_slots = self.tree.slots(self.counted), self.tree.slots(self.watched)
+        low, high = self._no_ranges()
+        histograms = self.histograms(self._ready(shards, low, high), 0, len(self.counted))
+        return Counted(histograms, low[self.watched], high[self.watched])
+
+    def deferred(self, shards: Iterable[Shard]) -> Deferred:
+        low, high = self._no_ranges()
+        ready = list(self._ready(shards, low, high))
+        return Deferred(self, ready, low[self.watched], high[self.watched])
+
+    def histograms(self, shards: Iterable[Ready], first: int, stop: int) -> Array:
+        statistic, n_groups = self.statistic, self.statistic.n_groups
+        # Aligned, so that no bin straddles two cache lines.
+        out = filled(((stop - first) * n_groups, self.block.n_bins, statistic.width), 0, statistic.dtype)
+        for ready in shards:
+            statistic.add(ready, ready.grouped.bounds[first * n_groups : stop * n_groups + 1], out)
+        return out.reshape(-1, n_groups, *out.shape[1:])
+
+    def _no_ranges(self) -> tuple[Array, Array]:
+        return np.full(len(self.tree), np.inf), np.full(len(self.tree), -np.inf)
+
+    def _ready(self, shards: Iterable[Shard], low: Array, high: Array) -> Iterator[Ready]:
+        """Route and group each shard's rows, and widen the ranges of their nodes."""
+        slots, n_groups = self.tree.slots(self.counted), self.statistic.n_groups
         for shard in shards:
             placed = shard.placed(self.tree)
-            if isinstance(statistic, Moments):
-                widen_ranges(placed.nodes, watch_slots, shard.targets_of(placed), low, high)
-            if len(self.tree) == statistic.n_groups == 1:  # a lone root's rows need no grouping
-                entries, cells = (
-                    np.arange(len(placed.nodes), dtype=np.uint32),
-                    filled(len(placed.nodes), 0, np.uint32),
+            if isinstance(self.statistic, Moments):
+                widen_ranges(placed.nodes, shard.targets_of(placed), low, high)
+            if len(self.tree) == n_groups == 1:  # a lone root's rows need no grouping
+                grouped = Grouped(
+                    np.arange(len(placed.nodes), dtype=np.uint32), np.array([0, len(placed.nodes)])
                 )
             else:
-                labels = self._groups(shard, placed, count_slots)
-                entries, cells = group_rows(placed.nodes, count_slots, labels, len(out), statistic.n_groups)
-            self._accumulate(shard, placed, entries, cells, out.reshape(-1, *out.shape[2:]))
-        return Counted(out, low[:-1], high[:-1])
+                labels = self._groups(shard, placed, slots) if n_groups > 1 else None
+                grouped = group_rows(placed.nodes, slots, len(self.counted), labels, n_groups)
+            yield Ready(shard, placed, grouped, placed.rows_of(grouped.entries), list(self._tiles(shard)))
 
     def _groups(self, shard: Shard, placed: Placed, slots: Array) -> Array:
-        return shard.targets_of(placed) if self.statistic.n_groups > 1 else NO_LABELS
+        return shard.targets_of(placed)
 
-    def _tiles(self, shard: Shard) -> Iterator[tuple[Array, int, Array]]:
-        """A matrix of codes, a first column in it, and where the bins of the next columns start."""
+    def _tiles(self, shard: Shard) -> Iterator[Tile]:
         place, n_narrow = self.block.place, shard.codes.narrow.shape[1]
         for codes, own in ((shard.codes.narrow, place < n_narrow), (shard.codes.wide, place >= n_narrow)):
             columns = place[own] - (0 if codes is shard.codes.narrow else n_narrow)
             starts = self.block.start[:-1][own].astype(np.uint64)
             for first in range(0, len(columns), _TILE_FEATURES):
-                yield codes, int(columns[first]), starts[first : first + _TILE_FEATURES]
-
-    def _accumulate(self, shard: Shard, placed: Placed, entries: Array, cells: Array, out: Array) -> None:
-        tiles, rows = list(self._tiles(shard)), placed.rows_of(entries)
-        if self.statistic.width == 1:
-            for tile in tiles:
-                add_counts(*tile, rows, cells, out.reshape(out.shape[:2]))
-            return
-        if isinstance(self.statistic, Gradients):
-            for tile in tiles:
-                self.statistic.add(*tile, rows, cells, shard, out)
-            return
-        for first in range(0, len(rows), _TERM_ROWS):
-            run = slice(first, first + _TERM_ROWS)
-            terms = self.statistic.terms(shard.outcomes(placed, entries[run]))
-            for tile in tiles:
-                add_terms(*tile, rows[run], cells[run], terms, out)
+                yield Tile(codes, int(columns[first]), starts[first : first + _TILE_FEATURES])
 
 
 def add_totals(statistic: Statistic, shard: Shard, placed: Placed, out: Array) -> None:
@@ -122,16 +137,9 @@ class SquaresTask:
     def __call__(self, shards: Iterable[Shard]) -> Array:
         out = np.zeros((len(self.tree), self.moments.square_width), np.int64)
         for shard in shards:
-            placed = shard.placed(self.tree)
-            for rows in short_runs(len(placed.nodes)):
-                squares = self.moments.squares(shard.outcomes(placed, rows))
-                add_by_node(placed.nodes[rows].astype(np.int64), squares, out)
+            self.moments.add_squares(shard, shard.placed(self.tree), out)
         return out
 
 
 def added(first: Array, second: Array) -> Array:
     return np.asarray(first + second)
-
-
-def short_runs(length: int) -> Iterator[Array]:
-    return (np.arange(first, min(first + _TERM_ROWS, length)) for first in range(0, length, _TERM_ROWS))

@@ -15,9 +15,10 @@ from disttree.binning.summaries import Span
 from disttree.engines import Dataset, Engine, ThreadEngine, choose_engine
 from disttree.engines.spill import Keeper
 from disttree.errors import InputError
+from disttree.histograms.encode import EncodeTask
 from disttree.histograms.identity import with_numbered_copies
 from disttree.histograms.layout import Layout
-from disttree.histograms.shard import EncodeTask, Shard
+from disttree.histograms.shard import Shard
 from disttree.histograms.statistics import ClassCounts, FractionalCounts, Medians, Moments, Statistic
 from disttree.impurity import ABSOLUTE_ERROR
 from disttree.jit import Array

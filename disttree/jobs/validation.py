@@ -16,8 +16,9 @@ from disttree.columns.ordering import ordering_of
 from disttree.columns.types import Kind, describe_type
 from disttree.engines import Dataset
 from disttree.errors import InputError, InputTypeError
+from disttree.histograms.encode import EncodeTask
 from disttree.histograms.layout import Layout
-from disttree.histograms.shard import EncodeTask, Shard
+from disttree.histograms.shard import Shard
 from disttree.jobs.encoding import Encoded
 from disttree.jobs.roles import find_outcome
 from disttree.model.codes import Encoder, FeatureCoder

@@ -7,13 +7,16 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from disttree.buffers import scratch
 from disttree.columns.labels import LabelCoder
 from disttree.columns.ordering import Keys, ordering_of, plain_floats
 from disttree.columns.ranking import Ranker
 from disttree.errors import InputError
-from disttree.jit import Array
+from disttree.intrinsics import TILE, transpose_tile
+from disttree.jit import Array, inner
 
-_NARROW_CODES = 256
+NARROW_CODES = 256
+_BLOCK = 256
 
 
 class Codes(NamedTuple):
@@ -31,10 +34,37 @@ class Codes(NamedTuple):
         narrow, wide, keys = zip(*parts, strict=True)
         return Codes(np.concatenate(narrow), np.concatenate(wide), np.concatenate(keys, axis=1))
 
+    def room_for(self, n_rows: int) -> "Codes":
+        narrow, wide = (np.empty((n_rows, each.shape[1]), each.dtype) for each in (self.narrow, self.wide))
+        return Codes(narrow, wide, np.empty((len(self.keys), n_rows), np.int64))
+
+    def put(self, first: int, by_column: "Codes") -> None:
+        """Copy in what `Encoder.by_column` gave, from this row on."""
+        rows = slice(first, first + len(by_column.narrow))
+        if min(by_column.narrow.shape) >= TILE:
+            _transpose(by_column.narrow.T, self.narrow[rows])
+        else:
+            self.narrow[rows] = by_column.narrow
+        self.wide[rows], self.keys[:, rows] = by_column.wide, by_column.keys
+
     def column(self, place: int) -> Array:
         """Places count through `narrow` and go on through `wide`."""
         n_narrow = self.narrow.shape[1]
         return self.narrow[:, place] if place < n_narrow else self.wide[:, place - n_narrow]
+
+
+@inner
+def _transpose(columns: Array, out: Array) -> None:
+    """Of at least one tile. The last tile in each direction overlaps the one before it."""
+    n_columns, n_rows = columns.shape
+    for block in range(0, n_rows, _BLOCK):
+        for left in range(0, n_columns, TILE):
+            column = min(left, n_columns - TILE)
+            for top in range(block, min(block + _BLOCK, n_rows), TILE):
+                row = min(top, n_rows - TILE)
+                transpose_tile(
+                    columns, column * n_rows + row, n_rows, out, row * n_columns + column, n_columns
+                )
 
 
 class ThresholdCoder:
@@ -89,16 +119,22 @@ class Encoder:
         n_codes = np.array([feature.n_codes for feature in features], np.int64)
         # Categories need room for one more code, which marks a value that the coder does not know.
         n_codes += [isinstance(feature.coder, LabelCoder) for feature in features] if features else 0
-        is_wide = n_codes > _NARROW_CODES
+        is_wide = n_codes > NARROW_CODES
         self.place = np.argsort(np.argsort(is_wide, kind="stable"))
         self.n_narrow = int((~is_wide).sum())
         self._n_keyed = sum(isinstance(feature.coder, KeyCoder) for feature in features)
         self._wide_dtype = np.dtype(np.uint16 if n_codes.max(initial=0) <= 1 << 16 else np.uint32)
 
     def __call__(self, batch: pa.RecordBatch) -> Codes:
+        codes = (by_column := self.by_column(batch)).room_for(len(batch))
+        codes.put(0, by_column)
+        return codes
+
+    def by_column(self, batch: pa.RecordBatch) -> Codes:
+        """Column-major, which is far quicker to write. `Codes.put` turns them for the kernels."""
         codes = Codes(
-            np.empty((len(batch), self.n_narrow), np.uint8),
-            np.empty((len(batch), len(self._features) - self.n_narrow), self._wide_dtype),
+            scratch((self.n_narrow, len(batch)), np.uint8).T,
+            np.empty((len(self._features) - self.n_narrow, len(batch)), self._wide_dtype).T,
             np.empty((self._n_keyed, len(batch)), np.int64),
         )
         key_rows = iter(codes.keys)

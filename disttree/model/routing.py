@@ -31,10 +31,18 @@ class Router(NamedTuple):
         tests[:, _MISSING_CHILD] = missing_children(tree)
         return Router(tree, tests, key_cuts)
 
+    @property
+    def places(self) -> Array:
+        return self.tests[:, _PLACE]
+
+    @property
+    def cuts(self) -> Array:
+        return self.tests[:, _CUT]
+
     def part(self, tree: Branching, root: int) -> "Router":
         """For one of several trees that were joined end to end."""
-        tests = self.tests[root : root + len(tree.feature)]
-        return Router.of(tree, tests[:, _PLACE], tests[:, _CUT])
+        own = slice(root, root + len(tree.feature))
+        return Router.of(tree, self.places[own], self.cuts[own])
 
     def descend(self, codes: Codes, nodes: Array, rows: Array | None = None) -> Array:
         """Where each row stops below its node: at a leaf, or at a split that has no branch for it."""

@@ -25,7 +25,7 @@ class Partition(ABC):
         self.batch_rows = batch_rows
 
     @abstractmethod
-    def _read(self) -> Iterator[tuple[int, Mapping[str, pa.Array]]]:
+    def _read(self) -> Iterator[tuple[int, Mapping[str, pa.Array] | pa.RecordBatch]]:
         """Runs of rows as they are stored: their number, and the columns that are there."""
 
     def batches(self) -> Iterator[pa.RecordBatch]:
@@ -58,7 +58,7 @@ class Request:
 
     @property
     def batch_rows(self) -> int:
-        return tuning().rows_per_batch(len(self.columns))
+        return tuning().rows_per_batch(len(self.columns), is_light=self.is_read_twice)
 
 
 class Source(ABC):

@@ -46,8 +46,14 @@ def _widened(
     return common
 
 
-def conform(columns: Mapping[str, pa.Array], n_rows: int, schema: pa.Schema, label: str) -> pa.RecordBatch:
+def conform(
+    columns: Mapping[str, pa.Array] | pa.RecordBatch, n_rows: int, schema: pa.Schema, label: str
+) -> pa.RecordBatch:
     """Cast columns to the schema without changing a value. An absent column is all missing."""
+    if isinstance(columns, pa.RecordBatch):
+        if columns.schema.equals(schema) and TEXT not in schema.types:
+            return columns.replace_schema_metadata()
+        columns = dict(zip(columns.schema.names, columns.columns, strict=True))
     conformed = {}
     for field in schema:
         wanted = _CODED_TEXT if field.type == TEXT else field.type
@@ -68,12 +74,17 @@ def conform(columns: Mapping[str, pa.Array], n_rows: int, schema: pa.Schema, lab
 
 
 def _cast(column: pa.Array, wanted: pa.DataType) -> pa.Array:
+    if wanted is not _CODED_TEXT and column.type == wanted:
+        return column
     if pa.types.is_run_end_encoded(column.type):
         column = pc.run_end_decode(column)
     if pa.types.is_dictionary(column.type):
         values = column.dictionary.cast(plain_type(column.type))
         if wanted == _CODED_TEXT and values.type == TEXT and not values.null_count:
-            return pa.DictionaryArray.from_arrays(column.indices.cast(pa.int32()), values)
+            indices = (
+                column.indices if column.type.index_type == pa.int32() else column.indices.cast(pa.int32())
+            )
+            return pa.DictionaryArray.from_arrays(indices, values, safe=False)
         column = values.take(column.indices)
     if wanted == _CODED_TEXT:
         return column.cast(TEXT).dictionary_encode()
@@ -102,6 +113,9 @@ def coalesce(batches: Iterable[pa.RecordBatch], n_rows: int) -> Iterator[pa.Reco
     waiting: list[pa.RecordBatch] = []
     waiting_rows = 0
     for batch in batches:
+        if 8 * len(batch) >= n_rows and not waiting:
+            yield batch  # joining would cost it more than it saves
+            continue
         waiting.append(batch)
         waiting_rows += len(batch)
         if 2 * waiting_rows >= n_rows:

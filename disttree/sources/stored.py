@@ -50,9 +50,12 @@ class FilePartition(Partition):
     constants: Mapping[str, pa.Scalar]
     attached: Mapping[str, pa.Array] = field(default_factory=dict)
 
-    def _read(self) -> Iterator[tuple[int, Mapping[str, pa.Array]]]:
+    def _read(self) -> Iterator[tuple[int, Mapping[str, pa.Array] | pa.RecordBatch]]:
         start = 0
         for batch in self.piece.read(self.batch_rows):
+            if not self.constants and not self.attached:
+                yield len(batch), batch
+                continue
             columns = dict(zip(batch.schema.names, batch.columns, strict=True))
             columns |= {name: pa.repeat(value, len(batch)) for name, value in self.constants.items()}
             columns |= {name: values.slice(start, len(batch)) for name, values in self.attached.items()}

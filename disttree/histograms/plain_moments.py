@@ -1,0 +1,53 @@
+"""Kernels for the commonest regression: no weights, and targets of at most three digits.
+
+They give the sums that `Moments` otherwise would, with each row's digits kept in registers.
+`per_unit` is a power of two that turns a target into units.
+"""
+
+import numpy as np
+
+from disttree.histograms.accumulate import Tile, add_to_bins, fetch_ahead
+from disttree.histograms.fixed_point import DIGIT_BITS, DIGIT_MASK
+from disttree.intrinsics import LANES, prefetch
+from disttree.jit import Array, inlined, inner
+
+PLAIN_DIGITS = LANES - 1
+_BASE = float(1 << DIGIT_BITS)
+
+
+@inlined
+def _digits(units: float) -> tuple[int, int, int]:
+    high = int(units * (1 / _BASE / _BASE))
+    units -= high * _BASE * _BASE
+    middle = int(units * (1 / _BASE))
+    return int(units - middle * _BASE), middle, high
+
+
+@inner
+def add_moments(tile: Tile, rows: Array, bounds: Array, target: Array, per_unit: float, out: Array) -> None:
+    for cell in range(len(out)):
+        for index in range(bounds[cell], bounds[cell + 1]):
+            prefetch(target, fetch_ahead(tile, rows, index))
+            row = rows[np.uint64(index)]
+            low, middle, high = _digits(target[row] * per_unit)
+            add_to_bins(tile, row, (1, low, middle, high), out[cell], LANES, 0)
+
+
+@inner
+def add_squares(nodes: Array, target: Array, per_unit: float, out: Array) -> None:
+    """`out` is (nodes, 6)."""
+    for row in range(len(nodes)):
+        low, middle, high = _digits(abs(target[row]) * per_unit)
+        products = (
+            low * low,
+            2 * low * middle,
+            2 * low * high + middle * middle,
+            2 * middle * high,
+            high * high,
+        )
+        node, carry = np.uint32(nodes[row]), 0
+        for place in range(len(products)):
+            carry += products[place]
+            out[node, place] += carry & DIGIT_MASK
+            carry >>= DIGIT_BITS
+        out[node, len(products)] += carry
