@@ -82,3 +82,7 @@ def _cut_links(
                     below.append(child)
         step += 1
     return step
+
+
+def pruned(tree: Tree, alpha: float) -> Tree:
+    return WeakestLinks.of(tree).pruned(alpha) if alpha else tree

@@ -134,11 +134,14 @@ class _Finish:
     root_depths: Array
     root_paths: Array
 
+    def _grower(self) -> Grower:
+        draft = Draft(self.rule.layout, self.rule.statistic, self.root_depths, self.root_paths)
+        return Grower(draft, self.stop, self.total_weight, self.n_trees)
+
     def __call__(self, pieces: Sequence[list[tuple[Shard, Placed]]]) -> Splits:
         shards, placed = zip(*(each for piece in pieces for each in piece), strict=True)
-        draft = Draft(self.rule.layout, self.rule.statistic, self.root_depths, self.root_paths)
-        grower = Grower(draft, self.stop, self.total_weight, self.n_trees)
-        search = LocalSearch(self.rule, draft, Shard.concatenate(shards), Placed.concatenate(placed))
+        grower = self._grower()
+        search = LocalSearch(self.rule, grower.draft, Shard.concatenate(shards), Placed.concatenate(placed))
         return Splits.concatenate(list(grower.levels(search)))
 
 
@@ -146,12 +149,11 @@ class _FinishLarge(_Finish):
     """One node that is still worth histograms. The task does for it what the driver does for the root."""
 
     def __call__(self, pieces: Sequence[list[tuple[Shard, Placed]]]) -> Splits:
-        draft = Draft(self.rule.layout, self.rule.statistic, self.root_depths, self.root_paths)
-        grower = Grower(draft, self.stop, self.total_weight, self.n_trees)
+        grower = self._grower()
         with ThreadEngine(1) as thread:
             shards = thread.spread([shard for piece in pieces for shard, _ in piece if len(shard)])
             hand_off = HandOff(shards, grower, self.rule)
             levels = list(
-                grower.levels(ShardSearch(shards, draft, self.rule, self.stop, thread), hand_off.takes)
+                grower.levels(ShardSearch(shards, grower.draft, self.rule, self.stop, thread), hand_off.takes)
             )
             return Splits.concatenate([*levels, *hand_off.rounds(silent)])

@@ -27,7 +27,7 @@ from disttree.jobs.memory import held_at_most, readers_within, reading_within, w
 from disttree.jobs.parameters import Parameters, Resources
 from disttree.jobs.roles import Outcome, choose_features, column_names, find_outcome, testable
 from disttree.journal import note
-from disttree.model.codes import Encoder
+from disttree.model.codes import NARROW_CODES, Encoder
 from disttree.progress import Progress
 from disttree.sources import open_source
 from disttree.sources.base import Partition, Request, Source
@@ -154,8 +154,8 @@ def planned(
 
 
 def row_bytes(plan: Plan) -> int:
-    """A row's codes and keys, then its target, weight and node."""
-    is_wide = [each.n_codes + each.feature.is_categorical > 256 for each in plan.bins]
+    """A row's codes and keys, then its target, weight and node. A class's spare bytes cover its grouping."""
+    is_wide = [each.n_codes + each.feature.is_categorical > NARROW_CODES for each in plan.bins]
     n_keys, weights = sum(isinstance(each, ExactBins) for each in plan.bins), plan.weight_span
     outcome = (8 if plan.target_span else 4) + 8 * (weights is not None and weights.low < weights.high)
     return len(plan.bins) + sum(is_wide) + 8 * n_keys + outcome + 4

@@ -2,18 +2,21 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from disttree.engines import Engine, ThreadEngine
+from disttree.engines import Engine
 from disttree.errors import InputError, listed
 from disttree.jit import Array
+from disttree.jobs.blockwise import blockwise
 from disttree.jobs.prediction import (
     classes_array,
     engine_for,
+    needed_names,
     open_for,
     select_for,
     tested_names,
@@ -23,7 +26,6 @@ from disttree.model.ensemble import Fitted
 from disttree.model.explainer import Explainer
 from disttree.sources import is_lazy, is_spark
 from disttree.sources.base import Partition, Request, Source
-from disttree.sources.memory import MemorySource
 from disttree.tuning import tuned, tuning
 
 _NODE_VISITS_A_BATCH = 1 << 23  # a tenth of a second's work or so
@@ -100,28 +102,7 @@ def _explain_on_spark(model: Fitted, source: Any, output: int | None) -> Any:
     return source.with_columns(inputs, outputs, lambda batch: list(explainer(batch).T.copy()))
 
 
-class _BlockExplainer:
-    """Explains one block of a Dask collection, as a block of the same kind."""
-
-    def __init__(self, model: Fitted, output: int | None, array_names: list[str] | None) -> None:
-        self._model, self._output, self._array_names = model, output, array_names
-
-    def __call__(self, block: Any) -> Any:
-        source = MemorySource(block)
-        if self._array_names is not None:
-            source.rename(self._array_names)
-        with ThreadEngine(1) as engine:
-            values = _values(self._model, source, engine, self._output)
-        return _table(self._model, values, block) if self._array_names is None else values
-
-
 def _explain_lazily(model: Fitted, source: Any, output: int | None) -> Any:
-    data = source.project(tested_names(model) or [model.features[0].name])
-    task, empty = (
-        _BlockExplainer(model, output, None if source.has_names else source.columns),
-        _no_values(model),
-    )
-    if source.has_names:
-        return data.map_partitions(task, meta=_table(model, empty, data._meta), enforce_metadata=False)
-    values = data.map_blocks(task, chunks=(data.chunks[0], empty.shape[1:]), meta=empty)
-    return values.to_dask_dataframe(columns=explanation_names(model))
+    compute = partial(_values, model, output=output)
+    values = blockwise(source, needed_names(model), compute, partial(_table, model), _no_values(model))
+    return values if source.has_names else values.to_dask_dataframe(columns=explanation_names(model))

@@ -9,7 +9,7 @@ from disttree.engines.viewed import Viewed
 from disttree.ensembles.out_of_bag import OutOfBag
 from disttree.ensembles.together import Roots, grow_together, router_of
 from disttree.errors import InputError, warn
-from disttree.growth.cost_complexity import WeakestLinks
+from disttree.growth.cost_complexity import pruned
 from disttree.growth.finish import finish
 from disttree.histograms.draws import Sampling, keys_for
 from disttree.histograms.shard import Shard
@@ -55,9 +55,7 @@ def grow_forest(job: Encoded, parameters: Parameters, grove: Grove, progress: Pr
             views, paths[own], rule, stop, job.driver_threads, weight * sampling.rate, tick
         )
         for tree in finish(grower.draft, grower.shapes(), job.plan.bins, parameters.criterion_code, views):
-            grove.trees.append(
-                WeakestLinks.of(tree).pruned(parameters.ccp_alpha) if parameters.ccp_alpha else tree
-            )
+            grove.trees.append(pruned(tree, parameters.ccp_alpha))
         grove.save(is_finished=own.stop == len(keys))
         tick(1.0)
     if parameters.oob_score:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -11,6 +12,7 @@ import pyarrow as pa
 from disttree.engines import Engine, ThreadEngine, choose_engine
 from disttree.errors import InputError, counted, warn
 from disttree.jit import Array
+from disttree.jobs.blockwise import blockwise
 from disttree.jobs.parameters import check_n_jobs
 from disttree.model.ensemble import Ensemble, Fitted
 from disttree.model.ensemble_predictor import Answers, AnyPredictor, Summed, predictor_of
@@ -51,6 +53,11 @@ def engine_for(source: Source, n_jobs: int | None) -> Engine:
 
 def tested_names(model: Fitted) -> list[str]:
     return [feature.name for feature in tested_features(model).values()]
+
+
+def needed_names(model: Fitted) -> list[str]:
+    """Even a lone leaf needs a column, to tell how many rows there are."""
+    return tested_names(model) or [model.features[0].name]
 
 
 def select_for(
@@ -155,7 +162,8 @@ def predict(model: Fitted, data: object, answer: Answer, n_jobs: int | None, est
     if is_spark(data):
         return _predict_on_spark(model, source, answer)
     if is_lazy(data):
-        return _predict_lazily(model, source, answer)
+        compute, wrap = partial(_answers, model, answer=answer), partial(_as_pandas, model, answer)
+        return blockwise(source, needed_names(model), compute, wrap, _joined(model, [], answer))
     with engine_for(source, n_jobs) as engine:
         return _answers(model, source, engine, answer)
 
@@ -169,40 +177,12 @@ def _predict_on_spark(model: Fitted, source: Any, answer: Answer) -> Any:
     return source.with_columns(inputs, pa.schema(outputs), task.columns)
 
 
-class _BlockPredictor:
-    """Predicts one block of a Dask collection, as a block of the same kind."""
+def _as_pandas(model: Fitted, answer: Answer, values: Array, block: Any) -> Any:
+    import pandas as pd
 
-    def __init__(self, model: Fitted, answer: Answer, array_names: list[str] | None) -> None:
-        self._model, self._answer, self._array_names = model, answer, array_names
-
-    def __call__(self, block: Any) -> Any:
-        source = MemorySource(block)
-        if self._array_names is not None:
-            source.rename(self._array_names)
-        with ThreadEngine(1) as engine:
-            return self.wrap(_answers(self._model, source, engine, self._answer), block)
-
-    def wrap(self, values: Array, block: Any) -> Any:
-        if self._array_names is not None:
-            return values
-        import pandas as pd
-
-        if values.ndim == 2 and self._answer == "leaf":
-            return pd.DataFrame(values, block.index, _column_names(self._model, self._answer))
-        if values.ndim == 2:
-            return pd.DataFrame(values, block.index, classes_array(self._model))
-        is_text = self._answer == "prediction" and self._model.target.kind == "string"
-        return pd.Series(
-            values, block.index, "string" if is_text else values.dtype, _single_name(self._answer)
+    if values.ndim == 2:
+        return pd.DataFrame(
+            values, block.index, _column_names(model, answer) if answer == "leaf" else classes_array(model)
         )
-
-
-def _predict_lazily(model: Fitted, source: Any, answer: Answer) -> Any:
-    data = source.project(tested_names(model) or [model.features[0].name])
-    task = _BlockPredictor(model, answer, None if source.has_names else source.columns)
-    meta = task.wrap(_joined(model, [], answer), data._meta)
-    if source.has_names:
-        return data.map_partitions(task, meta=meta, enforce_metadata=False)
-    if meta.ndim == 2:
-        return data.map_blocks(task, chunks=(data.chunks[0], meta.shape[1:]), meta=meta)
-    return data.map_blocks(task, drop_axis=1, meta=meta)
+    is_text = answer == "prediction" and model.target.kind == "string"
+    return pd.Series(values, block.index, "string" if is_text else values.dtype, _single_name(answer))

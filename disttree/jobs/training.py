@@ -7,7 +7,7 @@ from disttree.binning.plan import Plan
 from disttree.columns.words import value_words
 from disttree.errors import warn
 from disttree.growth.c45 import C45, NEIGHBOURS, TOO_CLOSE
-from disttree.growth.cost_complexity import WeakestLinks
+from disttree.growth.cost_complexity import pruned
 from disttree.growth.draft import Draft
 from disttree.growth.error_pruning import ErrorPruning
 from disttree.growth.finish import finish, finish_c45
@@ -69,8 +69,7 @@ def train(
         if parameters.algorithm != "boosting":
             _warn_of_one_class(job.plan)
         if parameters.algorithm not in ("forest", "boosting"):
-            tree = _grow(job, parameters, checkpoint, progress)
-            tree = WeakestLinks.of(tree).pruned(parameters.ccp_alpha) if parameters.ccp_alpha else tree
+            tree = pruned(_grow(job, parameters, checkpoint, progress), parameters.ccp_alpha)
             return Fit(Model(features, target, tree, *described), job.plan.n_rows, job.left_out)
         grove = Grove(checkpoint)
         if parameters.algorithm == "forest":

@@ -75,7 +75,7 @@ class Inputs:
     def __init__(
         self, graph: Graph, features: Sequence[Feature], trees: Sequence[Tree], taken: set[str]
     ) -> None:
-        self._graph, self._taken = graph, taken
+        self._graph = graph
         if any(not each.name for each in features):
             raise InputError(
                 "Cannot write ONNX: an input cannot have an empty name. Name the column and train again."
