@@ -1,9 +1,12 @@
 """Run the `disttree` command in this process, through its real entry point."""
 
 import io
+import os
 import re
 import signal
+import sys
 from contextlib import redirect_stderr, redirect_stdout
+from pathlib import Path
 from typing import NamedTuple
 from unittest.mock import patch
 
@@ -47,3 +50,8 @@ def refusal(*arguments):
     line = outcome.err.splitlines()[-1]
     assert line.startswith("error: ")
     return line
+
+
+def installed(**variables):
+    """An environment in which a shell finds the command."""
+    return os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"} | variables

@@ -58,3 +58,19 @@ def spark():
     session = spark_builder("local[2]").getOrCreate()
     yield session
     session.stop()
+
+
+@pytest.fixture(scope="module")
+def object_store(tmp_path_factory):
+    """An S3 server with one empty bucket."""
+    from tests.servers import ObjectStore, until
+
+    s3fs = pytest.importorskip("s3fs")
+    store = ObjectStore(tmp_path_factory.mktemp("seaweed"))
+    store.start()
+    try:
+        until(store.is_up)
+        s3fs.S3FileSystem(**store.options).mkdir("bucket")
+        yield store
+    finally:
+        store.kill()

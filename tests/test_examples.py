@@ -1,7 +1,6 @@
 """The examples run, and say what the README says that they do."""
 
 import json
-import os
 import re
 import subprocess
 import sys
@@ -12,6 +11,7 @@ import pytest
 
 from disttree import DecisionTreeClassifier
 from tests import tables
+from tests.command import installed
 from tests.servers import spark_environment
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -60,8 +60,18 @@ def test_the_figures_are_drawn_and_the_page_quotes_them(tmp_path):
     )
 
 
-def installed(**variables):
-    return os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"} | variables
+def test_the_pictures_are_drawn(tmp_path):
+    printed = printed_by("pictures.py", tmp_path)
+    assert "dep_delay" in printed
+    assert (tmp_path / "flights-tree.svg").read_text() == (
+        EXAMPLES.parent / "docs/figures/flights-tree.svg"
+    ).read_text()
+    assert (tmp_path / "flights-report.html").exists()
+
+
+def test_every_example_is_run_here():
+    names = [path.name for path in EXAMPLES.rglob("*") if path.suffix in (".py", ".sh")]
+    assert [name for name in names if f'{name}"' not in Path(__file__).read_text()] == []
 
 
 def test_the_nightly_job_publishes_only_a_model_that_passes(flights, tmp_path):

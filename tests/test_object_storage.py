@@ -19,7 +19,7 @@ from disttree.tuning import tuned
 from tests import tables
 from tests.command import output, refusal, run
 from tests.faults import after_pass
-from tests.servers import ObjectStore, free_ports, until
+from tests.servers import free_ports
 
 TABLE = tables.class_table(4400)
 
@@ -34,22 +34,8 @@ def expected():
 
 
 @pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    pytest.importorskip("s3fs")
-    store = ObjectStore(tmp_path_factory.mktemp("seaweed"))
-    store.start()
-    try:
-        until(store.is_up)
-        yield store
-    finally:
-        store.kill()
-
-
-@pytest.fixture(scope="module")
-def files(server):
-    system = fsspec.filesystem("s3", use_listings_cache=False, **server.options)
-    system.mkdir("bucket")
-    return system
+def files(object_store):
+    return fsspec.filesystem("s3", use_listings_cache=False, **object_store.options)
 
 
 @pytest.fixture
@@ -65,40 +51,44 @@ def url(files, tmp_path):
 
 
 @pytest.fixture
-def flags(server):
-    return [f"--storage-option={key}={value}" for key, value in server.options.items()]
+def flags(object_store):
+    return [f"--storage-option={key}={value}" for key, value in object_store.options.items()]
 
 
-def test_over_a_thousand_objects(server, files, expected, tmp_path):
+def test_over_a_thousand_objects(object_store, files, expected, tmp_path):
     pq.write_to_dataset(TABLE, tmp_path, ["count"], max_rows_per_file=4, row_group_size=4)
     (tmp_path / "_SUCCESS").touch()
     assert len(list(tmp_path.rglob("*.parquet"))) > 1100
     files.put(str(tmp_path), "bucket/many", recursive=True)
-    assert fitted("s3://bucket/many/", storage_options=server.options).fingerprint_ == expected.fingerprint_
+    assert (
+        fitted("s3://bucket/many/", storage_options=object_store.options).fingerprint_
+        == expected.fingerprint_
+    )
     some = disttree.Files(
-        "s3://bucket/many/count=1*/*.parquet", where="count > 10", storage_options=server.options
+        "s3://bucket/many/count=1*/*.parquet", where="count > 10", storage_options=object_store.options
     )
     assert fitted(some).report_["rows_read"] == (TABLE["count"].to_numpy() == 11).sum()
 
 
-def test_the_server_restarts_in_mid_read(server, url, expected, monkeypatch, caplog):
+def test_the_server_restarts_in_mid_read(object_store, url, expected, monkeypatch, caplog):
     monkeypatch.setattr(parquet_file, "_ONE_REQUEST_BYTES", 0)
     read, n_reads = storage._Ranges._take, iter(range(10**9))
 
     def failing_midway(*arguments):
         if next(n_reads) == 4:
-            server.kill()
-            threading.Timer(1, server.start).start()
+            object_store.kill()
+            threading.Timer(1, object_store.start).start()
         return read(*arguments)
 
-    impatient = server.options | {"config_kwargs": {"retries": {"max_attempts": 0}}}  # so that ours is tested
+    # Without the client's own retries, so that ours are tested.
+    impatient = object_store.options | {"config_kwargs": {"retries": {"max_attempts": 0}}}
     with after_pass("profile", lambda: monkeypatch.setattr(storage._Ranges, "_take", failing_midway)):
         assert fitted(f"{url}/data", storage_options=impatient).fingerprint_ == expected.fingerprint_
     assert "trying again" in caplog.text
 
 
 @pytest.mark.parametrize("engine", ["threads", "cluster"])
-def test_a_whole_job_stays_in_the_store(server, files, url, flags, expected, engine, request):
+def test_a_whole_job_stays_in_the_store(object_store, files, url, flags, expected, engine, request):
     flags += (
         [] if engine == "threads" else ["--scheduler", request.getfixturevalue("cluster").scheduler_address]
     )
@@ -115,7 +105,7 @@ def test_a_whole_job_stays_in_the_store(server, files, url, flags, expected, eng
     outcomes = [run(*train, *flags, "--report", f"{url}/run.json", "--log-level", "debug") for _ in range(2)]
     assert "resumed_after_level" in json.loads(files.cat(f"{url}/run.json"))
     assert (
-        disttree.load(f"{url}/model.json", storage_options=server.options).fingerprint_
+        disttree.load(f"{url}/model.json", storage_options=object_store.options).fingerprint_
         == expected.fingerprint_
     )
     for data, out in [("data", "out"), ("data/part-000.parquet", "out"), ("data", "out.parquet")]:
@@ -126,8 +116,8 @@ def test_a_whole_job_stays_in_the_store(server, files, url, flags, expected, eng
         assert written == expected.predict(TABLE if data == "data" else TABLE[: 4400 // 3]).tolist()
     assert [name.rpartition("/")[2][:8] for name in files.find(f"{url}/out")] == ["_SUCCESS", "part-000"]
     everything = repr(outcomes).encode() + b"".join(files.cat(files.find(url)).values())
-    assert server.SECRET.encode() not in everything
-    assert server.KEY.encode() not in everything
+    assert object_store.SECRET.encode() not in everything
+    assert object_store.KEY.encode() not in everything
 
 
 def test_a_failed_run_leaves_the_old_predictions_whole(files, url, flags, expected, tmp_path, monkeypatch):
@@ -153,25 +143,25 @@ def test_a_failed_run_leaves_the_old_predictions_whole(files, url, flags, expect
     assert "not earlier predictions" in refusal(*predict, "--out", f"{url}/precious")
 
 
-def test_the_environment_gives_credentials_and_csv_streams(server, files, url, expected, monkeypatch):
+def test_the_environment_gives_credentials_and_csv_streams(object_store, files, url, expected, monkeypatch):
     for name, option in {
         "ACCESS_KEY_ID": "key",
         "SECRET_ACCESS_KEY": "secret",
         "ENDPOINT_URL": "endpoint_url",
     }.items():
-        monkeypatch.setenv(f"AWS_{name}", server.options[option])
+        monkeypatch.setenv(f"AWS_{name}", object_store.options[option])
     files.pipe(f"{url}/data.csv", TABLE.to_pandas().to_csv(index=False).encode())
     with tuned(text_bytes=10_000):
         assert fitted(f"{url}/data.csv").fingerprint_ == expected.fingerprint_
 
 
-def test_failures_are_clear_and_show_no_secret(server, url, flags, expected, monkeypatch, caplog):
+def test_failures_are_clear_and_show_no_secret(object_store, url, flags, expected, monkeypatch, caplog):
     monkeypatch.setattr(storage, "FIRST_PATIENCE_SECONDS", 0)
     secret, nowhere = "wrong-secret-value", f"http://127.0.0.1:{free_ports(1)[0]}"
     unreachable = {"endpoint_url": nowhere, "config_kwargs": {"retries": {"max_attempts": 0}}}
     for options, words in [({}, "The store refused"), (unreachable, "Cannot reach")]:
         with caplog.at_level(logging.DEBUG, "disttree"), pytest.raises(DisttreeError, match=words) as caught:
-            fitted(f"{url}/data", storage_options=server.options | options | {"secret": secret})
+            fitted(f"{url}/data", storage_options=object_store.options | options | {"secret": secret})
         assert secret not in "".join(traceback.format_exception(caught.value)) + caplog.text
     assert "no file or folder" in refusal("check", f"{url}/absent", *flags)
     assert "no model file" in refusal("show", f"{url}/absent.json", *flags)
