@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench clean
+.PHONY: demo test lint bench quick clean
 
 demo: $(VENV)/.examples
 	$(BIN)/python examples/flights.py build/flights
@@ -19,6 +19,9 @@ lint: $(VENV)/.dev
 
 bench: $(VENV)/.bench
 	$(BIN)/python -m benchmarks $(ARGS)
+
+quick: $(VENV)/.examples
+	$(BIN)/python -m benchmarks.quick $(ARGS)
 
 clean:
 	rm -rf $(VENV) build dist

@@ -1,6 +1,7 @@
 """Run the entrants side by side and print Markdown."""
 
 import argparse
+import json
 import platform
 from functools import partial
 from importlib.metadata import version
@@ -36,7 +37,15 @@ def medians(field, repeats):
     return results
 
 
-def run(race, options):
+def record(path, name, n_rows, results):
+    """For the chart."""
+    known = json.loads(path.read_text()) if path.exists() else {}
+    seconds = {who: result.seconds for who, result in results.items()}
+    path.write_text(json.dumps(known | {name: {"rows": n_rows, "seconds": seconds}}))
+
+
+def run(name_of_race, options):
+    race = RACES[name_of_race]
     n_rows, ours, tenth = (
         int(race.n_rows * options.scale),
         partial(measure, race.entrant),
@@ -51,6 +60,7 @@ def run(race, options):
     results = medians(field, {name: 1 if name in runs_once else options.repeats for name in field})
 
     own = results["disttree"]
+    record(options.data / "results.json", name_of_race, n_rows, results)
     print()
     for name in peers:
         speed, memory = results[name].seconds / own.seconds, own.peak_bytes / results[name].peak_bytes
@@ -75,7 +85,7 @@ def main():
     parser.add_argument("--scale", type=float, default=1.0, help="multiply the rows by this")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--alone", action="store_true", help="leave the peers out")
-    parser.add_argument("--data", type=Path, default=Path("build/benchmark-data"), help="where data is kept")
+    parser.add_argument("--data", type=Path, default=data.FOLDER, help="where data is kept")
     options = parser.parse_args()
     if unknown := set(options.races) - set(RACES):
         parser.error(f"there is no race {unknown.pop()!r}; choose from {', '.join(RACES)}")
@@ -84,11 +94,11 @@ def main():
     ):
         clusters.isolate()
     libraries = ", ".join(
-        f"{name} {version(name)}" for name in ("numba", "pyarrow", "lightgbm", "scikit-learn")
+        f"{name} {version(name)}" for name in ("numba", "pyarrow", "lightgbm", "scikit-learn", "ydf")
     )
     print(f"{entrants.CORES} cores, {platform.machine()}, Python {platform.python_version()}, {libraries}")
     for name in options.races or RACES:
-        run(RACES[name], options)
+        run(name, options)
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 from disttree.atomic import replacing_folder
 from examples.flights import COLUMNS, read_flights
 
+FOLDER = Path("build/benchmark-data")
 N_FILES = 8
 _SEEDS = 1024
 

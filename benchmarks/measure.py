@@ -46,6 +46,7 @@ def _tidily(function, *arguments):
 
 def measure(entrant, paths):
     entrant(paths.warm_up)  # imports, compiled code and thread pools
+    _fill_page_cache(paths.data)
     idle_bytes, began = _peak_bytes(), time.perf_counter()
     predict = entrant(paths.data)
     seconds, peak_bytes = time.perf_counter() - began, _peak_bytes()
@@ -55,6 +56,14 @@ def measure(entrant, paths):
     predicted, truth = predict(table.drop_columns("label")), table["label"].to_numpy()
     score = np.abs(predicted - truth) if truth.dtype.kind == "f" else predicted == truth
     return Measurement(seconds, peak_bytes, float(score.mean()), idle_bytes)
+
+
+def _fill_page_cache(folder):
+    """So that no entrant pays for the disk and spares the next."""
+    for path in Path(folder).iterdir():
+        with path.open("rb") as file:
+            while file.read(1 << 20):
+                pass
 
 
 def measure_j48(paths):

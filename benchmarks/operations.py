@@ -177,7 +177,7 @@ def main():
     studies = {each.__name__: each for each in (files, csv, spilling, driver, estimate)}
     parser = argparse.ArgumentParser(prog="python -m benchmarks.operations", description=__doc__)
     parser.add_argument("studies", nargs="*", choices=[[], *studies])
-    parser.add_argument("--data", type=Path, default=Path("build/benchmark-data"))
+    parser.add_argument("--data", type=Path, default=data.FOLDER)
     options = parser.parse_args()
     for name in options.studies or studies:
         print(f"\n### {name}\n", flush=True)

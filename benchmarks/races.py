@@ -23,6 +23,10 @@ class Race:
     def entrant(self):
         return partial(self.engine, **self.parameters)
 
+    @property
+    def rivals(self):
+        return [name for name in self.peers if "disttree" not in name and name not in FLOOR]
+
 
 def _peer(entrant, **parameters):
     return partial(measure, partial(entrant, **parameters))
@@ -41,6 +45,7 @@ SINGLE_TREES = BOOSTERS | {
 }
 FLOOR = {"reading alone": _peer(entrants.read_only)}
 ONE_CORE = {"disttree, one thread": _peer(entrants.disttree, **BINNED, n_jobs=1)}
+SPILLING = {"disttree, in 200 MB": _peer(entrants.disttree, **BINNED, memory_limit="200MB")}
 REGRESSION = BINNED | {"estimator": "DecisionTreeRegressor"}
 LIMITED = {"memory_limit": "600MB"}
 FOREST = {"estimator": "RandomForestClassifier", "n_estimators": 50, "max_depth": 12}
@@ -66,7 +71,7 @@ RACES = {
         data.two_classes,
         10_000_000,
         BINNED,
-        SINGLE_TREES | FLOOR | ONE_CORE,
+        SINGLE_TREES | FLOOR | ONE_CORE | SPILLING,
         shows_growth=True,
     ),
     "regression": Race("Regression, depth 10", data.numbers, 2_000_000, REGRESSION, SINGLE_TREES | FLOOR),

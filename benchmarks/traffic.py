@@ -19,6 +19,7 @@ class _Counted:
     def __init__(self, dataset, traffic):
         self._dataset, self._traffic = dataset, traffic
         self.parallelism, self.pass_bytes = dataset.parallelism, dataset.pass_bytes
+        self.is_shared = False
 
     def _tallied(self, result):
         self._traffic.passes += 1
