@@ -13,6 +13,8 @@ from benchmarks.measure import Measurement, Paths, apart, measure
 from benchmarks.races import RACES
 from benchmarks.traffic import traffic_of
 
+PATIENCE = 30  # an entrant that takes more seconds than this runs once
+
 
 def paths_for(race, n_rows, folder):
     write = partial(data.written, folder, race.make_table)
@@ -25,7 +27,8 @@ def medians(field, repeats):
     runs = {name: [] for name in field}
     for turn in range(max(repeats.values())):
         for name, job in field.items():
-            runs[name] += [apart(*job)] if turn < repeats[name] else []
+            if turn < repeats[name] and (not turn or runs[name][0].seconds < PATIENCE):
+                runs[name].append(apart(*job))
     print("| Entrant | Seconds (range) | Peak MB | Held-out score |\n|---|---:|---:|---:|")
     results = {}
     for name, own in runs.items():

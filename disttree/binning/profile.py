@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from disttree.binning.labelled import Labelling
 from disttree.binning.sample import Sample, add_column_to_hashes, checksum, sample_size
 from disttree.binning.summaries import DistinctKeys, LabelCounts, Span
+from disttree.buffers import filled
 from disttree.columns.labels import Labels
 from disttree.columns.ordering import ordering_of
 from disttree.sources.base import Partition
@@ -81,7 +82,7 @@ class ProfileTask:
     def _add_ordered(self, batch: pa.RecordBatch, profile: Profile) -> None:
         if not self.ordered:
             return
-        hashes = np.zeros(len(batch), np.uint64)
+        hashes = filled(len(batch), 0, np.uint64)
         for name, distinct in profile.distinct.items():
             column = batch.column(name)
             if distinct.keys is not None:

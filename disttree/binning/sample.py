@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 import pyarrow as pa
 
-from disttree.buffers import read_only
+from disttree.buffers import filled, read_only
 from disttree.columns.ordering import fit_floats, float_key, ordering_of, plain_floats
 from disttree.jit import Array, inlined, inner
 
@@ -49,7 +49,8 @@ def add_column_to_hashes(hashes: Array, name: str, column: pa.Array) -> int:
 
 def checksum(hashes: Array) -> int:
     """Of rows in any order, modulo 2**64. Mixing again shows values that were swapped between rows."""
-    return int(mixed(hashes + _salt("")).sum())
+    add_to_hashes(again := filled(len(hashes), 0, np.uint64), "", hashes, None)
+    return int(again.sum())
 
 
 @lru_cache(maxsize=1 << 14)

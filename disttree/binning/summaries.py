@@ -7,12 +7,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from disttree.buffers import read_only
+from disttree.buffers import read_only, scratch
 from disttree.columns.labels import Labels
 from disttree.columns.ordering import Keys
 from disttree.jit import Array, inner
 
 _RECENT_BITS = 12
+_LANES = 4
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ def _fewer_repeats(keys: Keys) -> Array:
     present = keys.present()
     if len(present) < 4 << _RECENT_BITS:
         return present
-    out = np.empty(len(present), np.int64)
+    out = scratch(len(present), np.int64)
     out[0] = present[0]
     return out[: _list_new(read_only(present), np.full(1 << _RECENT_BITS, present[0]), out)]
 
@@ -79,7 +80,9 @@ class LabelCounts:
         return cls(limit, pa.array([], labels.type), np.empty(0, np.int64))
 
     def add(self, labels: pa.Array, indices: Array) -> "LabelCounts":
-        counts = np.bincount(indices, minlength=len(labels) + 1)[:-1]
+        lanes = np.zeros((_LANES, len(labels) + 1), np.int64)
+        _tally(read_only(indices), lanes)
+        counts = lanes.sum(axis=0)[:-1]
         used = counts > 0
         return self.merge(LabelCounts(self.limit, labels.filter(used), counts[used], int(counts.sum())))
 
@@ -97,6 +100,13 @@ class LabelCounts:
     def in_order(self) -> tuple[pa.Array, Array]:
         order = pc.sort_indices(self.labels).to_numpy()
         return self.labels.take(order), self.counts[order]
+
+
+@inner
+def _tally(indices: Array, lanes: Array) -> None:
+    """Neighbouring rows count in different lanes, so that equal labels do not wait for each other."""
+    for row in range(len(indices)):
+        lanes[row & (_LANES - 1), np.uint32(indices[row])] += 1
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from disttree.buffers import taken
+from disttree.buffers import scratch, taken
 from disttree.columns.ordering import Exact, Keys, ordering_of
 from disttree.columns.types import TEXT, kind_of, plain_type
 from disttree.jit import Array
@@ -38,14 +38,16 @@ class Labels:
         if pa.types.is_boolean(column.type):
             column = pa.DictionaryArray.from_arrays(column.cast(pa.int32()), [False, True], safe=False)
         elif self._ordering is not None and pa.types.is_integer(column.type) and len(column):
-            keys, missing = self._ordering.keys(column)
-            low, high = int(keys.min()), int(keys.max())
+            stored = (column.fill_null(0) if column.null_count else column).to_numpy()
+            low, high = int(stored.min()), int(stored.max())
             if high - low < _FEW_INTEGERS:  # each one's distance from the least needs no hashing
-                indices = np.subtract(keys, low, out=np.empty(len(keys), np.int32), casting="unsafe")
-                if missing is not None:
-                    indices[missing] = high - low + 1
-                return pa.array(low + np.arange(high - low + 1)), indices
-            column = self._from_keys(Keys(keys, missing))
+                indices, wide = scratch(len(stored), np.int32), np.int32 if stored.itemsize < 4 else None
+                np.subtract(stored, low, out=indices, dtype=wide, casting="unsafe")
+                if column.null_count:
+                    indices[column.is_null().to_numpy(zero_copy_only=False)] = high - low + 1
+                labels = self._ordering.keys(pa.array(range(low, high + 1), column.type))
+                return self._from_keys(labels), indices
+            column = self._from_keys(self._ordering.keys(column))
         elif self._ordering is not None:
             column = self._from_keys(self._ordering.keys(column))
         if not pa.types.is_dictionary(column.type):

@@ -22,6 +22,7 @@ from disttree.tuning import tuning
 
 _TASKS_PER_THREAD = 4
 _DEEP = 30
+_CELLS_A_ROW = 4  # a shuffle costs, for each row, about what this many cells of a histogram do
 
 
 class HandOff:
@@ -30,10 +31,22 @@ class HandOff:
         self._task_rows = max(2, tuning().exchange_values // rule.layout.n_features)
 
     def takes(self, nodes: Array) -> Array:
-        return np.asarray(self._are_cheaper_as_rows(nodes) | self._save_dear_passes(nodes))
+        are_cheaper = self._are_cheaper_as_rows(nodes)
+        return np.asarray(
+            are_cheaper & self._repay_a_shuffle(nodes[are_cheaper]) | self._save_dear_passes(nodes)
+        )
 
     def takes_all(self, nodes: Array) -> Array:
         return np.full(len(nodes), self.takes(nodes).all())
+
+    def _repay_a_shuffle(self, nodes: Array) -> bool:
+        """A shuffle visits every row, which a few small nodes near the depth limit do not repay."""
+        draft, layout, statistic = self._grower.draft, self._rule.layout, self._rule.statistic
+        if len(self._grower.aside) or len(layout.last_keys) or statistic.keeps_targets:
+            return True
+        levels = np.minimum(self._grower.stop.levels_left(draft.depth[nodes]), _DEEP)
+        cells = (2.0**levels - 1).sum() * layout.n_codes.sum() * statistic.n_groups
+        return bool(cells >= _CELLS_A_ROW * statistic.rows(draft.totals[: self._grower.n_trees]).sum())
 
     def _save_dear_passes(self, nodes: Array) -> bool:
         """Whether shuffling all these nodes once costs less than starting a pass for each level below."""
@@ -111,7 +124,7 @@ class _Send:
     bounds: Array
 
     def __call__(self, shards: Iterable[Shard]) -> list[list[tuple[Shard, Placed]]]:
-        slots = self.tree.slots(self.nodes)
+        slots, root_type = self.tree.slots(self.nodes), np.min_scalar_type(np.diff(self.bounds).max())
         pieces: list[list[tuple[Shard, Placed]]] = [[] for _ in self.bounds[1:]]
         for shard in shards:
             placed = shard.placed(self.tree)
@@ -120,7 +133,7 @@ class _Send:
             for task, piece in enumerate(pieces):
                 own = slice(cuts[task], cuts[task + 1])
                 fractions = placed.take(entries[own]).fractions
-                at_roots = Placed(cells[own] - self.bounds[task], None, fractions)
+                at_roots = Placed((cells[own] - int(self.bounds[task])).astype(root_type), None, fractions)
                 piece.append((shard.take(placed.rows_of(entries[own])), at_roots))
         return pieces
 

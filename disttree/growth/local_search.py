@@ -30,7 +30,7 @@ class LocalSearch:
             if rule.statistic.keeps_targets
             else np.argsort(placed.nodes, kind="stable")
         )
-        self._outcomes, self._node = shard.outcomes(placed, order), placed.nodes[order]
+        self._outcomes, self._node = shard.outcomes(placed, order), placed.nodes[order].astype(np.int64)
         self._entries, self._keys = self._sort(shard.take(order))
         self._spare = np.empty(0, np.int64)
         self._branch: Array | None = None  # of each row, at the level above

@@ -13,7 +13,7 @@ class Grouped(NamedTuple):
     bounds: Array  # cell i has `entries[bounds[i] : bounds[i + 1]]`
 
     def cells(self) -> Array:
-        return np.repeat(np.arange(len(self.bounds) - 1), np.diff(self.bounds))
+        return np.repeat(np.arange(len(self.bounds) - 1, dtype=np.int32), np.diff(self.bounds))
 
 
 def group_rows(
