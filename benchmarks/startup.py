@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 from benchmarks import data, entrants
 
 LIBRARIES = "numpy, pyarrow.compute, pyarrow.parquet, numba, typer, msgspec"
+THEIR_OWN = "pandas, pydantic.type_adapter"  # pyarrow and typer import these on their first call
 
 
 def medians(jobs, repeats):
@@ -66,8 +67,8 @@ def training(folder, table, **variables):
 def command(folder):
     jobs = {
         "train": training(folder, data.two_classes(1000, 0)),
-        "the libraries": python("-c", f"import {LIBRARIES}"),
-        "those and pandas, which pyarrow imports": python("-c", f"import {LIBRARIES}, pandas"),
+        "our dependencies": python("-c", f"import {LIBRARIES}"),
+        "those and what they load when used": python("-c", f"import {LIBRARIES}, {THEIR_OWN}"),
         "--help": python("-m", "disttree", "--help"),
     }
     seconds = medians(jobs, 11)

@@ -16,10 +16,8 @@ from disttree.growth.hand_off import HandOff
 from disttree.growth.shard_search import ShardSearch
 from disttree.histograms.shard import data_changed
 from disttree.jit import Array
-from disttree.jobs.boosting import boost
 from disttree.jobs.checkpoint import Checkpoint, checkpoint_file
 from disttree.jobs.encoding import Encoded, encoded
-from disttree.jobs.forest import grow_forest
 from disttree.jobs.grove import Grove
 from disttree.jobs.parameters import Parameters, Resources
 from disttree.jobs.rules import split_rule, stopping_rule
@@ -73,8 +71,12 @@ def train(
             return Fit(Model(features, target, tree, *described), job.plan.n_rows, job.left_out)
         grove = Grove(checkpoint)
         if parameters.algorithm == "forest":
+            from disttree.jobs.forest import grow_forest  # a single tree need not wait for these imports
+
             grow_forest(job, parameters, grove, progress)
         else:
+            from disttree.jobs.boosting import boost
+
             boost(job, parameters, held, grove, progress)
     model = Ensemble(features, target, tuple(grove.trees), *described, grove.prior, grove.history)
     return Fit(model, job.plan.n_rows, job.left_out)
