@@ -47,6 +47,12 @@ def read_only(values: Array) -> Array:
     return view
 
 
+def address_of(vector: Array) -> int:
+    """For `intrinsics.array_at`."""
+    assert vector.flags.c_contiguous
+    return int(vector.__array_interface__["data"][0])
+
+
 def filled(shape: int | tuple[int, ...], value: int, dtype: DTypeLike) -> Array:
     out = scratch(shape, dtype)
     out.fill(value)

@@ -1,4 +1,4 @@
-"""The few vector instructions that kernels need and numba cannot spell. LLVM fits them to each processor.
+"""The few instructions that kernels need and numba cannot spell. LLVM fits them to each processor.
 
 Positions count through an array's flat, contiguous items.
 """
@@ -37,6 +37,25 @@ def add_vector(_: Any, target: Any, at: Any, terms: Any) -> Any:
         builder.store(builder.add(builder.load(pointer, align=8), vector), pointer, align=8)
 
     return types.void(target, at, types.UniTuple(types.int64, len(terms))), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def array_at(_: Any, address: Any, length: Any, like: Any) -> Any:
+    """The contiguous vector at an address, with the type of `like`. The caller must keep it alive.
+
+    So one call can take any number of columns, and threads need not queue for the GIL between them.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        array = context.make_array(like)(context, builder)
+        size = _INT64(like.dtype.bitwidth // 8)
+        data = builder.inttoptr(arguments[0], array.data.type)
+        context.populate_array(
+            array, data=data, shape=[arguments[1]], strides=[size], itemsize=size, meminfo=None
+        )
+        return array._getvalue()
+
+    return like(types.int64, types.int64, like), generate
 
 
 @intrinsic  # type: ignore[untyped-decorator]

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from disttree import impurity
-from disttree.binning.sample import add_column_to_hashes
+from disttree.binning.sample import add_columns_to_hashes
 from disttree.binning.summaries import DistinctKeys, Span
 from disttree.columns.ordering import Keys, float_keys
 from disttree.columns.ranking import Ranker
@@ -29,7 +29,7 @@ from disttree.histograms.plain_moments import add_squares
 from disttree.histograms.shard import Outcomes, Shard
 from disttree.histograms.statistics import ClassCounts, Moments, Ready
 from disttree.histograms.steps import Steps
-from disttree.model.codes import Codes
+from disttree.model.codes import Codes, Encoder, FeatureCoder, ThresholdCoder
 from disttree.model.routing import Router
 from disttree.model.tree import Branching
 
@@ -81,9 +81,15 @@ def test_ranking_floats_equals_a_binary_search(cuts, dtype):
     exact = np.append(cuts, [0.0, -0.0, np.nan, -np.nan, np.inf, -np.inf]).astype(dtype)
     with np.errstate(over="ignore"):
         floats = np.resize([exact, np.nextafter(exact, np.inf), np.nextafter(exact, -np.inf)], LONG)
-    codes = np.empty(LONG, np.uint8)
-    Ranker(float_keys(cuts)).fill_floats(floats, codes)
-    assert_array_equal(codes, np.where(np.isnan(floats), 0, np.searchsorted(cuts, floats) + 1))
+    batch = pa.record_batch({"a": floats, "b": floats[::-1], "c": floats.astype(np.float64)})[3:]
+    coders = [
+        FeatureCoder(each.name, len(cuts) + 2, ThresholdCoder(each.type, float_keys(cuts)))
+        for each in batch.schema
+    ]
+    values = np.stack(batch.columns, axis=1)
+    assert_array_equal(
+        Encoder(coders)(batch).narrow, np.where(np.isnan(values), 0, np.searchsorted(cuts, values) + 1)
+    )
 
 
 @given(n_rows=st.integers(0, 600), n_columns=st.integers(0, 20))
@@ -101,7 +107,7 @@ def test_codes_are_turned_from_columns_to_rows(n_rows, n_columns):
 def test_hashes_are_splitmix_of_the_floats(arrow_type, absent):
     values = [0, 1, 5, 127, *absent]
     hashes, salt = np.zeros(len(values), np.uint64), int.from_bytes(hashlib.sha256(b"x").digest()[:8])
-    assert add_column_to_hashes(hashes, "x", pa.array(values, arrow_type)) == len(absent)
+    assert add_columns_to_hashes(hashes, {"x": pa.array(values, arrow_type)}) == {"x": len(absent)}
     mixed = np.array(values[:4], np.float64).view(np.uint64) + np.uint64(salt)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
         mixed = (mixed ^ mixed >> np.uint64(shift)) * np.uint64(factor)
@@ -113,7 +119,7 @@ def test_distinct_keys_equal_unique(n_values):
     random = np.random.default_rng(n_values)
     keys = random.choice(random.integers(-(2**63), 2**63, n_values), 50_000)
     missing = random.random(len(keys)) < 0.1
-    found = DistinctKeys(10_000, keys[:0]).add(Keys(keys, missing)).keys
+    found = DistinctKeys(10_000, keys[:0]).add(pa.array(keys, mask=missing)).keys
     assert found is None if n_values > 10_000 else np.array_equal(found, np.unique(keys[~missing]))
 
 

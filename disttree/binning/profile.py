@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from disttree.binning.labelled import Labelling
-from disttree.binning.sample import Sample, add_column_to_hashes, checksum, sample_size
+from disttree.binning.sample import Sample, add_columns_to_hashes, checksum, sample_size
 from disttree.binning.summaries import DistinctKeys, LabelCounts, Span
 from disttree.buffers import filled
 from disttree.columns.labels import Labels
@@ -83,11 +83,11 @@ class ProfileTask:
         if not self.ordered:
             return
         hashes = filled(len(batch), 0, np.uint64)
+        columns = {name: batch.column(name) for name in self.ordered}
         for name, distinct in profile.distinct.items():
-            column = batch.column(name)
             if distinct.keys is not None:
-                profile.distinct[name] = distinct.add(ordering_of(column.type).keys(column))
-            profile.missing[name] += add_column_to_hashes(hashes, name, column)
+                profile.distinct[name] = distinct.add(columns[name])
+        profile.missing.update(add_columns_to_hashes(hashes, columns))
         profile.checksum += checksum(hashes)
         profile.sample = profile.sample.add(hashes, batch.select(list(self.ordered)))
 

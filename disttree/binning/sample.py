@@ -1,17 +1,22 @@
 """A sample that depends on the set of rows alone: the distinct rows with the smallest content hashes."""
 
 import hashlib
+from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from disttree.buffers import filled, read_only
+from disttree.buffers import address_of, filled, read_only
 from disttree.columns.ordering import fit_floats, float_key, ordering_of, plain_floats
+from disttree.intrinsics import array_at
 from disttree.jit import Array, inlined, inner
 
 _NOTHING_MISSING = np.empty(0, bool)
+_BLOCK = 8192  # hashes that stay in cache while each column is added
 
 
 def sample_size(max_bins: int, n_columns: int) -> int:
@@ -36,15 +41,25 @@ def mixed(numbers: Array) -> Array:
     return out.reshape(numbers.shape)
 
 
-def add_column_to_hashes(hashes: Array, name: str, column: pa.Array) -> int:
-    """Of an ordered column. Returns how many values are missing."""
-    if (floats := plain_floats(column)) is not None:
-        return _add_mixed_floats(hashes, floats, _salt(name))
-    keys, missing = (ordering := ordering_of(column.type)).keys(column)
-    if missing is None and pa.types.is_signed_integer(column.type) and fit_floats(keys):
-        return _add_mixed_floats(hashes, read_only(keys), _salt(name))
-    add_to_hashes(hashes, name, ordering.tokens(keys), missing)
-    return 0 if missing is None else int(np.count_nonzero(missing))
+def add_columns_to_hashes(hashes: Array, columns: Mapping[str, pa.Array]) -> dict[str, int]:
+    """Of ordered columns. Returns how many values each lacks."""
+    n_missing: dict[str, int] = {}
+    alike: dict[np.dtype[Any], dict[str, Array]] = defaultdict(dict)
+    for name, column in columns.items():
+        if (numbers := plain_floats(column)) is None:
+            keys, missing = (ordering := ordering_of(column.type)).keys(column)
+            if missing is not None or not pa.types.is_signed_integer(column.type) or not fit_floats(keys):
+                add_to_hashes(hashes, name, ordering.tokens(keys), missing)
+                n_missing[name] = 0 if missing is None else int(np.count_nonzero(missing))
+                continue
+            numbers = read_only(keys)
+        alike[numbers.dtype][name] = numbers
+    for own in alike.values():
+        vectors, salts = list(own.values()), np.array(list(map(_salt, own)))
+        counts = np.zeros(len(own), np.int64)
+        _add_mixed_floats(hashes, np.array(list(map(address_of, vectors))), vectors[0], salts, counts)
+        n_missing |= zip(own, counts.tolist(), strict=True)
+    return n_missing
 
 
 def checksum(hashes: Array) -> int:
@@ -77,14 +92,17 @@ def _add_mixed(hashes: Array, tokens: Array, salt: np.uint64, missing: Array) ->
 
 
 @inner
-def _add_mixed_floats(hashes: Array, floats: Array, salt: np.uint64) -> int:
-    """Also takes integers that floats hold exactly. Returns the number of NaNs."""
-    n_missing = 0
-    for row in range(len(hashes)):
-        value = floats[row]
-        hashes[row] += mix(np.uint64(float_key(value)) + salt) * np.uint64(value == value)
-        n_missing += value != value
-    return n_missing
+def _add_mixed_floats(hashes: Array, addresses: Array, like: Array, salts: Array, n_missing: Array) -> None:
+    """Of columns of one type, which may also be integers that floats hold exactly."""
+    for first in range(0, len(hashes), _BLOCK):
+        own = hashes[first : first + _BLOCK]
+        for column in range(len(addresses)):
+            floats, salt, count = array_at(addresses[column], len(hashes), like)[first:], salts[column], 0
+            for row in range(len(own)):
+                value = floats[row]
+                own[row] += mix(np.uint64(float_key(value)) + salt) * np.uint64(value == value)
+                count += value != value
+            n_missing[column] += count
 
 
 def _smallest_distinct(hashes: Array, size: int) -> Array:

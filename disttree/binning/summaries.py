@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from disttree.buffers import read_only, scratch
 from disttree.columns.labels import Labels
-from disttree.columns.ordering import Keys
+from disttree.columns.ordering import Keys, ordering_of
 from disttree.jit import Array, inner
 
 _RECENT_BITS = 12
@@ -23,11 +23,16 @@ class DistinctKeys:
     limit: int
     keys: Array | None  # sorted; None once past the limit
 
-    def add(self, keys: Keys) -> "DistinctKeys":
+    def add(self, column: pa.Array) -> "DistinctKeys":
         if self.keys is None:
             return self
-        if not len(self.keys) and len(np.unique(keys.first(4 * self.limit).present())) > self.limit:
+        ordering = ordering_of(column.type)
+        if (
+            not len(self.keys)
+            and len(set(ordering.keys(column[: 2 * self.limit]).present().tolist())) > self.limit
+        ):
             return DistinctKeys(self.limit, None)  # a glance settles a continuous column
+        keys = ordering.keys(column)
         if keys.values.dtype != np.int64:
             return self.merge(DistinctKeys(self.limit, keys.present()))
         return self.merge(DistinctKeys(self.limit, pc.unique(_fewer_repeats(keys)).to_numpy()))

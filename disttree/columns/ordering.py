@@ -32,9 +32,6 @@ class Keys(NamedTuple):
     values: Array  # arbitrary where missing
     missing: Array | None  # None if nothing is
 
-    def first(self, count: int) -> "Keys":
-        return Keys(self.values[:count], None if self.missing is None else self.missing[:count])
-
     def present(self) -> Array:
         return self.values if self.missing is None else self.values[~self.missing]
 

@@ -4,13 +4,15 @@ A binary search would mispredict at every step, so a table, indexed by a key's l
 The keys of floats leave a vast gap round zero. Both kinds of table close it, to spend their cells on cuts.
 """
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from disttree.buffers import read_only
-from disttree.columns.ordering import Keys, float_key, float_keys
+from disttree.buffers import address_of, read_only
+from disttree.columns.ordering import Keys, float_key
+from disttree.intrinsics import array_at
 from disttree.jit import Array, inlined, inner
 
 MISSING = 0
@@ -37,17 +39,18 @@ class Ranker:
             return None
         return _Sparse.of(self._cuts, self._first_code) or _Crowded.of(self._cuts)
 
-    def fill_floats(self, floats: Array, out: Array) -> None:
-        """For the cuts of a float type, and if it can, without an array of the keys."""
-        if len(floats) > _FEW_ROWS and isinstance(self._table, _Sparse):
-            _look_up(floats, self._table, np.empty(_BLOCK, np.uint64), out)
-        else:
-            self.fill(float_keys(floats), out)
+    def look_up_for(self, values: Array, out: Array) -> "LookUp | None":
+        """For keys, or floats if the cuts are of a float type. None if it takes more than one lookup."""
+        return (
+            LookUp(values, self._table, out)
+            if len(out) > _FEW_ROWS and isinstance(self._table, _Sparse)
+            else None
+        )
 
     def fill(self, keys: Keys, out: Array) -> None:
         table = self._table if len(out) > _FEW_ROWS else None
         if isinstance(table, _Sparse):
-            _look_up(read_only(keys.values), table, np.empty(_BLOCK, np.uint64), out)
+            look_up([LookUp(read_only(keys.values), table, out)])
         elif isinstance(table, _Crowded):
             _search(read_only(keys.values), table, self._first_code, np.empty(_BLOCK, np.uint64), out)
         else:
@@ -98,18 +101,41 @@ def _closed(key: Any, gap: int) -> int:
     return int(key - min(max(key, -gap), gap))
 
 
+class LookUp(NamedTuple):
+    values: Array
+    table: _Sparse
+    out: Array
+
+
+def look_up(jobs: Sequence[LookUp]) -> None:
+    """Code columns of one length, in one call for each pair of types."""
+    alike: dict[object, list[LookUp]] = {}
+    for job in jobs:
+        alike.setdefault((job.values.dtype, job.out.dtype), []).append(job)
+    for own in alike.values():
+        rows = [
+            (address_of(values), address_of(out), address_of(table.offsets), len(table.offsets), *table[1:])
+            for values, table, out in own
+        ]
+        _look_up(np.array(rows), own[0].values, own[0].out, np.empty(_BLOCK, np.uint64))
+
+
 @inner
-def _look_up(values: Array, table: _Sparse, positions: Array, out: Array) -> None:
-    """Takes keys or floats. The first loop vectorises, which the lookups would prevent."""
-    offsets, shift = table.offsets, np.uint64(table.shift)
-    for start in range(0, len(values), _BLOCK):
-        block, codes = values[start : start + _BLOCK], out[start : start + _BLOCK]
-        for row in range(len(block)):
-            value = block[row]
-            key = min(max(value if isinstance(value, np.int64) else float_key(value), table.low), table.high)
-            positions[row] = _closed(key, table.gap) + (key > 0) - table.origin if value == value else 0
-        for row in range(len(block)):
-            codes[row] = (offsets[positions[row] >> shift] + positions[row]) >> shift
+def _look_up(jobs: Array, like: Array, like_out: Array, positions: Array) -> None:
+    """The first inner loop vectorises, which the lookups would prevent."""
+    for index in range(len(jobs)):
+        job = jobs[index]
+        values, out = array_at(job[0], len(like), like), array_at(job[1], len(like), like_out)
+        offsets, shift = array_at(job[2], job[3], positions), np.uint64(job[8])
+        low, high, gap, origin = job[4], job[5], job[6], job[7]
+        for start in range(0, len(values), _BLOCK):
+            block, codes = values[start : start + _BLOCK], out[start : start + _BLOCK]
+            for row in range(len(block)):
+                value = block[row]
+                key = min(max(value if isinstance(value, np.int64) else float_key(value), low), high)
+                positions[row] = _closed(key, gap) + (key > 0) - origin if value == value else 0
+            for row in range(len(block)):
+                codes[row] = (offsets[positions[row] >> shift] + positions[row]) >> shift
 
 
 class _Crowded(NamedTuple):

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from disttree.binning.labelled import Labelling
-from disttree.binning.sample import add_column_to_hashes, add_to_hashes, mixed
+from disttree.binning.sample import add_columns_to_hashes, add_to_hashes, mixed
 from disttree.binning.summaries import Span
 from disttree.columns.labels import LabelCoder
 from disttree.histograms.shard import IDENTITY, Shard, data_changed
@@ -70,11 +70,13 @@ class EncodeTask:
     def _identities(self, batch: pa.RecordBatch, shard: Shard, features: Sequence[Feature]) -> Array:
         """From values, not bins, so that neither storage nor `max_bins` changes what a row draws."""
         hashes = np.zeros(len(batch), np.uint64)
+        ordered = {}
         for index, (feature, place) in enumerate(zip(features, self.encoder.place, strict=True)):
             if feature.is_categorical:
                 add_to_hashes(hashes, str(index), shard.codes.column(place).astype(np.int64), None)
             else:
-                add_column_to_hashes(hashes, str(index), batch.column(feature.name))
+                ordered[str(index)] = batch.column(feature.name)
+        add_columns_to_hashes(hashes, ordered)
         for index, bits in enumerate(shard.outcome_bits(), len(features)):
             add_to_hashes(hashes, str(index), bits, None)
         return mixed(hashes)

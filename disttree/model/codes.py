@@ -10,7 +10,7 @@ import pyarrow as pa
 from disttree.buffers import scratch
 from disttree.columns.labels import LabelCoder
 from disttree.columns.ordering import Keys, ordering_of, plain_floats
-from disttree.columns.ranking import Ranker
+from disttree.columns.ranking import LookUp, Ranker, look_up
 from disttree.errors import InputError
 from disttree.intrinsics import TILE, transpose_tile
 from disttree.jit import Array, inner
@@ -80,11 +80,9 @@ class ThresholdCoder:
         self._ranker.fill(keys, out)
         return keys.values
 
-    def fill_codes(self, column: pa.Array, out: Array) -> None:
-        if (floats := plain_floats(column)) is None:
-            self.fill(column, out)
-        else:
-            self._ranker.fill_floats(floats, out)
+    def look_up_for(self, column: pa.Array, out: Array) -> LookUp | None:
+        floats = plain_floats(column)
+        return None if floats is None else self._ranker.look_up_for(floats, out)
 
 
 class KeyCoder(ThresholdCoder):
@@ -137,14 +135,18 @@ class Encoder:
             np.empty((len(self._features) - self.n_narrow, len(batch)), self._wide_dtype).T,
             np.empty((self._n_keyed, len(batch)), np.int64),
         )
-        key_rows = iter(codes.keys)
+        key_rows, jobs = iter(codes.keys), []
         for (name, _, coder), place in zip(self._features, self.place, strict=True):
             if isinstance(coder, KeyCoder):
                 next(key_rows)[:] = coder.fill(batch.column(name), codes.column(place))
             elif isinstance(coder, ThresholdCoder):
-                coder.fill_codes(batch.column(name), codes.column(place))
+                if (job := coder.look_up_for(batch.column(name), codes.column(place))) is None:
+                    coder.fill(batch.column(name), codes.column(place))
+                else:
+                    jobs.append(job)
             else:
                 codes.column(place)[:] = 0 if coder is None else coder(batch.column(name))
+        look_up(jobs)
         return codes
 
     def unseen(self, codes: Codes) -> Counter[str]:
