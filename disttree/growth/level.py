@@ -92,15 +92,16 @@ def plan_batches(draft: Draft, open_nodes: Array, retained: Retained, nodes_per_
 def _assemble(
     first: Array, stop: Array, parent_slot: Array, counted: Array, retained: Array, out: Array
 ) -> None:
+    """A node that is not counted has at least one sibling that is."""
     for node in range(len(out)):
-        own = out[node]
-        source = counted[first[node]] if parent_slot[node] < 0 else retained[parent_slot[node]]
-        if parent_slot[node] < 0 or first[node] == stop[node]:
+        own, eldest = out[node], first[node]
+        if parent_slot[node] < 0:
             for cell in range(len(own)):
-                own[cell] = source[cell]
+                own[cell] = counted[eldest, cell]
             continue
-        for sibling in range(first[node], stop[node]):
-            less = counted[sibling]
+        parent = retained[parent_slot[node]]
+        for cell in range(len(own)):
+            own[cell] = parent[cell] - counted[eldest, cell]
+        for sibling in range(eldest + 1, stop[node]):
             for cell in range(len(own)):
-                own[cell] = source[cell] - less[cell]
-            source = own
+                own[cell] -= counted[sibling, cell]

@@ -4,12 +4,14 @@ A run lists one node's sums in the order of one feature's values, missing first.
 histogram's cells, rows that a shuffle brought together, or the rows of a node that was handed off.
 """
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from disttree.histograms.layout import Block
 from disttree.jit import Array, inner
+from disttree.model.tree import runs as spans
 
 VALUE_SHIFT = 32
 ROW_MASK = (1 << VALUE_SHIFT) - 1
@@ -31,42 +33,46 @@ class Runs(NamedTuple):
 
 
 def from_histograms(histograms: Array, block: Block, is_wanted: Array) -> Runs:
-    """A run for each wanted node and feature, with a row for each cell that is not empty."""
+    """A run for each wanted node and feature. Its rows are the cells that are not empty."""
+    n_nodes, n_groups, n_bins, width = histograms.shape
     node, position = np.divmod(np.flatnonzero(is_wanted), len(block.features))
-    n_groups, width, lengths = histograms.shape[1], histograms.shape[3], np.diff(block.start)
-    most = n_groups * int(lengths[position].sum()) + 1
-    entries, groups, terms = (
-        np.empty(most, np.int64),
-        np.empty(most, np.int32),
-        np.empty((most, width), np.int64),
-    )
-    bounds = np.zeros(len(node) + 1, np.int64)
-    _list_cells(histograms, node, block.start[position], lengths[position], entries, groups, terms, bounds)
-    codes, used = np.arange(lengths.max()), bounds[-1]
-    cells = (entries[: used + 1], codes, groups[:used], terms[:used], NO_TARGETS)
-    return Runs(node, block.features[position], bounds[:-1], bounds[1:], *cells, True, True)
+    start, length = block.start[position], np.diff(block.start)[position]
+    if is_wanted.all():
+        cells, first, steps = histograms, node * n_groups * n_bins + start, (1, n_bins)
+        groups = _groups_of_cells(1 << (n_nodes - 1).bit_length(), n_groups, n_bins)  # a few sizes serve all
+    else:  # few are wanted, so they are copied out, bin by bin
+        cells = histograms[np.repeat(node, length), :, spans(start, length)]
+        first, steps = (np.cumsum(length) - length) * n_groups, (n_groups, 1)
+        groups = np.tile(np.arange(n_groups, dtype=np.int32), len(cells))
+    terms = np.ascontiguousarray(cells, np.int64).reshape(-1, width)
+    entries, bounds = np.empty(len(terms) + 1, np.int64), np.zeros(len(node) + 1, np.int64)
+    _list_cells(terms, first, length, n_groups, *steps, entries, bounds)
+    rows = (entries, np.arange(np.diff(block.start).max()), groups, terms, NO_TARGETS)
+    return Runs(node, block.features[position], bounds[:-1], bounds[1:], *rows, True, True)
+
+
+@lru_cache(maxsize=2)
+def _groups_of_cells(n_nodes: int, n_groups: int, n_bins: int) -> Array:
+    return np.tile(np.repeat(np.arange(n_groups, dtype=np.int32), n_bins), n_nodes)
 
 
 @inner
 def _list_cells(
-    histograms: Array,
-    node: Array,
-    start: Array,
-    length: Array,
-    entries: Array,
-    groups: Array,
     terms: Array,
+    first: Array,
+    length: Array,
+    n_groups: int,
+    code_step: int,
+    group_step: int,
+    entries: Array,
     bounds: Array,
 ) -> None:
-    """An empty cell is written too, and then overwritten, which spares a branch."""
     n_entries = 0
-    for run in range(len(node)):
-        own = histograms[node[run]]
+    for run in range(len(first)):
         for code in range(length[run]):
-            for group in range(len(own)):
-                at, row = np.uint64(start[run] + code), np.uint64(n_entries)
-                entries[row], groups[row] = code << VALUE_SHIFT | n_entries, group
-                for place in range(own.shape[2]):
-                    terms[row, place] = own[group, at, place]
-                n_entries += own[group, at, 0] > 0
+            lowest = first[run] + code * code_step
+            for group in range(n_groups):
+                cell = lowest + group * group_step
+                entries[np.uint64(n_entries)] = code << VALUE_SHIFT | cell
+                n_entries += terms[np.uint64(cell), 0] > 0
         bounds[run + 1] = n_entries

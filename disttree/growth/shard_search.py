@@ -28,7 +28,7 @@ from disttree.progress import Tick, part_of
 from disttree.tuning import tuning
 
 _LARGEST_HISTOGRAM_BYTES = 1 << 31
-_SCAN_CELLS = 1 << 19  # histograms are scanned in runs that stay in cache
+_SCAN_CELLS = 1 << 18  # histograms are scanned in runs that stay in cache; deferred ones in twice that
 _PARTS_PER_THREAD = 4
 
 
@@ -106,7 +106,9 @@ class ShardSearch:
         if not is_deferred:
             return room
         rows = statistic.rows(self._draft.totals[batch.nodes])
-        return np.asarray(np.maximum(room, _PARTS_PER_THREAD * self._threads.parallelism * rows / rows.sum()))
+        return np.asarray(
+            np.maximum(room / 2, _PARTS_PER_THREAD * self._threads.parallelism * rows / rows.sum())
+        )
 
     def _room_for(self, nodes: Array, block: Block) -> Retained:
         statistic, node_bytes = self._draft.statistic, int(self._draft.layout.n_codes.sum()) * self._bin_bytes
