@@ -38,6 +38,10 @@ class Kernel(CPUDispatcher):
     def _numba_type_(self) -> Any:
         return types.Dispatcher(self._helper)
 
+    def __reduce__(self) -> str:
+        """By name, like a function."""
+        return str(self.py_func.__name__)
+
     def compile(self, signature: Any) -> Any:
         with global_compiler_lock:
             was_collecting = gc.isenabled()

@@ -3,8 +3,10 @@
 import hashlib
 import itertools
 import math
+import pickle
 from fractions import Fraction
 
+import cloudpickle
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -257,3 +259,7 @@ def test_fixed_point_sums_and_squares_are_exact(values):
     for power, terms in ((1, digits), (2, fixed_point.products(digits, digits))):
         total = fixed_point.to_integers(terms.sum(axis=0, keepdims=True))[0]
         assert total * Fraction(2) ** (power * point.exponent) == sum(Fraction(v) ** power for v in values)
+
+
+def test_a_kernel_is_pickled_by_name():
+    assert pickle.loads(cloudpickle.dumps(impurity.log2)) is impurity.log2
