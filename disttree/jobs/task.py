@@ -22,10 +22,9 @@ class _DistinctTask:
     type: pa.DataType
 
     def __call__(self, partitions: Iterable[Partition]) -> DistinctKeys:
-        ordering = ordering_of(self.type)
-        distinct = DistinctKeys(MOST_NUMBERED_CLASSES, np.empty(0, ordering.key_dtype))
+        distinct = DistinctKeys(MOST_NUMBERED_CLASSES, np.empty(0, ordering_of(self.type).key_dtype))
         for batch in (batch for partition in partitions for batch in partition.batches()):
-            distinct = distinct.add(ordering.keys(batch.column(0)))
+            distinct = distinct.add(batch.column(0))
             if distinct.keys is None:
                 break
         return distinct
