@@ -53,7 +53,7 @@ def test_the_figures_are_drawn_and_the_page_quotes_them(tmp_path):
     assert float(rows["clerk"][2]) < float(rows["has_job"][2])
     docs = EXAMPLES.parent / "docs"
     assert {path.name for path in tmp_path.iterdir()} == {
-        path.name for path in (docs / "figures").iterdir() if not path.name.startswith("flights-")
+        path.name for path in (docs / "figures").iterdir() if not path.name.startswith(("flights-", "speed"))
     }
     assert all(
         figure in (docs / "criteria.md").read_text() for figure in rows["clerk"][1:3] + rows["has_job"][1:3]
