@@ -23,6 +23,7 @@ FIRST_PATIENCE_SECONDS = 5.0
 _SECRET_NAME = re.compile("key|secret|token|pass|sig|credential|auth|connection_string", re.IGNORECASE)
 _FINAL = (FileNotFoundError, PermissionError, IsADirectoryError, NotADirectoryError, MemoryError)
 _options: ContextVar[StorageOptions] = ContextVar("storage_options", default=None)
+_environments: dict[type, int] = {}  # a hash of the variables that each kind of store was last opened under
 
 
 @contextmanager
@@ -123,12 +124,23 @@ class Location:
             return file.read(size)
 
 
-def _open_store(url: str) -> tuple[Any, str]:
+def _current_client(url: str, options: Mapping[str, Any]) -> tuple[Any, str]:
+    """fsspec caches clients by their options alone, so one may hold credentials that have since changed."""
     import fsspec
 
+    store, path = fsspec.core.url_to_fs(url, **options)
+    environment = hash(frozenset(os.environ.items()))
+    if _environments.get(type(store)) != environment:
+        store.clear_instance_cache()
+        _environments[type(store)] = environment
+        store, path = fsspec.core.url_to_fs(url, **options)
+    return store, path
+
+
+def _open_store(url: str) -> tuple[Any, str]:
     scheme, options = url.partition("://")[0], _options.get() or {}
     try:
-        store, path = fsspec.core.url_to_fs(url, **options)
+        return _current_client(url, options)
     except ImportError as error:
         fix = "Install disttree with its `s3` extra" if scheme.startswith("s3") else reason(error)
         raise InputError(f"{scheme}:// URLs need a package that is not installed. {fix}.") from None
@@ -136,7 +148,6 @@ def _open_store(url: str) -> tuple[Any, str]:
         raise InputError(
             f"Cannot open {url}: {_without_secrets(error, options)}. Check the URL and `storage_options`."
         ) from None
-    return store, path
 
 
 def _is_refusal(error: Exception) -> bool:

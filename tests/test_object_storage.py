@@ -155,6 +155,17 @@ def test_the_environment_gives_credentials_and_csv_streams(object_store, files, 
         assert fitted(f"{url}/data.csv").fingerprint_ == expected.fingerprint_
 
 
+def test_each_job_reads_the_environment_afresh(object_store, url, expected, monkeypatch):
+    monkeypatch.setenv("AWS_ENDPOINT_URL", object_store.endpoint)
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", object_store.KEY)
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "expired-secret")
+    with pytest.raises(DisttreeError, match="The store refused"):
+        fitted(f"{url}/data")
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", object_store.SECRET)
+    assert fitted(f"{url}/data").fingerprint_ == expected.fingerprint_
+    assert storage.Location.of(f"{url}/a").store is storage.Location.of(f"{url}/b").store
+
+
 def test_failures_are_clear_and_show_no_secret(object_store, url, flags, expected, monkeypatch, caplog):
     monkeypatch.setattr(storage, "FIRST_PATIENCE_SECONDS", 0)
     secret, nowhere = "wrong-secret-value", f"http://127.0.0.1:{free_ports(1)[0]}"
