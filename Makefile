@@ -2,14 +2,53 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+PYTEST := $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile
 
-.PHONY: demo test lint bench quick clean
+# A stack is a set of older library versions, pinned in .ci/stacks/, with a virtual environment of its own.
+STACKS := $(basename $(notdir $(wildcard .ci/stacks/*.txt)))
+STACK_VENVS ?= build/stacks
+# Other test files import packages that a stack lacks.
+STACK_FILES = $(shell grep -rlE --include='*.py' 'mark\.(quick|every_stack)' tests | sort)
+SPARK_FILES := $(addprefix tests/engines/test_spark,.py _ensembles.py _paths.py) tests/sources/test_nested.py tests/spark
+WORKERS ?= 2
+STACK_PYTEST = $(STACK_VENVS)/$*/bin/python -m pytest -n $(WORKERS) --dist loadfile
+
+.PRECIOUS: $(STACK_VENVS)/%/.installed
+.PHONY: demo install install-oldest test test-quick test-bounds test-plain-numba test-oldest test-versions lint bench quick clean
 
 demo: $(VENV)/.examples
 	$(BIN)/python examples/flights.py build/flights
 
+install: $(VENV)/.dev
+
+install-oldest: $(STACK_VENVS)/oldest/.installed
+
 test: $(VENV)/.dev
-	$(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile $(ARGS)
+	$(PYTEST) $(ARGS)
+
+test-quick: $(VENV)/.dev
+	$(PYTEST) -m quick $(ARGS)
+
+# Hypothesis marks every property test.
+test-bounds: $(VENV)/.dev
+	NUMBA_BOUNDSCHECK=1 $(PYTEST) -m "quick or hypothesis" $(ARGS)
+
+test-plain-numba: $(VENV)/.dev
+	DISTTREE_PLAIN_NUMBA=1 $(PYTEST) -m quick $(ARGS)
+
+# These slow files wait for `make test-versions`.
+test-oldest: LEFT_OUT := %/test_spark_ensembles.py %/test_nested.py %/test_object_storage.py tests/spark/test_estimators.py
+test-oldest: test-on-oldest
+
+# The newest versions are those of `make test`. Spark 3.5's Connect server is not part of pyspark.
+test-versions: $(addprefix test-on-,$(STACKS)) $(addprefix test-connect-on-,$(filter spark-%,$(STACKS))) $(VENV)/.dev
+	$(PYTEST) --spark-connect $(SPARK_FILES) $(ARGS)
+
+test-on-%: $(STACK_VENVS)/%/.installed
+	$(STACK_PYTEST) $(if $(filter numba-%,$*),tests/end_to_end/test_golden.py,-m "quick or every_stack" $(filter-out $(LEFT_OUT),$(STACK_FILES))) $(ARGS)
+
+test-connect-on-%: $(STACK_VENVS)/%/.installed
+	$(STACK_PYTEST) --spark-connect -m every_stack $(SPARK_FILES) $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -29,7 +68,13 @@ clean:
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
+$(STACK_VENVS)/%/.installed: .ci/stacks/%.txt pyproject.toml
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check --no-compile --constraint $< \
+		--editable ".$(if $(filter numba-%,$*),,[onnx,s3,spark])" hypothesis numpydoc psutil pytest pytest-xdist
+	@touch $@
+
 # A stamp file for each extra.
 $(VENV)/.%: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".[$*]"
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile --editable ".[$*]"
 	@touch $@

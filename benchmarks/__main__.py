@@ -3,6 +3,7 @@
 import argparse
 import json
 import platform
+import sys
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -29,6 +30,7 @@ def medians(field, repeats):
         for name, job in field.items():
             if turn < repeats[name] and (not turn or runs[name][0].seconds < PATIENCE):
                 runs[name].append(apart(*job))
+                print(f"{name}: {runs[name][-1].seconds:.2f} s", file=sys.stderr, flush=True)
     print("| Entrant | Seconds (range) | Peak MB | Held-out score |\n|---|---:|---:|---:|")
     results = {}
     for name, own in runs.items():
@@ -92,9 +94,7 @@ def main():
     options = parser.parse_args()
     if unknown := set(options.races) - set(RACES):
         parser.error(f"there is no race {unknown.pop()!r}; choose from {', '.join(RACES)}")
-    if not options.alone and any(
-        RACES[name].engine is clusters.disttree_on_dask for name in options.races or RACES
-    ):
+    if not options.alone and any(RACES[name].listens for name in options.races or RACES):
         clusters.isolate()
     libraries = ", ".join(
         f"{name} {version(name)}" for name in ("numba", "pyarrow", "lightgbm", "scikit-learn", "ydf")

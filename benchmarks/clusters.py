@@ -17,7 +17,7 @@ def is_isolated():
 
 
 def isolate():
-    """The Dask boosters listen on every interface, so start again where there is only loopback."""
+    """The distributed boosters listen on every interface, so start again where there is only loopback."""
     if not is_isolated():
         script = 'ip link set lo up && exec "$@"'
         command = ["unshare", "--net", "--map-root-user", "sh", "-c", script, "sh", *sys.orig_argv]
@@ -28,14 +28,14 @@ def isolate():
 def dask_client():
     from distributed import Client
 
-    from disttree.engines.connect import local_cluster
+    from disttree.engines.dask.connect import local_cluster
 
     return started.enter_context(Client(started.enter_context(local_cluster(CORES))))
 
 
 @cache
 def spark_session():
-    from tests.servers import spark_builder
+    from tests.helpers.servers import spark_builder
 
     session = spark_builder(f"local[{CORES}]").config("spark.driver.memory", "6g").getOrCreate()
     started.callback(session.stop)
@@ -78,17 +78,36 @@ def disttree_on_spark(path, **parameters):
     return entrants.disttree(spark_session().read.parquet(path), **parameters)
 
 
+def disttree_on_spark_paths(path, **parameters):
+    from disttree import use_engine
+
+    with use_engine(spark_session()):
+        return entrants.disttree(path, **parameters)
+
+
 def mllib(path, estimator="DecisionTreeClassifier", **parameters):
     """`cacheNodeIds` and the larger aggregation budget are its guide's advice for deep trees."""
     from pyspark.ml import classification
+
+    parameters = {"maxDepth": DEPTH, "maxBins": 255, "cacheNodeIds": True, "maxMemoryInMB": 512} | parameters
+    return _fitted_on_vectors(getattr(classification, estimator), path, **parameters)
+
+
+def xgboost_on_spark(path, **parameters):
+    from xgboost.spark import SparkXGBClassifier
+
+    assert is_isolated(), "this entrant would listen on every interface"
+    return _fitted_on_vectors(SparkXGBClassifier, path, num_workers=CORES, max_bin=255, **parameters)
+
+
+def _fitted_on_vectors(estimator, path, **parameters):
     from pyspark.ml.feature import VectorAssembler
 
     frame = spark_session().read.parquet(path)
     assembler = VectorAssembler(
         inputCols=[name for name in frame.columns if name != "label"], outputCol="features"
     )
-    parameters = {"maxDepth": DEPTH, "maxBins": 255, "cacheNodeIds": True, "maxMemoryInMB": 512} | parameters
-    model = getattr(classification, estimator)(**parameters).fit(assembler.transform(frame))
+    model = estimator(**parameters).fit(assembler.transform(frame))
 
     def predict(table):
         rows = assembler.transform(spark_session().createDataFrame(table))

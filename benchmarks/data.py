@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from disttree.atomic import replacing_folder
+from disttree._io.atomic import replacing_folder
 from examples.flights import COLUMNS, read_flights
 
 FOLDER = Path("build/benchmark-data")

@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow.parquet as pq
 
 from benchmarks import clusters
-from tests import weka
+from tests.helpers import weka
 
 WEKA_PATIENCE = 800  # seconds
 

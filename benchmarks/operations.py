@@ -1,6 +1,6 @@
-"""What a job costs beyond its rows: small files, CSV, spilling, the driver's traffic, and an estimate.
+"""What a job costs beyond its rows: small files, CSV, spilling and the driver's traffic.
 
-python -m benchmarks.operations [files] [csv] [spilling] [driver] [estimate]
+python -m benchmarks.operations [files] [csv] [spilling] [driver]
 """
 
 import argparse
@@ -17,8 +17,8 @@ from benchmarks import clusters, data
 from benchmarks.entrants import CORES, DEPTH
 from benchmarks.measure import apart
 from disttree import DecisionTreeClassifier
-from disttree.atomic import replacing_folder
-from disttree.engines.watch import Watch
+from disttree._io.atomic import replacing_folder
+from disttree.engines.dask.watch import Watch
 
 N_ROWS = 2_000_000
 
@@ -81,7 +81,7 @@ def csv(written):
     )
 
 
-def _resident_and_peak(reset=False):
+def resident_and_peak(reset=False):
     if reset:
         Path("/proc/self/clear_refs").write_text("5")
     fields = dict(line.split(":") for line in Path("/proc/self/status").read_text().splitlines())
@@ -92,8 +92,8 @@ def _limited(warm_up, path, limit, on_dask):
     """Idle is a process that has loaded the kernels, by a fit on a few rows."""
 
     def everywhere(*arguments):
-        workers = clusters.dask_client().run(_resident_and_peak, *arguments) if on_dask else {}
-        return {"driver": _resident_and_peak(*arguments), **workers}
+        workers = clusters.dask_client().run(resident_and_peak, *arguments) if on_dask else {}
+        return {"driver": resident_and_peak(*arguments), **workers}
 
     everywhere()
     fit(warm_up)
@@ -116,15 +116,10 @@ def spilling(written):
         print(f"| {engine} | {sizes} | {used / limit:.2f} | {seconds:.1f} | {unlimited:.1f} |")
 
 
-def _on_dask(warm_up, path):
-    """A fit's passes, and the bytes of each result that the driver fetched from the workers."""
+def _fetched_on_dask(path):
+    """The bytes of each result that the driver fetched from the workers."""
     clusters.dask_client()
-    fit(warm_up)
-    passes, fetched, results = (
-        min((fit(path).report_["passes"] for _ in range(3)), key=_total),
-        [],
-        Watch.results,
-    )
+    fetched, results = [], Watch.results
 
     def counting(*arguments, **options):
         found = results(*arguments, **options)
@@ -133,49 +128,20 @@ def _on_dask(warm_up, path):
 
     Watch.results = counting
     fit(path)
-    return passes, fetched
-
-
-def _total(passes):
-    return sum(each["seconds"] for each in passes)
+    return fetched
 
 
 def driver(written):
     for n_rows in (N_ROWS, 10_000_000, 20_000_000):
-        _, fetched = apart(_on_dask, written(8_000), written(n_rows))
+        fetched = apart(_fetched_on_dask, written(n_rows))
         print(
             f"{n_rows:,} rows on Dask: {sum(fetched) / 1e6:.1f} MB reach the driver in {len(fetched)} results"
         )
 
 
-def estimate(
-    written, n_rows=10**10, n_workers=100, n_threads=8, link=1.25e9, reading=200e6, task_seconds=0.002
-):
-    """The line through two measured sizes gives the costs. The last three arguments are assumptions."""
-    sizes = (N_ROWS, 20_000_000)
-    (small, _), (large, fetched) = (apart(_on_dask, written(8_000), written(size)) for size in sizes)
-    per_row = (_total(large) - _total(small)) / (sizes[1] - sizes[0])
-    file_bytes = sum(file.stat().st_size for file in written(N_ROWS).iterdir()) / N_ROWS
-    hops = n_threads // 8 + 8 + 8 + 2  # results that one machine takes in, along the tree of merges
-    terms = {
-        "computing": n_rows * per_row * CORES / (n_workers * n_threads),
-        "reading twice": 2 * n_rows * file_bytes / (n_workers * reading),
-        "scheduling": len(large) * 1.15 * n_workers * n_threads * task_seconds,
-        "merging": sum(fetched) * hops / link,
-        "the driver": _total(small) - per_row * sizes[0],
-    }
-    print(
-        f"Measured for a row: {per_row * CORES * 1e9:.0f} ns of one core, {file_bytes:.0f} bytes of Parquet."
-    )
-    print(
-        f"Estimate, {n_rows:,} rows, {n_workers} workers of {n_threads} threads: {sum(terms.values()):.0f} s"
-    )
-    print(", ".join(f"{name} {seconds:.1f} s" for name, seconds in terms.items()))
-
-
-def main():
-    studies = {each.__name__: each for each in (files, csv, spilling, driver, estimate)}
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.operations", description=__doc__)
+def run_studies(functions, program, description):
+    studies = {each.__name__: each for each in functions}
+    parser = argparse.ArgumentParser(prog=program, description=description)
     parser.add_argument("studies", nargs="*", choices=[[], *studies])
     parser.add_argument("--data", type=Path, default=data.FOLDER)
     options = parser.parse_args()
@@ -185,4 +151,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    run_studies([files, csv, spilling, driver], "python -m benchmarks.operations", __doc__)

@@ -24,6 +24,11 @@ class Race:
         return partial(self.engine, **self.parameters)
 
     @property
+    def listens(self):
+        """Whether a peer opens a port on every interface."""
+        return any(name.endswith((".dask", ".spark")) for name in self.peers)
+
+    @property
     def rivals(self):
         return [name for name in self.peers if "disttree" not in name and name not in FLOOR]
 
@@ -35,6 +40,23 @@ def _peer(entrant, **parameters):
 def _against_scikit_learn(title, make_table, n_rows, more_peers=(), **parameters):
     peers = {"scikit-learn": _peer(entrants.scikit_learn, **parameters), **dict(more_peers)}
     return Race(title, make_table, n_rows, parameters | {"max_bins": None}, peers, True, True)
+
+
+def _on_dask(n_rows):
+    peers = {
+        "lightgbm.dask": _peer(clusters.lightgbm_on_dask),
+        "xgboost.dask": _peer(clusters.xgboost_on_dask),
+        "disttree, threads": _peer(entrants.disttree, **BINNED),
+    }
+    return Race("Dask, depth 10", data.two_classes, n_rows, BINNED, peers, engine=clusters.disttree_on_dask)
+
+
+def _on_spark(n_rows):
+    peers = {
+        "MLlib": _peer(clusters.mllib),
+        "disttree, paths": _peer(clusters.disttree_on_spark_paths, **BINNED),
+    }
+    return Race("Spark, depth 10", data.two_classes, n_rows, BINNED, peers, engine=clusters.disttree_on_spark)
 
 
 BINNED = {"max_depth": entrants.DEPTH}
@@ -113,26 +135,10 @@ RACES = {
         True,
         True,
     ),
-    "dask": Race(
-        "Dask, two worker processes, depth 10",
-        data.two_classes,
-        2_000_000,
-        BINNED,
-        {
-            "lightgbm.dask": _peer(clusters.lightgbm_on_dask),
-            "xgboost.dask": _peer(clusters.xgboost_on_dask),
-            "disttree, threads": _peer(entrants.disttree, **BINNED),
-        },
-        engine=clusters.disttree_on_dask,
-    ),
-    "spark": Race(
-        "Spark, depth 10",
-        data.two_classes,
-        2_000_000,
-        BINNED,
-        {"MLlib": _peer(clusters.mllib)},
-        engine=clusters.disttree_on_spark,
-    ),
+    "dask": _on_dask(2_000_000),
+    "dask-large": _on_dask(10_000_000),
+    "spark": _on_spark(2_000_000),
+    "spark-large": _on_spark(10_000_000),
     "forest": Race(
         "Forest, 50 trees, depth 12",
         data.two_classes,
@@ -142,15 +148,16 @@ RACES = {
         True,
     ),
     "forest-spark": Race(
-        "Forest, 50 trees, depth 12, beside Spark",
+        "Forest on Spark, 50 trees, depth 12",
         data.two_classes,
         250_000,
         FOREST,
         {
             "MLlib": _peer(clusters.mllib, **MLLIB_FOREST),
-            "disttree, Spark": _peer(clusters.disttree_on_spark, **FOREST),
+            "disttree, threads": _peer(entrants.disttree, **FOREST),
         },
         True,
+        engine=clusters.disttree_on_spark,
     ),
     "boosting": Race(
         "Boosting, 100 rounds, depth 6",
@@ -172,6 +179,20 @@ RACES = {
             "xgboost.dask": _peer(clusters.xgboost_on_dask, **XGBOOST_ROUNDS),
         },
         engine=clusters.disttree_on_dask,
+    ),
+    "boosting-spark": Race(
+        "Boosting on Spark, 20 rounds, depth 6",
+        data.two_classes,
+        2_000_000,
+        BOOSTING | {"n_estimators": 20},
+        {
+            "MLlib": _peer(clusters.mllib, estimator="GBTClassifier", maxIter=20, maxDepth=6),
+            "xgboost.spark": _peer(
+                clusters.xgboost_on_spark, n_estimators=20, max_depth=6, learning_rate=0.1
+            ),
+        },
+        True,
+        engine=clusters.disttree_on_spark,
     ),
     "full-large": Race("Binned, fully grown", data.two_classes, 10_000_000, {}),
     "wide-limited": Race("2,000 features, depth 10, in 600 MB", data.wide, 100_000, BINNED | LIMITED),

@@ -47,6 +47,6 @@ def traffic_of(entrant, path):
         def spread(self, *arguments):
             return _Counted(super().spread(*arguments), traffic)
 
-    with patch("disttree.jobs.encoding.choose_engine", Engine):
+    with patch("disttree.dataset.dataset.choose_engine", Engine):
         entrant(path)
     return traffic

@@ -3,10 +3,12 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from disttree._version import __version__ as __version__
 from disttree.errors import DisttreeError, DisttreeWarning
 
 if TYPE_CHECKING:
     from disttree import impurity
+    from disttree.engines import use_engine
     from disttree.estimators import (
         C45Classifier,
         DecisionTreeClassifier,
@@ -18,27 +20,30 @@ if TYPE_CHECKING:
         RandomForestRegressor,
         load,
     )
-    from disttree.jobs.ranking import rank_features
-    from disttree.sources import Files
-
-__version__ = "0.2.0"
+    from disttree.inspection.ranking import rank_features
+    from disttree.sources import Delta, Files, Iceberg
 
 __all__ = [
     "C45Classifier",
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",
+    "Delta",
     "DisttreeError",
     "DisttreeWarning",
     "Files",
     "GradientBoostingClassifier",
     "GradientBoostingRegressor",
     "ID3Classifier",
+    "Iceberg",
     "RandomForestClassifier",
     "RandomForestRegressor",
     "impurity",
     "load",
     "rank_features",
+    "use_engine",
 ]
+_HOMES = {"rank_features": "inspection.ranking", "use_engine": "engines"}
+_HOMES |= dict.fromkeys(["Delta", "Files", "Iceberg"], "sources")
 
 
 def __getattr__(name: str) -> Any:
@@ -46,8 +51,7 @@ def __getattr__(name: str) -> Any:
     if name == "impurity":
         return import_module("disttree.impurity")
     if name in __all__:
-        home = {"rank_features": "jobs.ranking", "Files": "sources"}.get(name, "estimators")
-        return getattr(import_module(f"disttree.{home}"), name)
+        return getattr(import_module(f"disttree.{_HOMES.get(name, 'estimators')}"), name)
     raise AttributeError(f"module 'disttree' has no attribute {name!r}")
 
 

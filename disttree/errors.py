@@ -1,17 +1,45 @@
 """The errors and warnings that users see. Each message gives the cause and the fix, on one line."""
 
 import difflib
+import logging
 import os
+import re
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from inspect import currentframe
 from itertools import islice
 
-from disttree.journal import note_warning, redacted
+log = logging.getLogger("disttree")
+log.addHandler(logging.NullHandler())
+warnings_given: ContextVar[list[str] | None] = ContextVar("warnings", default=None)  # in the run's report
+
+_USER = re.compile(r"(?<=://)[^\s/@]*:\S*@")
+_QUERY = re.compile(r"(://[^\s?]*)\?[^\s'\"=]+=[^\s'\"]*")
+
+_NOT_THE_USER = ("disttree", "contextlib", "functools", "sklearn", "joblib", "dask")
 
 
 class DisttreeError(Exception):
-    """Base of every error that disttree raises on purpose."""
+    """Base of every error that disttree raises on purpose.
+
+    Each is also the built-in error that fits, such as ValueError or FileNotFoundError.
+
+    Parameters
+    ----------
+    message : str
+        The cause and the fix. Passwords and queries in URLs are hidden.
+
+    Examples
+    --------
+    >>> import disttree
+    >>> try:
+    ...     disttree.load("absent.json")
+    ... except disttree.DisttreeError as error:
+    ...     print(isinstance(error, FileNotFoundError))
+    True
+    """
 
     def __init__(self, message: str) -> None:
         super().__init__(redacted(message))
@@ -42,16 +70,46 @@ class ClusterError(DisttreeError, RuntimeError):
 
 
 class DisttreeWarning(UserWarning):
-    """The job went on, but did something to the data that its owner should know."""
+    """The job went on, but did something to the data that its owner should know.
+
+    Examples
+    --------
+    To make every such warning stop the job:
+
+    >>> import warnings
+    >>> from disttree import DisttreeWarning
+    >>> warnings.simplefilter("error", DisttreeWarning)
+    """
 
 
 def warn(message: str) -> None:
-    """Warn at the first caller outside this package."""
+    """Warn at the user's own line: past this package, and past the libraries that it is called through."""
     message, level, frame = redacted(message), 1, currentframe()
-    note_warning(message)
-    while frame is not None and frame.f_globals.get("__name__", "").startswith("disttree."):
+    given = warnings_given.get()
+    if given is None or message not in given:
+        log.warning("%s", message)
+        if given is not None:
+            given.append(message)
+    while frame and frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] in _NOT_THE_USER:
         level, frame = level + 1, frame.f_back
     warnings.warn(message, DisttreeWarning, stacklevel=level)
+
+
+@contextmanager
+def needing_extra(extra: str, subject: str) -> Iterator[None]:
+    """Round the import of an optional package."""
+    try:
+        yield
+    except ImportError as error:
+        raise InputError(
+            f"{subject} needs a package that is not installed ({reason(error)}). "
+            f"Install it with: pip install 'disttree[{extra}]'"
+        ) from None
+
+
+def redacted(text: str) -> str:
+    """Without the passwords and signatures that URLs can hold."""
+    return _QUERY.sub(r"\1?***", _USER.sub("***@", text)) if "://" in text else text
 
 
 def printable(text: str) -> str:

@@ -1,10 +1,13 @@
-"""Measures of impurity and information, written once: the split search calls the same kernels.
+"""Measures of impurity and information, computed as the split search computes them.
 
 Functions of a distribution `p` take counts or shares along the last axis. Functions of a table take counts
 of a feature's values (rows) by classes (columns) in the last two. Further axes give arrays of answers.
 
-The kernels use IEEE operations only, with a logarithm of our own because libm's differs between machines.
-None subtracts nearly equal numbers, so one row of a rare class among billions still registers.
+Examples
+--------
+>>> from disttree import impurity
+>>> impurity.gini([[1, 1], [4, 0]]).tolist()
+[0.5, 0.0]
 """
 
 import math
@@ -14,8 +17,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from disttree._native import Array, Floats, kernel
+from disttree._native.elementary import SMALLEST_NORMAL, log2
 from disttree.errors import InputError, InputTypeError, reason
-from disttree.jit import Array, inlined, inner, kernel
+from disttree.growth.criteria import CODES, costs_of
 
 __all__ = [
     "classification_error",
@@ -30,35 +35,95 @@ __all__ = [
     "variance",
 ]
 
-GINI, ENTROPY, ERROR, VARIANCE, ABSOLUTE_ERROR = range(5)
-J48_ENTROPY = 5  # takes x log x as 0 below J48_ZERO
-J48_ZERO = 1e-6
-
-_SQRT2 = 1.4142135623730951
-_TWO_OVER_LN2 = 2.8853900817779268
-_MANTISSA = (1 << 52) - 1
-_SMALLEST_NORMAL = 2.2250738585072014e-308
-
 
 def entropy(p: ArrayLike, base: float = 2) -> Any:
-    """The mean information of an outcome: in bits, or in nats with `base=math.e`."""
-    return _impurity(ENTROPY, _shares(p, "p", 1)) / _bits_per_unit(base)
+    """Compute the entropy: the mean information of an outcome.
+
+    Parameters
+    ----------
+    p : array-like of shape (..., n_classes)
+        Counts or shares, along the last axis.
+    base : float, default=2
+        The base of the logarithm: 2 for bits, ``math.e`` for nats.
+
+    Returns
+    -------
+    float or ndarray
+        ``-sum(p * log(p))`` for each distribution.
+
+    Examples
+    --------
+    >>> from disttree.impurity import entropy
+    >>> float(entropy([2, 1, 1]))
+    1.5
+    """
+    return _impurity("entropy", _shares(p, "p", 1)) / _bits_per_unit(base)
 
 
 def gini(p: ArrayLike) -> Any:
-    """The chance that two draws differ."""
-    return _impurity(GINI, _shares(p, "p", 1))
+    """Compute the Gini impurity: the chance that two draws differ.
+
+    Parameters
+    ----------
+    p : array-like of shape (..., n_classes)
+        Counts or shares, along the last axis.
+
+    Returns
+    -------
+    float or ndarray
+        ``1 - sum(p ** 2)`` for each distribution.
+
+    Examples
+    --------
+    >>> from disttree.impurity import gini
+    >>> float(gini([3, 1]))
+    0.375
+    """
+    return _impurity("gini", _shares(p, "p", 1))
 
 
 def classification_error(p: ArrayLike) -> Any:
-    """The chance that a draw is not the likeliest outcome."""
-    return _impurity(ERROR, _shares(p, "p", 1))
+    """Compute the chance that a draw is not the likeliest outcome.
+
+    Parameters
+    ----------
+    p : array-like of shape (..., n_classes)
+        Counts or shares, along the last axis.
+
+    Returns
+    -------
+    float or ndarray
+        ``1 - max(p)`` for each distribution.
+
+    Examples
+    --------
+    >>> from disttree.impurity import classification_error
+    >>> float(classification_error([3, 1]))
+    0.25
+    """
+    return _impurity("error", _shares(p, "p", 1))
 
 
 def information(p: ArrayLike, base: float = 2) -> Any:
-    """-log(p) for each event: how surprising it is. Probabilities are taken as they are.
+    """Compute the information of each event: how surprising it is.
 
-    If any value is above 1, they are counts along the last axis. An impossible event gives infinity.
+    Parameters
+    ----------
+    p : float or array-like
+        Probabilities, taken as they are. If one along the last axis is above 1, those are counts.
+    base : float, default=2
+        The base of the logarithm: 2 for bits, ``math.e`` for nats.
+
+    Returns
+    -------
+    float or ndarray
+        ``-log(p)``, in the shape of `p`. An impossible event in an array gives infinity.
+
+    Examples
+    --------
+    >>> from disttree.impurity import information
+    >>> information([0.5, 0.125]).tolist()
+    [1.0, 3.0]
     """
     values = _numbers(p, "p", 0)
     if values.ndim == 0 and not 0 < values <= 1:
@@ -72,35 +137,143 @@ def information(p: ArrayLike, base: float = 2) -> Any:
 
 
 def variance(y: ArrayLike) -> Any:
-    """The mean squared distance from the mean, along the last axis."""
+    """Compute the mean squared distance from the mean.
+
+    Parameters
+    ----------
+    y : array-like of shape (..., n_values)
+        Numbers, along the last axis.
+
+    Returns
+    -------
+    float or ndarray
+        The population variance of each set of numbers.
+
+    Examples
+    --------
+    >>> from disttree.impurity import variance
+    >>> float(variance([1, 1, 5, 5]))
+    4.0
+    """
     values = _numbers(y, "y", 1)
     return (values - values[..., :1]).var(axis=-1)  # shifted, so that a constant gives exactly 0
 
 
 def mean_absolute_deviation(y: ArrayLike) -> Any:
-    """The mean distance from the median, along the last axis."""
+    """Compute the mean distance from the median.
+
+    Parameters
+    ----------
+    y : array-like of shape (..., n_values)
+        Numbers, along the last axis.
+
+    Returns
+    -------
+    float or ndarray
+        The deviation of each set of numbers.
+
+    Examples
+    --------
+    >>> from disttree.impurity import mean_absolute_deviation
+    >>> float(mean_absolute_deviation([1, 2, 7]))
+    2.0
+    """
     values = _numbers(y, "y", 1)
     return np.abs(values - np.median(values, axis=-1, keepdims=True)).mean(axis=-1)
 
 
 def conditional_entropy(table: ArrayLike, base: float = 2) -> Any:
-    """The entropy of the class that is left once the feature's value is known."""
-    return _impurity(ENTROPY, _shares(table, "table", 2)).sum(axis=-1) / _bits_per_unit(base)
+    """Compute the entropy of the class that is left once the feature's value is known.
+
+    Parameters
+    ----------
+    table : array-like of shape (..., n_values, n_classes)
+        Counts, with a row for each of a feature's values and a column for each class.
+    base : float, default=2
+        The base of the logarithm: 2 for bits, ``math.e`` for nats.
+
+    Returns
+    -------
+    float or ndarray
+        For each table, the weighted mean of its rows' entropies.
+
+    Examples
+    --------
+    >>> from disttree.impurity import conditional_entropy
+    >>> float(conditional_entropy([[2, 0], [0, 2], [2, 2]]))
+    0.5
+    """
+    return _impurity("entropy", _shares(table, "table", 2)).sum(axis=-1) / _bits_per_unit(base)
 
 
 def information_gain(table: ArrayLike, base: float = 2) -> Any:
-    """The entropy of the class less its conditional entropy."""
+    """Compute the entropy of the class less its conditional entropy.
+
+    Parameters
+    ----------
+    table : array-like of shape (..., n_values, n_classes)
+        Counts, with a row for each of a feature's values and a column for each class.
+    base : float, default=2
+        The base of the logarithm: 2 for bits, ``math.e`` for nats.
+
+    Returns
+    -------
+    float or ndarray
+        The gain of each table, which is never negative.
+
+    Examples
+    --------
+    >>> from disttree.impurity import information_gain
+    >>> float(information_gain([[2, 0], [0, 2], [2, 2]]))
+    0.5
+    """
     before = entropy(_shares(table, "table", 2).sum(axis=-2), base)
     return np.maximum(before - conditional_entropy(table, base), 0.0)
 
 
 def split_information(table: ArrayLike, base: float = 2) -> Any:
-    """The entropy of the feature's own values."""
+    """Compute the entropy of the feature's own values.
+
+    Parameters
+    ----------
+    table : array-like of shape (..., n_values, n_classes)
+        Counts, with a row for each of a feature's values and a column for each class.
+    base : float, default=2
+        The base of the logarithm: 2 for bits, ``math.e`` for nats.
+
+    Returns
+    -------
+    float or ndarray
+        For each table, the entropy of its rows' totals.
+
+    Examples
+    --------
+    >>> from disttree.impurity import split_information
+    >>> float(split_information([[2, 0], [0, 2], [2, 2]]))
+    1.5
+    """
     return entropy(_shares(table, "table", 2).sum(axis=-1), base)
 
 
 def gain_ratio(table: ArrayLike) -> Any:
-    """Information gain over split information; 0 for a feature with one value."""
+    """Compute the information gain divided by the split information.
+
+    Parameters
+    ----------
+    table : array-like of shape (..., n_values, n_classes)
+        Counts, with a row for each of a feature's values and a column for each class.
+
+    Returns
+    -------
+    float or ndarray
+        The ratio for each table; 0 for a feature with one value.
+
+    Examples
+    --------
+    >>> from disttree.impurity import gain_ratio
+    >>> float(gain_ratio([[1, 0], [1, 0], [0, 1], [0, 1]]))
+    0.5
+    """
     spread = split_information(table)
     return information_gain(table) / np.where(spread > 0, spread, np.inf)
 
@@ -137,111 +310,19 @@ def _bits_per_unit(base: Any) -> float:
     return math.log2(base)
 
 
-def _impurity(criterion: int, shares: Array) -> Any:
-    return impurities(criterion, shares.reshape(-1, shares.shape[-1])).reshape(shares.shape[:-1])[()]
-
-
-def impurities(criterion: int, table: Array) -> Array:
-    """`weighted_impurities` for each row of a matrix."""
-    out = np.empty(len(table))
-    weighted_impurities(criterion, table.flatten(), len(table), table.shape[1], out)
-    return out
-
-
-@inlined
-def _log2_from_tanh(t: float) -> float:
-    """log2((1 + t) / (1 - t)) by the series of atanh, to full precision for |t| < 0.172."""
-    square = t * t
-    series = 0.0
-    for odd in range(21, 0, -2):
-        series = series * square + 1.0 / odd
-    return _TWO_OVER_LN2 * t * series
-
-
-@inlined
-def _split_exponent(x: float) -> tuple[float, float]:
-    """A positive, normal number as a power of two and a factor within the square root of two of 1."""
-    bits = np.float64(x).view(np.int64)
-    mantissa = np.int64((bits & _MANTISSA) | (1023 << 52)).view(np.float64)
-    is_high = mantissa > _SQRT2
-    return float(np.int32((bits >> 52) - 1023 + is_high)), float(mantissa * 0.5 if is_high else mantissa)
-
-
-@inlined
-def log2(x: float) -> float:
-    exponent, reduced = _split_exponent(x)
-    return exponent + _log2_from_tanh((reduced - 1.0) / (reduced + 1.0))
+def _impurity(criterion: str, shares: Array) -> Any:
+    costs = costs_of(CODES[criterion], shares.reshape(-1, shares.shape[-1]).copy())
+    return costs.reshape(shares.shape[:-1])[()]
 
 
 @kernel
-def _fill_information(shares: Array, out: Array) -> None:
+def _fill_information(shares: Floats, out: Floats) -> None:
+    """Both are flat, and of one length."""
     for index in range(len(shares)):
         out[index] = (
             64.0 - log2(shares[index] * 2.0**64)
-            if shares[index] < _SMALLEST_NORMAL
+            if shares[index] < SMALLEST_NORMAL
             else 0.0 - log2(shares[index])
         )
         if shares[index] == 0.0:
             out[index] = np.inf
-
-
-@inlined
-def _bits(weight: float, others: float, floor: float) -> float:
-    """A class's part of the weighted entropy. It selects and never branches, so that loops vectorise."""
-    total = weight + others
-    exponent, reduced = _split_exponent(total / (weight if weight >= floor else 1.0))
-    is_most = (weight > 0.75 * total) & (weight >= floor)
-    top, bottom = (others, total + weight) if is_most else (reduced - 1.0, reduced + 1.0)
-    bits = weight * ((0.0 if is_most else exponent) + _log2_from_tanh(top / bottom))
-    return bits if total >= floor else 0.0
-
-
-@inner
-def pair_impurities(criterion: int, table: Array, n_rows: int, out: Array) -> None:
-    """`weighted_impurities` for two columns. At a fixed stride, each loop compiles to vector instructions."""
-    if criterion == VARIANCE:
-        for row in range(n_rows):
-            out[row] = -table[2 * row + 1] * table[2 * row + 1] / max(table[2 * row], _SMALLEST_NORMAL)
-    elif criterion == GINI:
-        for row in range(n_rows):
-            first, second = table[2 * row], table[2 * row + 1]
-            out[row] = 2.0 * (first * second) / max(first + second, _SMALLEST_NORMAL)
-    elif criterion == ERROR:
-        for row in range(n_rows):
-            out[row] = min(table[2 * row], table[2 * row + 1])
-    else:
-        floor = J48_ZERO if criterion == J48_ENTROPY else 0.0
-        for row in range(n_rows):
-            first, second = table[2 * row], table[2 * row + 1]
-            bits = _bits(first, second, floor) + _bits(second, first, floor)
-            out[row] = bits if min(first, second) > 0.0 else 0.0
-
-
-@inner
-def weighted_impurities(criterion: int, table: Array, n_rows: int, n_columns: int, out: Array) -> None:
-    """Set `out[i]` to the impurity of row i of a flattened table, times the row's weight.
-
-    A row holds class weights, or for VARIANCE a weight and a weighted sum of targets. The variance lacks
-    its sum of squares, which cancels in every gain.
-    """
-    if n_columns == 2:
-        pair_impurities(criterion, table, n_rows, out)
-        return
-    for row in range(n_rows):
-        weights = table[row * n_columns : (row + 1) * n_columns]
-        largest = rest = pairs = 0.0
-        for weight in weights:
-            pairs += weight * (largest + rest)
-            rest += min(weight, largest)
-            largest = max(weight, largest)
-        total = largest + rest
-        if criterion == ERROR or rest == 0.0:
-            out[row] = rest
-        elif criterion == GINI:
-            out[row] = 2.0 * pairs / total
-        else:
-            bits, floor = 0.0, J48_ZERO if criterion == J48_ENTROPY else 0.0
-            for weight in weights:
-                if weight > 0.0:
-                    bits += _bits(weight, rest if weight == largest else total - weight, floor)
-            out[row] = bits

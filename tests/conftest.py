@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 from pathlib import Path
@@ -6,7 +7,10 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"  # no test may look beyond loopback for credentials
+# These JVMs live too briefly to repay the optimizing compiler, which would take a core.
+os.environ.setdefault("SPARK_SUBMIT_OPTS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell has its background jobs ignore it
+gc.set_threshold(10_000)  # numba and Dask make many small objects, and the heap is large
 
 # Seeded, and with no deadline because the first example compiles the kernels.
 settings.register_profile(
@@ -18,6 +22,7 @@ settings.load_profile("quick")
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail if any test is skipped")
+    parser.addoption("--spark-connect", action="store_true", help="give the Spark tests a Connect session")
 
 
 def pytest_sessionfinish(session):
@@ -38,7 +43,7 @@ def reference_data():
 @pytest.fixture(scope="session")
 def cluster():
     """Two worker processes on loopback."""
-    from disttree.engines.connect import local_cluster
+    from disttree.engines.dask.connect import local_cluster
 
     with local_cluster(2) as running:
         yield running
@@ -53,11 +58,12 @@ def client(cluster):
 
 
 @pytest.fixture(scope="session")
-def spark():
-    """A classic session on two threads."""
-    from tests.servers import spark_builder
+def spark(pytestconfig):
+    """A session on two threads: classic, unless `--spark-connect` is given."""
+    from tests.helpers.servers import connect_server, connect_session, spark_builder
 
-    session = spark_builder("local[2]").getOrCreate()
+    is_connect = pytestconfig.getoption("--spark-connect")
+    session = connect_session(connect_server()) if is_connect else spark_builder("local[2]").getOrCreate()
     yield session
     session.stop()
 
@@ -65,7 +71,7 @@ def spark():
 @pytest.fixture(scope="module")
 def object_store(tmp_path_factory):
     """An S3 server with one empty bucket."""
-    from tests.servers import ObjectStore, until
+    from tests.helpers.servers import ObjectStore, until
 
     s3fs = pytest.importorskip("s3fs")
     store = ObjectStore(tmp_path_factory.mktemp("seaweed"))

@@ -11,14 +11,16 @@ permissions:
 jobs:
   ci:
     runs-on: ubuntu-latest
-    timeout-minutes: 25
+    timeout-minutes: 30
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
           cache: pip
-          cache-dependency-path: pyproject.toml
+          cache-dependency-path: |
+            pyproject.toml
+            .ci/stacks/oldest.txt
       - uses: mamba-org/setup-micromamba@v2
       # The reference data has licences of its own, so it is not in the repository: see docs/testing.md.
       - name: Fetch the reference data

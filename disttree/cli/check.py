@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from disttree._io import note
 from disttree.cli import options
 from disttree.cli.display import print_table, progress_display
 from disttree.cli.options import Task
-from disttree.cli.roles import choose_task, open_without, without
-from disttree.cli.shared import Reading
+from disttree.cli.reading import Reading
+from disttree.cli.roles import choose_task, ignoring, without
 from disttree.errors import InputError, counted, listed, printable
-from disttree.journal import note
 
 if TYPE_CHECKING:
-    from disttree.jobs.checking import Outlook
-    from disttree.jobs.drift import Drift
+    from disttree.inspection.drift import Drift
+    from disttree.inspection.preview import Preview
 
 
 def check(
@@ -36,21 +36,21 @@ def check(
     weight: options.Weight = None,
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
+    spark: options.Spark = None,
     threads: options.Threads = None,
     as_json: options.Json = False,
     quiet: options.Quiet = False,
 ) -> None:
     """Say what training would do with each column, or how data differs from a model's."""
-    from disttree.jobs.checking import foresee
-    from disttree.jobs.drift import compare
-    from disttree.jobs.parameters import Parameters
+    from disttree.algorithms.parameters import Parameters
+    from disttree.inspection.drift import compare
+    from disttree.inspection.preview import preview
     from disttree.model.file import load_model
-    from disttree.sources.files import FileSource
 
     if model is not None:
-        loaded, source = load_model(model), FileSource(reading(data))
-        with options.cluster(workers, scheduler), progress_display(quiet) as progress:
-            drift = compare(loaded, source, threads, progress)
+        loaded = load_model(model)
+        with options.cluster(workers, scheduler, spark), progress_display(quiet) as progress:
+            drift = compare(loaded, reading.open(data), threads, progress)
         note(**asdict(drift))
         if as_json:
             print(json.dumps(asdict(drift)))
@@ -61,8 +61,8 @@ def check(
                 f"The data does not suit the model: {', '.join(faults[:8])}. Mend it, or train again."
             )
         return
-    source = open_without(reading(data), ignore, target, weight)
-    with options.cluster(workers, scheduler), progress_display(quiet) as progress:
+    with options.cluster(workers, scheduler, spark), progress_display(quiet) as progress:
+        source = ignoring(reading.open(data), ignore, target)
         task = None if target is None else task or choose_task(source, target, threads)
         parameters = Parameters(
             "cart",
@@ -72,25 +72,22 @@ def check(
             features=without(features, ignore),
             categorical=without(categorical, ignore),
         )
-        outlook = foresee(source, target, weight, parameters, threads, progress)
-    note(**(result := {"task": task} | asdict(outlook)))
+        planned = preview(source, target, weight, parameters, threads, progress)
+    note(**(result := {"task": task} | asdict(planned)))
     if as_json:
         print(json.dumps(result))
     else:
-        _print_outlook(outlook)
+        _print_preview(planned)
 
 
 def _percent(share: float | None) -> str:
     return "" if share is None else "<0.1%" if 0 < share < 0.0005 else f"{share:.1%}"
 
 
-def _print_outlook(outlook: "Outlook") -> None:
-    rows = [
-        [each.name, each.type, _percent(each.missing_share), each.role, each.detail]
-        for each in outlook.columns
-    ]
+def _print_preview(planned: "Preview") -> None:
+    rows = [[c.name, c.type, _percent(c.missing_share), c.role, c.detail] for c in planned.columns]
     print_table(["column", "type", "missing", "becomes", ""], rows, right=[2])
-    print(f"\n{counted(outlook.rows, 'row')} to train on, {outlook.encoded_bytes / 1e6:,.1f} MB once encoded")
+    print(f"\n{counted(planned.rows, 'row')} to train on, {planned.encoded_bytes / 1e6:,.1f} MB once encoded")
 
 
 def _print_drift(drift: "Drift") -> None:
@@ -103,7 +100,6 @@ def _print_drift(drift: "Drift") -> None:
         shares = map(_percent, (each.missing_share, each.trained_missing_share))
         rows.append([each.name, each.type or "", *shares, "; ".join(notes)])
     print_table(["column", "type", "missing", "in training", ""], rows, right=[2, 3])
-    extra = (
-        f"; the model does not use {printable(listed(drift.extra_columns))}" if drift.extra_columns else ""
-    )
+    unused = printable(listed(drift.extra_columns)) if drift.extra_columns else ""
+    extra = f"; the model does not use {unused}" if unused else ""
     print(f"\n{counted(drift.rows, 'row')}{extra}")

@@ -8,8 +8,9 @@ from typing import Any
 
 import typer
 
+from disttree._io import Location
+from disttree.algorithms.parameters import our_name
 from disttree.errors import InputError, PathNotFoundError, reason
-from disttree.storage import Location
 
 _ALIASES = {"storage_options": "storage_option"}
 
@@ -56,9 +57,14 @@ def _options(command: Any) -> Iterator[tuple[str, Any]]:
 def _require_known(path: str, table: Mapping[str, Any], known: set[str], whose: str) -> None:
     for key in table:
         if _plain(key) not in known:
-            nearest = difflib.get_close_matches(_plain(key), known, n=1)
-            fix = f"Did you mean `{nearest[0]}`?" if nearest else "Remove it."
-            raise InputError(f"In {path}, `{key}` is not an option of {whose}. {fix}")
+            raise InputError(f"In {path}, `{key}` is not an option of {whose}. {_fix(key, known)}")
+
+
+def _fix(key: str, known: set[str]) -> str:
+    if ours := our_name(key, sorted(known)):
+        return f"Here it is called `{ours}`."
+    nearest = difflib.get_close_matches(_plain(key), known, n=1)
+    return f"Did you mean `{nearest[0]}`?" if nearest else "Remove it."
 
 
 def _as_typed(value: Any, option: Any, where: str) -> Any:

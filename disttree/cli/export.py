@@ -8,15 +8,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from disttree.atomic import check_file_output, replacing_file
+from disttree._io import Location, check_file_output, replacing_file
 from disttree.cli import options
 from disttree.cli.messages import say
+from disttree.cli.options import option
 from disttree.errors import InputError, printable
-from disttree.storage import Location
 
 if TYPE_CHECKING:
-    from disttree.model.ensemble import Fitted
-    from disttree.model.model import Model
+    from disttree.model import Fitted, Model
 
 
 class Format(StrEnum):
@@ -29,17 +28,8 @@ class Format(StrEnum):
     ONNX = "onnx"
 
 
-class Dialect(StrEnum):
-    DUCKDB = "duckdb"
-    POSTGRESQL = "postgresql"
-    SQLITE = "sqlite"
-    SPARK = "spark"
-
-
-class Output(StrEnum):
-    PREDICTION = "prediction"
-    PROBABILITIES = "probabilities"
-    LEAF = "leaf"
+SqlName = StrEnum("SqlName", ["duckdb", "postgresql", "sqlite", "spark"])
+Output = StrEnum("Output", ["prediction", "probabilities", "leaf"])
 
 
 _BY_SUFFIX = {
@@ -69,25 +59,17 @@ def export(
     out: Annotated[str | None, typer.Option(metavar="FILE", help="[default: standard output]")] = None,
     max_depth: Annotated[int | None, typer.Option(min=0, metavar="N", help="Stop at this depth.")] = None,
     max_nodes: Annotated[int | None, typer.Option(min=1, metavar="N", help="Draw at most N nodes.")] = None,
-    max_categories: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="Name this many in a test.")
-    ] = None,
+    max_categories: Annotated[int | None, option("N", "Name this many in a test.", min=1)] = None,
     tree: Annotated[int | None, typer.Option(min=0, metavar="N", help="This tree of an ensemble.")] = None,
-    dialect: Annotated[Dialect | None, typer.Option(help="SQL: for this engine. [default: duckdb]")] = None,
+    dialect: Annotated[SqlName | None, typer.Option(help="SQL: for this engine. [default: duckdb]")] = None,
     output: Annotated[Output | None, typer.Option(help="SQL: what it gives. [default: prediction]")] = None,
 ) -> None:
     """Write a model as text, a picture, a report, rules, SQL or ONNX."""
     from disttree.model.file import load_model
 
     form = form or _format_of(out)
-    given = {
-        "max_depth": max_depth,
-        "max_nodes": max_nodes,
-        "max_categories": max_categories,
-        "tree": tree,
-        "dialect": dialect and dialect.value,
-        "output": output and output.value,
-    }
+    limits = {"max_depth": max_depth, "max_nodes": max_nodes, "max_categories": max_categories, "tree": tree}
+    given = {**limits, "dialect": dialect and dialect.value, "output": output and output.value}
     settings = {name: value for name, value in given.items() if value is not None}
     _check_settings(form, settings)
     _check_destination(model, form, out)
@@ -137,20 +119,19 @@ def _render(model: "Fitted", form: Format, settings: dict[str, Any]) -> bytes:
         case Format.TEXT:
             from disttree.export.text import text_lines
 
-            lines = text_lines(
-                picked_tree(model, number), settings.get("max_depth"), settings.get("max_categories", 20)
-            )
+            tree = picked_tree(model, number)
+            lines = text_lines(tree, settings.get("max_depth"), settings.get("max_categories", 20))
             return "".join(f"{line}\n" for line in lines).encode()
         case Format.DOT:
-            from disttree.export.dot import to_dot
+            from disttree.export.pictures.dot import to_dot
 
             return to_dot(picked_tree(model, number), **settings).encode()
         case Format.SVG:
-            from disttree.export.svg import to_svg
+            from disttree.export.pictures.svg import to_svg
 
             return to_svg(picked_tree(model, number), **settings).encode()
         case Format.HTML:
-            from disttree.export.report import to_html
+            from disttree.export.report.document import to_html
 
             return to_html(model, **settings).encode()
         case Format.RULES:
@@ -170,7 +151,7 @@ def _rules_csv(model: "Model", settings: dict[str, Any]) -> str:
     import pyarrow as pa
 
     from disttree.export.rules import to_rules
-    from disttree.jobs.writing import without_formulas
+    from disttree.inference.writing import without_formulas
 
     table = to_rules(model, **settings)
     for name in ("rule", "prediction") if model.target.kind == "string" else ("rule",):

@@ -10,12 +10,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from disttree.errors import DisttreeError, DisttreeWarning, InputError, PathNotFoundError, printable, reason
-from disttree.journal import log, redacted
+from disttree import errors
+from disttree.errors import DisttreeError, DisttreeWarning, log, printable, reason, redacted
 
 FAILED, BAD_INPUT, NOT_MET = 1, 2, 3
 _LOG_HANDLER = "disttree-log"
-_READING_KEYWORD = re.compile("`(separator|decimal|encoding|skip_rows|date_order|missing|text)`")
+_READING_KEYWORD = re.compile("`(separator|decimal|encoding|skip_rows|date_order|missing|text|names)`")
 
 
 class NotMetError(DisttreeError):
@@ -77,12 +77,17 @@ def run(command: Callable[[], object]) -> None:
         message, code = failure(error)
         say(f"error: {message}")
         sys.exit(code)
+    except SystemExit as stop:
+        # A signal can leave a library's object half made, and its finalizer would then print a traceback.
+        if stop.code in (128 + signal.SIGINT, 128 + signal.SIGTERM):
+            sys.unraisablehook = lambda _: None
+        raise
 
 
 def failure(error: BaseException) -> tuple[str, int]:
     """What to say of whatever ended a run, and the exit code."""
     if isinstance(error, DisttreeError):
-        is_input = isinstance(error, InputError | PathNotFoundError)
+        is_input = isinstance(error, errors.InputError | errors.PathNotFoundError)
         message = _as_flags(str(error))
         return message, NOT_MET if isinstance(error, NotMetError) else BAD_INPUT if is_input else FAILED
     if isinstance(error, MemoryError):
@@ -97,4 +102,4 @@ def failure(error: BaseException) -> tuple[str, int]:
 def _as_flags(message: str) -> str:
     """The library's messages name its keywords."""
     flags = _READING_KEYWORD.sub(lambda match: "--" + match[1].replace("_", "-"), message)
-    return flags.replace("`storage_options`", "--storage-option")
+    return flags.replace("`header=False`", "--no-header").replace("`storage_options`", "--storage-option")

@@ -27,12 +27,19 @@ Ignore = Annotated[list[str] | None, typer.Option(metavar="A,B", help="Leave the
 Categorical = Annotated[list[str] | None, typer.Option(metavar="A,B", help="Treat these as categories.")]
 MaxCategories = Annotated[int, typer.Option(metavar="N", help="Rarer categories count as one.")]
 Data = Annotated[
-    list[str], typer.Argument(metavar="DATA...", help="Parquet or CSV files, folders, globs or URLs.")
+    list[str],
+    typer.Argument(metavar="DATA...", help="Parquet or CSV files, folders, globs or URLs; or one table."),
 ]
 ModelPath = Annotated[str, typer.Argument(metavar="MODEL", help="A file that `disttree train` wrote.")]
 Weight = Annotated[str | None, typer.Option(metavar="COL", help="The column of row weights.")]
 Workers = Annotated[int | None, typer.Option(min=1, metavar="N", help="Start N Dask worker processes here.")]
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
+Spark = Annotated[
+    str | None, typer.Option(metavar="URL", help="Run on this Spark master, or sc://HOST:PORT.")
+]
+Scratch = Annotated[
+    str | None, typer.Option(metavar="PATH", help="For a Spark that refuses persist: a folder.")
+]
 Threads = Annotated[
     int | None,
     typer.Option("--threads", "--n-jobs", metavar="N", help="Threads in this process. [default: all cores]"),
@@ -48,14 +55,29 @@ def split_list(texts: list[str] | None) -> list[str]:
 
 
 @contextmanager
-def cluster(workers: int | None, scheduler: str | None) -> Iterator[None]:
+def cluster(
+    workers: int | None, scheduler: str | None, spark: str | None, scratch: str | None = None
+) -> Iterator[None]:
     """Make the cluster that the options ask for, if any, the engine of the jobs inside."""
     if workers is not None and scheduler is not None:
         raise InputError("--workers starts a cluster and --scheduler joins one. Give only one of them.")
-    if workers is None and scheduler is None:
-        yield
-        return
-    from disttree.engines.connect import connected
+    is_dask = workers is not None or scheduler is not None
+    if spark is not None and is_dask:
+        raise InputError(
+            "--spark runs on Spark, and --workers and --scheduler on Dask. Give only one of them."
+        )
+    if spark is None and scratch is not None:
+        raise InputError("--scratch is only for Spark. Add --spark, or leave it out.")
+    if spark is not None:
+        from disttree.engines import use_engine
+        from disttree.engines.spark.connect import spark_session
 
-    with connected(workers, scheduler):
+        with spark_session(spark) as session, use_engine(session, scratch=scratch):
+            yield
+    elif is_dask:
+        from disttree.engines.dask.connect import connected
+
+        with connected(workers, scheduler):
+            yield
+    else:
         yield

@@ -10,8 +10,8 @@ import typer
 
 from disttree.cli import options
 from disttree.cli.display import progress_display
-from disttree.cli.roles import choose_task, open_without, without
-from disttree.cli.shared import Reading
+from disttree.cli.reading import Reading
+from disttree.cli.roles import choose_task, ignoring, without
 from disttree.errors import printable
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 _BAR_WIDTH = 20
 
 
-class Format(StrEnum):
+class TableFormat(StrEnum):
     TABLE = "table"
     JSON = "json"
     CSV = "csv"
@@ -31,7 +31,9 @@ def rank(
     data: options.Data,
     target: options.Target,
     task: options.TaskChoice = None,
-    form: Annotated[Format, typer.Option("--format", help="How to print the ranking.")] = Format.TABLE,
+    form: Annotated[
+        TableFormat, typer.Option("--format", help="How to print the ranking.")
+    ] = TableFormat.TABLE,
     as_json: Annotated[bool, typer.Option("--json", help="The same as --format json.")] = False,
     as_csv: Annotated[bool, typer.Option("--csv", help="The same as --format csv.")] = False,
     max_bins: Annotated[int | None, typer.Option(metavar="N", help="Try only quantile thresholds.")] = None,
@@ -42,14 +44,16 @@ def rank(
     weight: options.Weight = None,
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
+    spark: options.Spark = None,
+    scratch: options.Scratch = None,
     threads: options.Threads = None,
     quiet: options.Quiet = False,
 ) -> None:
     """Rank the columns by what each tells about the target."""
-    from disttree.jobs.ranking import rank_features
+    from disttree.inspection.ranking import rank_features
 
-    source = open_without(reading(data), ignore, target, weight)
-    with options.cluster(workers, scheduler), progress_display(quiet) as progress:
+    with options.cluster(workers, scheduler, spark, scratch), progress_display(quiet) as progress:
+        source = ignoring(reading.open(data), ignore, target)
         table = rank_features(
             source,
             target,
@@ -62,9 +66,9 @@ def rank(
             n_jobs=threads,
             progress=progress,
         )
-    if as_json or form is Format.JSON:
+    if as_json or form is TableFormat.JSON:
         print(json.dumps(table.reset_index().to_dict("records")))
-    elif as_csv or form is Format.CSV:
+    elif as_csv or form is TableFormat.CSV:
         _print_csv(table)
     else:
         _print_table(table)
@@ -73,7 +77,7 @@ def rank(
 def _print_csv(table: "pd.DataFrame") -> None:
     import pyarrow as pa
 
-    from disttree.jobs.writing import without_formulas
+    from disttree.inference.writing import without_formulas
 
     shown = [printable(name) for name in table.index] if sys.stdout.isatty() else list(table.index)
     names = without_formulas(pa.array(shown, pa.string())).to_pylist()
@@ -84,18 +88,14 @@ def _print_csv(table: "pd.DataFrame") -> None:
 def _print_table(table: "pd.DataFrame") -> None:
     from rich.cells import cell_len, set_cell_size
 
-    names, titles = (
-        [printable(name) for name in table.index],
-        [name.replace("_", " ") for name in table.columns],
-    )
+    names = [printable(name) for name in table.index]
+    titles = [name.replace("_", " ") for name in table.columns]
     width, is_regression = max(map(cell_len, ["feature", *names])), "variance_gain" in table
     gains = table["variance_gain" if is_regression else "information_gain"]
     block = "█" if (sys.stdout.encoding or "utf").lower().startswith("utf") else "#"
     print("  ".join(["feature".ljust(width), *titles]))
     for name, values, gain in zip(names, table.to_numpy(), gains, strict=True):
-        cells = [
-            f"{value:{len(title)}{'.6g' if is_regression else '.4f'}}"
-            for value, title in zip(values, titles, strict=True)
-        ]
+        form = ".6g" if is_regression else ".4f"
+        cells = [f"{value:{len(title)}{form}}" for value, title in zip(values, titles, strict=True)]
         bar = block * round(_BAR_WIDTH * gain / (gains.iloc[0] or 1))
         print("  ".join([set_cell_size(name, width), *cells, bar]).rstrip())

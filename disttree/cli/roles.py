@@ -6,18 +6,13 @@ from disttree.cli.messages import say
 from disttree.cli.options import Task, split_list
 
 if TYPE_CHECKING:
-    from disttree.sources.files import Files, FileSource
+    from disttree.sources import FileSource
 
 
-def open_without(
-    data: "Files", ignore: list[str] | None, target: str | None, weight: str | None
-) -> "FileSource":
-    from disttree.sources.files import FileSource
-
-    source, ignored = FileSource(data), split_list(ignore)
+def ignoring(source: "FileSource", ignore: list[str] | None, target: str | None) -> "FileSource":
+    source.ignored = split_list(ignore)
     source.require([] if target is None else [target], "the target")
-    source.require(ignored, "named in --ignore")
-    source.columns = [name for name in source.columns if name not in ignored or name in (target, weight)]
+    source.require(source.ignored, "named in --ignore")
     return source
 
 
@@ -27,7 +22,7 @@ def without(names: list[str] | None, ignore: list[str] | None) -> list[str] | No
 
 
 def choose_task(source: "FileSource", target: str, threads: int | None) -> Task:
-    from disttree.jobs.task import guess_is_regression
+    from disttree.dataset.task import guess_is_regression
 
     return announced(*guess_is_regression(source, target, threads))
 

@@ -8,48 +8,23 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
-from disttree import __version__, storage
-from disttree.atomic import check_file_output, replacing_file
+from disttree import __version__
+from disttree._io import check_file_output, replacing_file, reporting, storage
 from disttree.cli.config import apply_config
 from disttree.cli.messages import failure, logging_at
-from disttree.cli.options import option, split_list
-from disttree.errors import DisttreeError, InputError
-from disttree.journal import redacted, reporting
-
-if TYPE_CHECKING:
-    from disttree.sources import Files
-
-Reading = Callable[[list[str]], "Files"]
+from disttree.cli.options import option
+from disttree.cli.reading import reading_options
+from disttree.errors import DisttreeError, InputError, redacted
 
 
 class LogLevel(StrEnum):
     DEBUG = "debug"
     INFO = "info"
     WARNING = "warning"
-
-
-def _reading(
-    where: Annotated[str | None, option("EXPR", 'Keep only these rows, such as "month <= 11".')] = None,
-    separator: Annotated[str | None, option("C", "CSV: the separator, or `tab`.")] = None,
-    decimal: Annotated[str | None, option("C", "CSV: the decimal mark, . or ,")] = None,
-    encoding: Annotated[str | None, option("NAME", "CSV: the encoding, such as cp1250.")] = None,
-    skip_rows: Annotated[int | None, option("N", "CSV: the lines above the header.")] = None,
-    date_order: Annotated[str | None, option("dmy|mdy", "CSV: how to read 01/02/2024.")] = None,
-    missing: Annotated[list[str] | None, option("A,B", "CSV: more words for a missing value.")] = None,
-    text: Annotated[list[str] | None, option("A,B", "CSV: read these columns as text.")] = None,
-) -> Reading:
-    options = {**locals(), "missing": split_list(missing), "text": split_list(text)}
-
-    def files(paths: list[str]) -> "Files":
-        from disttree.sources import Files
-
-        return Files(paths, **options)
-
-    return files
 
 
 @contextmanager
@@ -83,11 +58,8 @@ def _reported(
     if report is not None:
         check_file_output(report)
     began = time.perf_counter()
-    head = {
-        "command": command,
-        "version": __version__,
-        "started": datetime.now(UTC).isoformat("T", "seconds"),
-    }
+    started = datetime.now(UTC).isoformat("T", "seconds")
+    head = {"command": command, "version": __version__, "started": started}
 
     def write(**outcome: object) -> None:
         if report is not None:
@@ -110,7 +82,7 @@ def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
     """A command that has a parameter `reading` reads data, and gets the options for that too."""
     own = dict(inspect.signature(command).parameters)
     reads = own.pop("reading", None) is not None
-    groups: list[Any] = [_reading, _reported, _settings] if reads else [_settings]
+    groups: list[Any] = [reading_options, _reported, _settings] if reads else [_settings]
     added = {
         group: [each for each in inspect.signature(group).parameters.values() if each.default is None]
         for group in groups
@@ -124,7 +96,7 @@ def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
             if reads:
                 _require_own_file(given[_reported]["report"], arguments)
                 stack.enter_context(_reported(command.__name__, **given[_reported]))
-                arguments["reading"] = _reading(**given[_reading])
+                arguments["reading"] = reading_options(**given[reading_options])
             command(**arguments)
 
     parameters = [*own.values(), *(each for group in groups for each in added[group])]
@@ -134,15 +106,9 @@ def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def _require_own_file(report: str | None, arguments: dict[str, Any]) -> None:
-    others = [
-        arguments.get("model"),
-        arguments.get("out"),
-        *arguments["data"],
-        *(arguments.get("validate") or ()),
-    ]
-    if report and any(
-        storage.Location.of(report).holds(storage.Location.of(path)) for path in others if path
-    ):
+    inputs = [*arguments["data"], *(arguments.get("validate") or ())]
+    others = filter(None, [arguments.get("model"), arguments.get("out"), *inputs])
+    if report and any(storage.Location.of(report).holds(storage.Location.of(path)) for path in others):
         raise InputError(
             f"Writing the report to {report} would replace another file of this run. Choose another."
         )

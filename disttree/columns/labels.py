@@ -6,10 +6,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from disttree.buffers import scratch, taken
+from disttree._native import Array, scratch, taken
 from disttree.columns.ordering import Exact, Keys, ordering_of
 from disttree.columns.types import TEXT, kind_of, plain_type
-from disttree.jit import Array
+from disttree.errors import InputTypeError
 
 Value = str | bool | Exact
 
@@ -65,7 +65,7 @@ class Labels:
         if self._ordering is None:
             if self.type == TEXT:
                 return pa.array([str(value) for value in values], TEXT)  # booleans by their words
-            return pa.array([value if isinstance(value, bool) else None for value in values], self.type)
+            return pa.array([bool(value) if value in (0, 1) else None for value in values], self.type)
         numbers = np.array(values, object)
         keys = self._ordering.floor(numbers).values
         return self._from_keys(Keys(keys, self._ordering.exact(keys) != numbers))
@@ -96,3 +96,22 @@ class LabelCoder:
         labels, indices = self._labels.encode(column)
         found = pc.index_in(labels, self._known).fill_null(len(self._known)).to_numpy()
         return taken(np.append(self._codes[found], np.int32(self._missing)), indices)
+
+
+class BitCoder(LabelCoder):
+    """Looks up numbers that stand in for booleans, and refuses any but 0 and 1."""
+
+    def __init__(
+        self, subject: str, arrow_type: pa.DataType, values: Sequence[Value], codes: Array, **others: int
+    ) -> None:
+        super().__init__(arrow_type, values, codes, **others)
+        self._subject = subject
+        self._is_other = LabelCoder(arrow_type, (0.0, 1.0), np.zeros(2), missing=0, unknown=1)
+
+    def __call__(self, column: pa.Array) -> Array:
+        if len(others := np.flatnonzero(self._is_other(column))):
+            raise InputTypeError(
+                f"{self._subject} holds the number {column[others[0]]}, but the model was trained on "
+                "booleans. Give booleans, or only 0 and 1."
+            )
+        return super().__call__(column)

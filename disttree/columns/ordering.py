@@ -15,9 +15,9 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from disttree.buffers import read_only
+from disttree._native import Array, Bools, Int64s, Numbers, inlined, inner
+from disttree._native.buffers import read_only
 from disttree.columns.types import TICK_NANOSECONDS
-from disttree.jit import Array, inlined, inner
 
 Exact = float | Fraction
 """A Fraction only where a float would not do. Arrays of these have dtype object."""
@@ -30,7 +30,7 @@ _HALVES_EXACT = 1 << 51  # below this, floats hold every sum and midpoint of two
 
 class Keys(NamedTuple):
     values: Array  # arbitrary where missing
-    missing: Array | None  # None if nothing is
+    missing: Bools | None  # None if nothing is
 
     def present(self) -> Array:
         return self.values if self.missing is None else self.values[~self.missing]
@@ -74,6 +74,8 @@ def ordering_of(arrow_type: pa.DataType) -> Ordering:
         return _Floats(arrow_type)
     if pa.types.is_integer(arrow_type):
         return _Integers(arrow_type)
+    if pa.types.is_boolean(arrow_type):
+        return _Bits(pa.uint8())
     if pa.types.is_decimal(arrow_type):
         return _Decimals(arrow_type)
     return _Temporals(arrow_type)
@@ -93,7 +95,7 @@ def decimal_text(number: Fraction) -> str:
 
 @inlined
 def float_key(value: float) -> int:
-    """A float's bits, reordered to sort as an integer."""
+    """A float's bits, reordered to sort as an integer. -0.0 becomes 0.0; a NaN's key is arbitrary."""
     bits = np.float64(np.float64(value) + 0.0).view(np.int64)
     return int(bits ^ ((bits >> 63) & _INT64_MAX))
 
@@ -103,9 +105,8 @@ def plain_floats(column: pa.Array) -> Array | None:
     if (dtype := _PLAIN_FLOATS.get(column.type.id)) is None:
         return None
     # `to_numpy` gives up the GIL even when it has nothing to do.
-    return read_only(
-        column.to_numpy(zero_copy_only=False) if column.null_count else _stored(column, dtype)[:, 0]
-    )
+    values = column.to_numpy(zero_copy_only=False) if column.null_count else _stored(column, dtype)[:, 0]
+    return read_only(values)
 
 
 def fit_floats(integers: Array) -> bool:
@@ -113,8 +114,8 @@ def fit_floats(integers: Array) -> bool:
 
 
 @inner
-def _fill_float_keys(values: Array, out: Array) -> int:
-    """Returns the number of NaNs."""
+def _fill_float_keys(values: Numbers, out: Int64s) -> int:
+    """Write the keys of floats of either width, and count the NaNs. Both arrays are (n_rows,)."""
     n_missing = 0
     for row in range(len(values)):
         out[row] = float_key(values[row])
@@ -197,10 +198,8 @@ class _Multiples(Ordering):
 
     def floor(self, numbers: Array) -> Keys:
         first, last = self.span[0], self.span[-1]
-        if self.unit == 1:
-            counts = [number if math.isinf(number) else math.floor(number) for number in numbers]
-        else:
-            counts = [number if math.isinf(number) else Fraction(number) // self.unit for number in numbers]
+        floor = math.floor if self.unit == 1 else lambda number: Fraction(number) // self.unit
+        counts = [number if math.isinf(number) else floor(number) for number in numbers]
         below = np.array([count < first for count in counts], bool)
         keys = self._keys_of([min(max(count, first), last) for count in counts])
         return Keys(keys, below if below.any() else None)
@@ -238,6 +237,13 @@ class _Integers(_Multiples):
             in_range = np.minimum(nearest, np.nextafter(float(self.span.stop), 0))
             tokens += (values - in_range.astype(values.dtype)).view(np.int64) * 0x2545F4914F6CDD1D
         return tokens
+
+
+class _Bits(_Integers):
+    """Booleans that stand in for the numbers 0 and 1."""
+
+    def keys(self, column: pa.Array) -> Keys:
+        return super().keys(column.cast(self.type))
 
 
 class _Temporals(_Multiples):

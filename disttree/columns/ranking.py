@@ -1,7 +1,7 @@
 """Turn keys into codes: 0 for missing, else one more than the number of cuts below the key.
 
 A binary search would mispredict at every step, so a table, indexed by a key's leading bits, takes its place.
-The keys of floats leave a vast gap round zero. Both kinds of table close it, to spend their cells on cuts.
+Most keys of floats are tiny numbers near zero, where no cut lies. Both kinds of table skip that gap.
 """
 
 from collections.abc import Sequence
@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from disttree.buffers import address_of, read_only
+from disttree._native import Array, Int64s, Ints, Numbers, UInt32s, UInt64s, inlined, inner
+from disttree._native.buffers import address_of, read_only
+from disttree._native.intrinsics import array_at
 from disttree.columns.ordering import Keys, float_key
-from disttree.intrinsics import array_at
-from disttree.jit import Array, inlined, inner
 
 MISSING = 0
 _LAST_KEY = 2**63 - 1
@@ -41,16 +41,13 @@ class Ranker:
 
     def look_up_for(self, values: Array, out: Array) -> "LookUp | None":
         """For keys, or floats if the cuts are of a float type. None if it takes more than one lookup."""
-        return (
-            LookUp(values, self._table, out)
-            if len(out) > _FEW_ROWS and isinstance(self._table, _Sparse)
-            else None
-        )
+        table = self._table if len(out) > _FEW_ROWS else None
+        return LookUp(values=values, table=table, out=out) if isinstance(table, _Sparse) else None
 
     def fill(self, keys: Keys, out: Array) -> None:
         table = self._table if len(out) > _FEW_ROWS else None
         if isinstance(table, _Sparse):
-            look_up([LookUp(read_only(keys.values), table, out)])
+            look_up([LookUp(values=read_only(keys.values), table=table, out=out)])
         elif isinstance(table, _Crowded):
             _search(read_only(keys.values), table, self._first_code, np.empty(_BLOCK, np.uint64), out)
         else:
@@ -64,9 +61,13 @@ def _least_magnitude(cuts: Array) -> int:
 
 
 class _Sparse(NamedTuple):
-    """No cell holds two cuts. A key's position plus its cell's offset carries into the code, or does not."""
+    """A table with at most one cut in a cell, so that one lookup gives a code.
 
-    offsets: Array
+    Adding a cell's offset to a key's position, and shifting, gives the code: the sum carries just when the
+    key is above the cell's cut.
+    """
+
+    offsets: UInt64s
     low: int  # keys beyond these two have the same codes
     high: int
     gap: int
@@ -83,28 +84,29 @@ class _Sparse(NamedTuple):
         closed = cuts - np.clip(cuts, -gap, gap) + (cuts > 0)
         origin = int(closed[0]) - (1 << shift)
         n_cells = ((int(closed[-1]) + 2 - origin) >> shift) + 1
-        if (
-            n_cells > max(_MOST_CELLS_PER_CUT * len(cuts), 1024)
-            or (n_cells + first_code) << shift > _LAST_KEY
-        ):
+        is_too_large = n_cells > max(_MOST_CELLS_PER_CUT * len(cuts), 1024)
+        if is_too_large or (n_cells + first_code) << shift > _LAST_KEY:
             return None
         cell, within = np.divmod(closed - origin, 1 << shift)
         cells = np.arange(n_cells)
         offsets = (first_code + np.searchsorted(cell, cells) - cells) << shift
         offsets[cell] += (1 << shift) - 1 - within
         offsets[0] = MISSING
-        return _Sparse(offsets.view(np.uint64), low, high, gap, origin, shift)
+        return _Sparse(offsets.view(np.uint64), low=low, high=high, gap=gap, origin=origin, shift=shift)
 
 
 @inlined
 def _closed(key: Any, gap: int) -> int:
+    """Move a key towards zero by up to `gap`, which closes the unused range round zero."""
     return int(key - min(max(key, -gap), gap))
 
 
 class LookUp(NamedTuple):
+    """A column of keys or floats to code, and where its codes go."""
+
     values: Array
     table: _Sparse
-    out: Array
+    out: Ints
 
 
 def look_up(jobs: Sequence[LookUp]) -> None:
@@ -121,8 +123,13 @@ def look_up(jobs: Sequence[LookUp]) -> None:
 
 
 @inner
-def _look_up(jobs: Array, like: Array, like_out: Array, positions: Array) -> None:
-    """The first inner loop vectorises, which the lookups would prevent."""
+def _look_up(jobs: Int64s, like: Numbers, like_out: Ints, positions: UInt64s) -> None:
+    """Code several columns through their `_Sparse` tables.
+
+    Shapes: jobs (n_columns, 9), as `look_up` lays them out; positions (_BLOCK,) is scratch space. Assumes
+    that the addresses are of live, contiguous arrays, with the length and dtype of `like` or `like_out`.
+    There are two inner loops because the first vectorises, which the lookups would prevent.
+    """
     for index in range(len(jobs)):
         job = jobs[index]
         values, out = array_at(job[0], len(like), like), array_at(job[1], len(like), like_out)
@@ -139,10 +146,10 @@ def _look_up(jobs: Array, like: Array, like_out: Array, positions: Array) -> Non
 
 
 class _Crowded(NamedTuple):
-    """A cell gives a rank that is a few steps of a binary search short."""
+    """A table with several cuts in a cell. A lookup gives the first, and a short binary search the rest."""
 
-    cuts_before_cell: Array
-    cuts: Array  # padded with the last key, so that no step leaves them
+    cuts_before_cell: UInt32s
+    cuts: Int64s  # padded with the last key, so that no step leaves them
     low: int
     high: int
     gap: int
@@ -159,12 +166,24 @@ class _Crowded(NamedTuple):
         first_step = 1 << (int(occupancy.max()).bit_length() - 1)
         padded = np.concatenate([cuts, np.full(2 * first_step, _LAST_KEY)])
         before = (np.cumsum(occupancy) - occupancy).astype(np.uint32)
-        return _Crowded(before, padded, low, high, gap, shift, first_step)
+        return _Crowded(
+            cuts_before_cell=before,
+            cuts=padded,
+            low=low,
+            high=high,
+            gap=gap,
+            shift=shift,
+            first_step=first_step,
+        )
 
 
 @inner
-def _search(keys: Array, table: _Crowded, first_code: int, ranks: Array, out: Array) -> None:
-    """One short loop a step: each has no branches, and its iterations do not wait for each other."""
+def _search(keys: Int64s, table: _Crowded, first_code: int, ranks: UInt64s, out: Ints) -> None:
+    """Write each key's rank among the cuts, plus `first_code`.
+
+    Shapes: keys and out (n_rows,); ranks (_BLOCK,) is scratch space. Assumes that the codes fit `out`. Each
+    step of the search is a loop of its own, with no branches and no iteration that waits for another.
+    """
     for start in range(0, len(keys), _BLOCK):
         block, codes, step = keys[start : start + _BLOCK], out[start : start + _BLOCK], table.first_step
         for row in range(len(block)):

@@ -6,6 +6,7 @@ from enum import StrEnum
 import pyarrow as pa
 
 TEXT = pa.large_string()
+OBJECT = pa.struct({"python_object": pa.null()})  # stands in for cells that Arrow cannot hold
 TICK_NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 
 
@@ -56,7 +57,7 @@ def kind_of(arrow_type: pa.DataType) -> Kind | None:
 
 def describe_type(arrow_type: pa.DataType) -> str:
     plain = plain_type(arrow_type)
-    return "string" if plain == TEXT else str(plain)
+    return "string" if plain == TEXT else "object" if plain == OBJECT else str(plain)
 
 
 def parse_type(text: str) -> pa.DataType:

@@ -13,19 +13,29 @@ from disttree.columns.ordering import Exact, decimal_text, ordering_of
 from disttree.columns.types import Kind, kind_of
 
 _SECOND = 10**9
+DAY = 86_400 * _SECOND
 
 
 def value_words(values: Sequence[Value], arrow_type: pa.DataType) -> list[str]:
-    """Categories, classes or thresholds in the words of a column of this type.
-
-    A threshold becomes the last value of the type at or below it, which makes the same test.
-    """
+    """Categories or classes in the words of a column of this type."""
     kind = kind_of(arrow_type)
     if kind is None or not kind.is_ordered:
         return [_label_words(value) for value in values]
     ordering = ordering_of(arrow_type)
     floored = ordering.exact(ordering.floor(np.array(values, object)).values)
     return [_ordered_words(number, arrow_type, kind) for number in floored]
+
+
+def threshold_words(threshold: Exact, arrow_type: pa.DataType) -> str:
+    """With every digit, since a model also routes values that are finer than those of its training."""
+    if pa.types.is_floating(arrow_type) or abs(threshold) == math.inf:
+        return _float_words(float(threshold), 64)
+    kind = kind_of(arrow_type) or Kind.EMPTY
+    if kind is Kind.NUMBER:
+        return decimal_text(Fraction(threshold))
+    nanoseconds = math.floor(threshold)  # no type holds less
+    kind = Kind.TIMESTAMP if kind is Kind.DATE and nanoseconds % DAY else kind
+    return _ordered_words(Fraction(nanoseconds), arrow_type, kind)
 
 
 def _label_words(value: Value) -> str:

@@ -10,7 +10,7 @@ from functools import partial
 from types import TracebackType
 from typing import Any, Protocol, Self, TypeVar
 
-from disttree.progress import Tick, silent
+from disttree._io.progress import Tick, silent
 
 Item = TypeVar("Item", covariant=True)
 Piece = TypeVar("Piece")
@@ -18,7 +18,7 @@ Result = TypeVar("Result")
 Round = tuple[Callable[[Iterable[Any]], Sequence[Any]], Sequence[Callable[[list[Any]], Iterable[Any]]]]
 
 
-class Dataset(Protocol[Item]):
+class Distributed(Protocol[Item]):
     """Items that stay where the engine put them."""
 
     @property
@@ -46,7 +46,7 @@ class Dataset(Protocol[Item]):
 
     def keep(
         self, task: Callable[[Iterable[Item]], Iterable[Result]], tick: Tick = silent, is_local: bool = False
-    ) -> "Dataset[Result]":
+    ) -> "Distributed[Result]":
         """Run the task on groups of items, and keep what it yields until the engine closes.
 
         `is_local` says that moving those items would cost far more than their size suggests.
@@ -63,7 +63,7 @@ class Dataset(Protocol[Item]):
         Each of those then runs on a worker, on all of its pieces in any order.
         """
 
-    def regroup(self, rounds: Sequence[Round], is_local: bool = False) -> "Dataset[Any]":
+    def regroup(self, rounds: Sequence[Round], is_local: bool = False) -> "Distributed[Any]":
         """Shuffle as `exchange` does, one round after another, and keep what the gathers yield."""
 
     def release(self) -> None:
@@ -77,6 +77,7 @@ class Engine(Protocol):
     """Close it, or use it in a `with` block, to free what it keeps."""
 
     spills_by_itself: bool = False
+    keeps_caches: bool = True  # whether what a task leaves in an item's `cache` is there for the next pass
 
     @property
     def parallelism(self) -> int:
@@ -90,7 +91,7 @@ class Engine(Protocol):
     def memory_bytes(self) -> int | None:
         """What each process may use, if that is known."""
 
-    def spread(self, items: Sequence[Any], at_once: int | None = None) -> Dataset[Any]:
+    def spread(self, items: Sequence[Any], at_once: int | None = None) -> Distributed[Any]:
         """Make a data set of small, picklable items, or of Dask Delayed objects that compute them.
 
         `at_once` asks an engine that owns its threads to use no more than that many on these items.

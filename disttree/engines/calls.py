@@ -24,10 +24,23 @@ class Call:
     def __init__(self, function: Callable[..., Any], *arguments: Any) -> None:
         self._packed, self._version = cloudpickle.dumps(partial(function, *arguments), 5), own_version()
 
+    @property
+    def n_bytes(self) -> int:
+        return len(self._packed)
+
+    def __sizeof__(self) -> int:
+        return self.n_bytes
+
+    def __dask_tokenize__(self) -> int:
+        return id(self)  # only names a graph, whose keys are unique already
+
     def __call__(self, *inputs: Any) -> Any:
+        return self.load()(*inputs)
+
+    def load(self) -> Any:
         if self._version != own_version():
             raise wrong_version("A worker", own_version(), self._version)
-        return pickle.loads(self._packed)(*inputs)
+        return pickle.loads(self._packed)
 
 
 def wrong_version(who: str, found: object, wanted: str) -> ClusterError:

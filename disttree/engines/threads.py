@@ -1,25 +1,52 @@
 """Run tasks on threads in this process. Arrow and the kernels release the GIL, so all cores work."""
 
 import functools
+import math
 import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from contextlib import suppress
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
-from disttree.engines.base import Dataset, Engine, Piece, Result, Round, are_delayed, listed
-from disttree.progress import Tick, silent
+from disttree._io.progress import Tick, silent
+from disttree.engines.base import Distributed, Engine, Piece, Result, Round, are_delayed, listed
+from disttree.errors import InputError
+
+CGROUPS, OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+
+
+@functools.cache  # each prediction makes an engine
+def cpu_quota(cgroups: Path, own_cgroups: Path) -> int | None:
+    """The cores' worth of time that a container allows, rounded up. More threads would only be throttled."""
+    own = []
+    with suppress(OSError):  # lines of "number:controllers:path"; version 2 has one, with no controllers
+        own = [line.split(":", 2) for line in own_cgroups.read_text().splitlines() if line.count(":") > 1]
+    quotas = []
+    for _, controllers, path in own:
+        if controllers and "cpu" not in controllers.split(","):
+            continue
+        names = ["cpu.cfs_quota_us", "cpu.cfs_period_us"] if controllers else ["cpu.max"]
+        group = Path(path.lstrip("/"))
+        for folder in (group, *group.parents):  # any of them may set it, and a container sees only the last
+            with suppress(OSError, ValueError, ZeroDivisionError):  # no limit is "max", or -1
+                words = " ".join((cgroups / controllers / folder / name).read_text() for name in names)
+                quota, period = map(int, words.split())
+                quotas += [math.ceil(quota / period)] * (quota > 0)
+    return min(quotas, default=None)
 
 
 def thread_count(n_jobs: int | None) -> int:
     """None and -1 mean every core that this process may use, -2 all but one, and so on."""
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or isinstance(n_jobs, bool) or not n_jobs):
+        raise InputError(f"`n_jobs` is {n_jobs!r}, but must be a number of threads or None.")
     if n_jobs is not None and n_jobs > 0:
-        return n_jobs
+        return int(n_jobs)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return max(1, cores + 1 + (n_jobs or -1))
+    return max(1, min(cores, cpu_quota(CGROUPS, OWN_CGROUPS) or cores) + 1 + (n_jobs or -1))
 
 
 class ThreadEngine(Engine):
@@ -43,11 +70,11 @@ class ThreadEngine(Engine):
             sizes.append(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
         for name in ("memory.max", "memory/memory.limit_in_bytes"):
             with suppress(ValueError, OSError):
-                sizes.append(int(Path("/sys/fs/cgroup", name).read_text()))
+                sizes.append(int((CGROUPS / name).read_text()))
         return min(sizes, default=None)
 
-    def spread(self, items: Sequence[Any], at_once: int | None = None) -> Dataset[Any]:
-        return _DelayedItems(self, items) if are_delayed(items) else _Items(self, items, at_once)
+    def spread(self, items: Sequence[Any], at_once: int | None = None) -> Distributed[Any]:
+        return _LazyLocalItems(self, items) if are_delayed(items) else _LocalItems(self, items, at_once)
 
     def close(self) -> None:
         self.pool.shutdown(cancel_futures=True)
@@ -67,7 +94,7 @@ class _Counter:
             self._tick(self._done / (self._total + 1))  # the last step is the merge
 
 
-class _Items:
+class _LocalItems:
     pass_bytes, is_shared = 0, True
 
     def __init__(self, engine: ThreadEngine, items: Sequence[Any], at_once: int | None = None) -> None:
@@ -117,9 +144,9 @@ class _Items:
 
     def keep(
         self, task: Callable[[Iterable[Any]], Iterable[Result]], tick: Tick = silent, is_local: bool = False
-    ) -> Dataset[Result]:
+    ) -> Distributed[Result]:
         kept = self.reduce(lambda items: list(task(items)), list.__add__, tick)
-        return _Items(self._engine, kept)
+        return _LocalItems(self._engine, kept)
 
     def exchange(
         self,
@@ -134,16 +161,16 @@ class _Items:
         def gather(indices: Iterable[int]) -> list[tuple[int, Result]]:
             return [(index, gathers[index](list(pieces.pop(index)))) for index in indices]
 
-        gathered = _Items(self._engine, range(len(gathers))).reduce(gather, list.__add__, tick)
+        gathered = _LocalItems(self._engine, range(len(gathers))).reduce(gather, list.__add__, tick)
         results = dict(gathered)
         return [results[index] for index in range(len(gathers))]
 
-    def regroup(self, rounds: Sequence[Round], is_local: bool = False) -> Dataset[Any]:
+    def regroup(self, rounds: Sequence[Round], is_local: bool = False) -> Distributed[Any]:
         lists = (
             self.exchange(scatter, [functools.partial(listed, each) for each in gathers])
             for scatter, gathers in rounds
         )
-        return _Items(self._engine, [item for gathered in lists for items in gathered for item in items])
+        return _LocalItems(self._engine, [item for gathered in lists for items in gathered for item in items])
 
     def release(self) -> None:
         self._items = ()
@@ -165,7 +192,7 @@ class _Items:
         tick(1.0)
 
 
-class _DelayedItems(_Items):
+class _LazyLocalItems(_LocalItems):
     """Dask computes the items, in one graph a pass, so that what they share is computed once."""
 
     def _compute(self, task: Callable[[Any], Result], items: Sequence[Any]) -> tuple[Result, ...]:

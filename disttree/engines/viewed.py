@@ -6,8 +6,8 @@ from functools import partial
 from itertools import chain
 from typing import Any
 
-from disttree.engines.base import Dataset, Piece, Result, Round
-from disttree.progress import Tick, silent
+from disttree._io.progress import Tick, silent
+from disttree.engines.base import Distributed, Piece, Result, Round
 
 View = Callable[[Any], Iterable[Any]]
 
@@ -22,7 +22,7 @@ def _on_each(view: View, task: Callable[[Any], Any], item: Any) -> list[Any]:
 
 @dataclass(frozen=True)
 class Viewed:
-    base: Dataset[Any]
+    base: Distributed[Any]
     view: View  # gives any number of items for one
     is_movable: bool = True  # whether tasks have the room to take whole shares of it
     is_shared = False  # views are meant to be dropped as soon as they are used
@@ -45,7 +45,7 @@ class Viewed:
 
     def keep(
         self, task: Callable[[Iterable[Any]], Iterable[Result]], tick: Tick = silent, is_local: bool = False
-    ) -> Dataset[Result]:
+    ) -> Distributed[Result]:
         return self.base.keep(partial(_on_views, self.view, task), tick, is_local)
 
     def exchange(
@@ -56,7 +56,7 @@ class Viewed:
     ) -> list[Result]:
         return self.base.exchange(partial(_on_views, self.view, scatter), gathers, tick)
 
-    def regroup(self, rounds: Sequence[Round], is_local: bool = False) -> Dataset[Any]:
+    def regroup(self, rounds: Sequence[Round], is_local: bool = False) -> Distributed[Any]:
         viewed = [(partial(_on_views, self.view, scatter), gathers) for scatter, gathers in rounds]
         return self.base.regroup(viewed, is_local)
 

@@ -1,1 +1,1 @@
-"""Forests and boosting. Both hand the one grower several roots, and a view of the shards for each."""
+"""Forests and boosting. Both call `grow` with a view of the shards for each tree."""

@@ -1,12 +1,8 @@
 """scikit-learn style estimators: parameters in, a model out."""
 
 from disttree.estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
-from disttree.estimators.ensembles import (
-    GradientBoostingClassifier,
-    GradientBoostingRegressor,
-    RandomForestClassifier,
-    RandomForestRegressor,
-)
+from disttree.estimators.ensembles.boosting import GradientBoostingClassifier, GradientBoostingRegressor
+from disttree.estimators.ensembles.forest import RandomForestClassifier, RandomForestRegressor
 from disttree.estimators.information import C45Classifier, ID3Classifier
 from disttree.estimators.loading import load
 

@@ -1,26 +1,31 @@
 """What every estimator does, whether it grows one tree or many."""
 
 import os
-from typing import TYPE_CHECKING, Any, Self
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, Self
 
 import numpy as np
 import sklearn.exceptions
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_regressor
 
-from disttree.errors import DisttreeError
+from disttree._io.journal import reporting
+from disttree._io.progress import PlainLines, Timed, silent
+from disttree._io.storage import StorageOptions, using
+from disttree._native import Array
+from disttree.algorithms.parameters import DECLARED, Parameters, parameters_of, unknown_parameter
+from disttree.errors import DisttreeError, InputError
 from disttree.estimators.exporting import ExportingMixin
 from disttree.estimators.reading import ReadingMixin
-from disttree.jit import Array
-from disttree.jobs.evaluation import evaluate
-from disttree.jobs.parameters import Parameters, Resources
-from disttree.jobs.prediction import Answer, classes_array, predict
-from disttree.jobs.training import Labelled, train
-from disttree.journal import reporting
+from disttree.inference.prediction import Answer, classes_array, predict
+from disttree.inspection.evaluation import evaluate
 from disttree.model.ensemble import Fitted
-from disttree.model.file import save_model
+from disttree.model.file import model_from_json, model_to_json, save_model
 from disttree.model.model import Model
-from disttree.progress import PlainLines, Timed, silent
-from disttree.storage import StorageOptions, using
+from disttree.training.fit import Labelled, train
+
+Seed = int | np.random.RandomState | np.random.Generator | None
+PICKLE_VERSION = 1  # those of 0.2.0 have none, and hold the model as objects
 
 
 class NotFittedError(DisttreeError, sklearn.exceptions.NotFittedError):
@@ -32,33 +37,108 @@ class Estimator(ExportingMixin, BaseEstimator):
     verbose: bool | int
     model_: Fitted
     _algorithm: str
-    _score_metric: str
 
     def _keep_parameters(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's arguments unchanged, as scikit-learn asks."""
         self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
+
+    @property
+    def _task(self) -> str:
+        return "regression" if is_regressor(self) else "classification"
+
+    def _declared_names(self) -> list[str]:
+        return parameters_of(self._algorithm, self._task)
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters by name.
+
+        Parameters
+        ----------
+        **params : dict
+            New values for the constructor's parameters. They take effect at the next `fit`.
+
+        Returns
+        -------
+        Self
+            This estimator.
+
+        Examples
+        --------
+        >>> from disttree import DecisionTreeClassifier
+        >>> DecisionTreeClassifier().set_params(max_depth=3)
+        DecisionTreeClassifier(max_depth=3)
+        """
+        known = self.get_params(deep=False)
+        if unknown := [name for name in params if name.partition("__")[0] not in known]:
+            raise InputError(unknown_parameter(unknown[0], known))
+        super().set_params(**params)
+        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds the model as its versioned JSON, so that our classes are free to change."""
+        return _with_document(self.__dict__) | {"_pickle_version": PICKLE_VERSION}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = _with_document(state)
+        if (version := state.pop("_pickle_version", 0)) > PICKLE_VERSION:
+            raise InputError(
+                f"This pickle has format version {version}, and this disttree reads up to version "
+                f"{PICKLE_VERSION}. Upgrade disttree."
+            )
+        if "_model_json" in state:
+            state["model_"] = model_from_json(state.pop("_model_json"), "The pickled model")
+        if state.pop("_is_score", False):
+            state["model_"] = replace(state["model_"], is_score=True)
+        # Parameters that are newer than the pickle take their defaults.
+        defaults = {
+            name: DECLARED[name].default_for(self._algorithm, self._task) for name in self._declared_names()
+        }
+        self.__dict__.update(defaults | state)
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, *, storage_options: StorageOptions = None
     ) -> Self:
         """Grow the tree, or the trees.
 
-        `X` is a path, glob or URL of Parquet or CSV files, a list of them, or `Files`; a pandas, Arrow,
-        Polars, Dask or Spark dataframe; or a NumPy or Dask array. `y` and `sample_weight` are column names,
-        or arrays aligned with the rows. A Spark dataframe trains on its executors; anything else on the
-        active `distributed.Client` if there is one, and otherwise on threads.
+        A Spark dataframe trains on its executors. Anything else trains on the active `distributed.Client` if
+        there is one, and otherwise on threads. `disttree.use_engine` chooses another engine.
+
+        Parameters
+        ----------
+        X : path, list of paths, Files, dataframe or array
+            The training rows: a path, glob or URL of Parquet or CSV files; a Delta or Iceberg table; a
+            pandas, Arrow, Polars, DuckDB, Dask or Spark dataframe; an Arrow dataset or stream; or a NumPy,
+            Dask or sparse array.
+        y : str or array-like
+            The target: a column's name, or values aligned with the rows.
+        sample_weight : str, array-like or None, default=None
+            The rows' weights, given like `y`. None weighs them equally.
+        storage_options : dict or None, default=None
+            Options for the fsspec file system of a URL, such as credentials.
+
+        Returns
+        -------
+        Self
+            This estimator, fitted.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> from disttree import DecisionTreeClassifier
+        >>> data = pd.DataFrame({"age": [20, 30, 50, 60], "buys": ["no", "no", "yes", "yes"]})
+        >>> data.to_parquet("customers.parquet")
+        >>> DecisionTreeClassifier().fit("customers.parquet", "buys")
+        DecisionTreeClassifier()
         """
         return self._fit((X, y, sample_weight), None, storage_options)
 
     def _fit(self, training: Labelled, validation: Labelled | None, storage_options: StorageOptions) -> Self:
-        settings = self.get_params(deep=False)
-        resources = Resources(
-            settings.pop("n_jobs"), settings.pop("memory_limit"), settings.pop("checkpoint")
-        )
-        progress = PlainLines() if settings.pop("verbose") else silent
+        # By declared name, since a subclass may add parameters of its own, or fix some of ours.
+        settings = {name: getattr(self, name) for name in self._declared_names()}
         parameters = Parameters(self._algorithm, is_regressor(self), **settings)
+        progress = PlainLines() if self.verbose else silent
         with using(storage_options), reporting() as report:
-            self.model_ = train(*training, parameters, resources, Timed(progress), validation).model
+            self.model_ = train(*training, parameters, Timed(progress), validation).model
         self.report_ = report
         return self
 
@@ -75,38 +155,108 @@ class Estimator(ExportingMixin, BaseEstimator):
             return predict(self._model, X, answer, self.n_jobs, type(self).__name__)
 
     def predict(self, X: Any, *, storage_options: StorageOptions = None) -> Any:
-        """A NumPy array in the input's row order, or a lazy result for Dask or Spark input."""
+        """Predict each row's class or number.
+
+        Parameters
+        ----------
+        X : path, list of paths, Files, dataframe or array
+            The rows, in any form that `fit` takes.
+        storage_options : dict or None, default=None
+            Options for the fsspec file system of a URL, such as credentials.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            The predictions, in the input's row order. Dask or Spark input gives a lazy result instead.
+
+        Examples
+        --------
+        >>> from disttree import DecisionTreeClassifier
+        >>> tree = DecisionTreeClassifier().fit([[20], [30], [50]], ["no", "no", "yes"])
+        >>> tree.predict([[25], [60]]).tolist()
+        ['no', 'yes']
+        """
         return self._answer(X, "prediction", storage_options)
 
     def apply(self, X: Any, *, storage_options: StorageOptions = None) -> Any:
-        """Each row's leaf in `to_frame`; in ID3 and C4.5, maybe a split with no branch for it.
+        """Find the leaf that each row reaches.
 
-        An ensemble gives a column for each tree.
+        In ID3 and C4.5, a row stops at a split that has no one branch for it.
+
+        Parameters
+        ----------
+        X : path, list of paths, Files, dataframe or array
+            The rows, in any form that `fit` takes.
+        storage_options : dict or None, default=None
+            Options for the fsspec file system of a URL, such as credentials.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,), or (n_rows, n_trees) for an ensemble
+            Nodes, numbered as in `to_frame`. Dask or Spark input gives a lazy result instead.
+
+        Examples
+        --------
+        >>> from disttree import DecisionTreeClassifier
+        >>> tree = DecisionTreeClassifier().fit([[20], [30], [50]], ["no", "no", "yes"])
+        >>> tree.apply([[25], [60]]).tolist()
+        [1, 2]
         """
         return self._answer(X, "leaf", storage_options)
 
     def score(
         self, X: Any, y: Any, sample_weight: Any = None, *, storage_options: StorageOptions = None
     ) -> float:
-        """Accuracy for a classifier and R² for a regressor, over the rows that have a target."""
+        """Score the predictions, without gathering them in one process.
+
+        Parameters
+        ----------
+        X : path, list of paths, Files, dataframe or array
+            The rows, in any form that `fit` takes.
+        y : str or array-like
+            The target: a column's name, or values aligned with the rows.
+        sample_weight : str, array-like or None, default=None
+            The rows' weights, given like `y`. None weighs them equally.
+        storage_options : dict or None, default=None
+            Options for the fsspec file system of a URL, such as credentials.
+
+        Returns
+        -------
+        float
+            Accuracy for a classifier and R² for a regressor, over the rows that have a target.
+
+        Examples
+        --------
+        >>> from disttree import DecisionTreeClassifier
+        >>> tree = DecisionTreeClassifier().fit([[20], [30], [50]], ["no", "no", "yes"])
+        >>> tree.score([[25], [60]], ["no", "no"])
+        0.5
+        """
         with using(storage_options):
             result = evaluate(
                 self._model, X, y, sample_weight, self.n_jobs, silent, type(self).__name__, False
             )
-        return result.metrics[self._score_metric] or 0.0
+        return result.metrics["r2" if is_regressor(self) else "accuracy"] or 0.0
 
     @property
     def feature_names_in_(self) -> Array:
-        """The features, in the input's order, without the columns that were left out."""
+        """The features' names, in the input's order.
+
+        With a separate `y` and no `features`, these are all the columns of `X`.
+        """
         return np.array(list(self._model.importances), object)
 
     @property
     def n_features_in_(self) -> int:
-        return len(self._model.features)
+        """The number of features in `feature_names_in_`."""
+        return len(self._model.importances)
 
     @property
     def feature_importances_(self) -> Array:
-        """Each feature's share of the impurity that the tree removes, in the order of `feature_names_in_`."""
+        """Each feature's share of the gain of all splits, in the order of `feature_names_in_`.
+
+        A forest averages its trees' shares.
+        """
         return np.array(list(self._model.importances.values()))
 
     @property
@@ -114,25 +264,84 @@ class Estimator(ExportingMixin, BaseEstimator):
         """A SHA-256 of the model's content. The same rows and parameters always give the same one."""
         return self._model.fingerprint
 
+    @property
+    def metadata_(self) -> dict[str, Any]:
+        """When, by which version and from what the model was trained. Keys that you add are saved with it."""
+        return self._model.metadata
+
+    @metadata_.setter
+    def metadata_(self, metadata: Mapping[str, Any]) -> None:
+        self.model_ = replace(self._model, metadata=dict(metadata))
+
     def get_depth(self) -> int:
+        """Return the depth of the deepest leaf.
+
+        Returns
+        -------
+        int
+            The depth; 0 for a tree that is only a root. For an ensemble, that of its deepest tree.
+
+        Examples
+        --------
+        >>> from disttree import DecisionTreeClassifier
+        >>> tree = DecisionTreeClassifier().fit([[20], [30], [50]], ["no", "no", "yes"])
+        >>> tree.get_depth()
+        1
+        """
         return self._model.depth
 
     def get_n_leaves(self) -> int:
+        """Return the number of leaves.
+
+        Returns
+        -------
+        int
+            The count; for an ensemble, over all its trees.
+
+        Examples
+        --------
+        >>> from disttree import DecisionTreeClassifier
+        >>> tree = DecisionTreeClassifier().fit([[20], [30], [50]], ["no", "no", "yes"])
+        >>> tree.get_n_leaves()
+        2
+        """
         return self._model.n_leaves
 
     def save(self, path: str | os.PathLike[str], *, storage_options: StorageOptions = None) -> None:
-        """Write the model as JSON, atomically. `disttree.load` reads it back."""
+        """Write the model as JSON, atomically. `disttree.load` reads it back.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The file or URL to write. One that exists is replaced.
+        storage_options : dict or None, default=None
+            Options for the fsspec file system of a URL, such as credentials.
+
+        Examples
+        --------
+        >>> from disttree import DecisionTreeClassifier
+        >>> tree = DecisionTreeClassifier().fit([[20], [30], [50]], ["no", "no", "yes"])
+        >>> tree.save("model.json")
+        """
         with using(storage_options):
             save_model(self._model, path)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = True
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.sparse = True
         return tags
 
 
+def _with_document(attributes: dict[str, Any]) -> dict[str, Any]:
+    state = dict(attributes)
+    if (model := state.pop("model_", None)) is not None:
+        state |= {"_model_json": model_to_json(model), "_is_score": getattr(model, "is_score", False)}
+    return state
+
+
 class Classifier(ClassifierMixin, Estimator):
-    _score_metric = "accuracy"
+    """An estimator of classes."""
+
     score = Estimator.score  # not the mixin's, which would gather every prediction
 
     @property
@@ -141,29 +350,45 @@ class Classifier(ClassifierMixin, Estimator):
         return classes_array(self._model)
 
     def predict_proba(self, X: Any, *, storage_options: StorageOptions = None) -> Any:
-        """Each class's probability, in the order of `classes_`: for one tree, its share of the leaf."""
+        """Predict each class's probability: for one tree, its share of the leaf's weight.
+
+        Parameters
+        ----------
+        X : path, list of paths, Files, dataframe or array
+            The rows, in any form that `fit` takes.
+        storage_options : dict or None, default=None
+            Options for the fsspec file system of a URL, such as credentials.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            Columns are in the order of `classes_`. Dask or Spark input gives a lazy result instead.
+
+        Examples
+        --------
+        >>> from disttree import DecisionTreeClassifier
+        >>> tree = DecisionTreeClassifier().fit([[20], [30], [50]], ["no", "no", "yes"])
+        >>> tree.predict_proba([[25], [60]]).tolist()
+        [[1.0, 0.0], [0.0, 1.0]]
+        """
         return self._answer(X, "probabilities", storage_options)
 
 
 class Regressor(RegressorMixin, Estimator):
-    _score_metric = "r2"
+    """An estimator of numbers."""
+
     score = Estimator.score
 
 
-class TreeEstimator(Estimator, ReadingMixin):
+class TreeEstimator(ReadingMixin, Estimator):
     """An estimator of one tree, which can be drawn and read."""
 
     model_: Model
 
-    if TYPE_CHECKING:
-
-        @property
-        def _model(self) -> Model: ...
-
 
 class TreeClassifier(Classifier, TreeEstimator):
-    pass
+    """A classifier of one tree."""
 
 
 class TreeRegressor(Regressor, TreeEstimator):
-    pass
+    """A regressor of one tree."""

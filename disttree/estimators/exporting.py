@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
+from disttree._io.storage import StorageOptions, using
 from disttree.model.ensemble import Fitted
-from disttree.storage import StorageOptions, using
 
 if TYPE_CHECKING:
     import onnx
@@ -19,30 +19,84 @@ class ExportingMixin:
         raise NotImplementedError
 
     def to_sql(self, dialect: str = "duckdb", *, output: str = "prediction") -> str:
-        """One expression over the input's columns, for "duckdb", "postgresql", "sqlite" or "spark".
+        """Write the model as SQL that gives what `predict` gives.
 
-        `output` is "prediction", "leaf" (as `apply` gives it), or "probabilities", which is a select list
-        with a column `probability_CLASS` for each class. An ensemble's leaves are one too, of `leaf_N`.
+        A model that the dialect cannot express exactly is an error.
+
+        Parameters
+        ----------
+        dialect : {"duckdb", "postgresql", "sqlite", "spark"}, default="duckdb"
+            The engine that will run it.
+        output : {"prediction", "probabilities", "leaf"}, default="prediction"
+            What to compute: the result of `predict`, `predict_proba` or `apply`.
+
+        Returns
+        -------
+        str
+            One expression over the input's columns. Probabilities are a select list with a column
+            ``probability_CLASS`` for each class, and an ensemble's leaves one of ``leaf_N``.
+
+        Examples
+        --------
+        >>> from disttree import DecisionTreeRegressor
+        >>> tree = DecisionTreeRegressor().fit([[1], [2]], [10.0, 30.0])
+        >>> print(tree.to_sql("sqlite"))
+        CASE WHEN `x0` <= 1.5 THEN 10.0 ELSE 30.0 END
         """
         from disttree.export.sql import to_sql
 
         return to_sql(self._model, dialect, output)
 
     def to_onnx(self) -> "onnx.ModelProto":
-        """A graph with an input for each feature, under its name and in its type. Needs the extra `onnx`."""
+        """Convert the model to an ONNX graph that gives what `predict` gives. Needs the extra ``onnx``.
+
+        Returns
+        -------
+        onnx.ModelProto
+            A graph with an input for each feature, under its name and in its type.
+
+        Examples
+        --------
+        >>> from disttree import DecisionTreeClassifier
+        >>> tree = DecisionTreeClassifier().fit([[20], [30], [50]], ["no", "no", "yes"])
+        >>> [output.name for output in tree.to_onnx().graph.output]
+        ['prediction', 'probabilities', 'leaf']
+        """
         from disttree.export.onnx import to_onnx
 
         return to_onnx(self._model)
 
     def explain(self, X: Any, *, of_class: Any = None, storage_options: StorageOptions = None) -> Any:
-        """Exact SHAP values: a pandas table, lazy for Dask input, with a column a feature and `baseline`.
+        """Compute exact SHAP values.
 
-        Each row adds up to its prediction or, for a classifier, to the probability of `of_class`. By default
-        that is the second of two classes, and among more it is the class predicted for the row.
-        Boosting adds up to that class's raw score instead: for two classes, its log odds.
-        A Spark dataframe comes back with these columns added, as `shap_NAME`.
+        Each row adds up to its prediction or, for a classifier, to the probability of `of_class`. Boosting
+        adds up to that class's raw score instead: for two classes, its log odds.
+
+        Parameters
+        ----------
+        X : path, list of paths, Files, dataframe or array
+            The rows, in any form that `fit` takes.
+        of_class : class label or None, default=None
+            The class to explain. None is the second of two, and among more the one predicted for the row.
+        storage_options : dict or None, default=None
+            Options for the fsspec file system of a URL, such as credentials.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A column for each feature, and ``baseline``. It is lazy for Dask input. A Spark dataframe comes
+            back with these columns added, as ``shap_NAME``.
+
+        Examples
+        --------
+        >>> from disttree import DecisionTreeRegressor
+        >>> tree = DecisionTreeRegressor().fit([[1], [2]], [10.0, 30.0])
+        >>> tree.explain([[1], [2]])
+             x0  baseline
+        0 -10.0      20.0
+        1  10.0      20.0
         """
-        from disttree.jobs.explanation import explain
+        from disttree.inference.explanation import explain
 
         with using(storage_options):
             return explain(self._model, X, of_class, self.n_jobs, type(self).__name__)

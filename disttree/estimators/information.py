@@ -4,15 +4,73 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from disttree.estimators.base import TreeClassifier
+from disttree.estimators.base import Seed, TreeClassifier
+from disttree.estimators.public import public
 
 
+@public
 class ID3Classifier(TreeClassifier):
     """Quinlan's ID3: split on the largest information gain until a node is pure or nothing gains.
 
     A categorical feature gets a branch for each value, and a numeric one a threshold. Missing is a value of
-    its own. An empty branch, or a value that a node never saw, predicts the node's own distribution. The
-    parameters mean what they do in `DecisionTreeClassifier`, but thresholds are exact by default.
+    its own. An empty branch, or a value that a node never saw, predicts the node's own distribution.
+
+    Parameters
+    ----------
+    max_depth : int or None, default=None
+        The greatest depth of a leaf; the root has depth 0. None sets no limit.
+    min_samples_split : int or float, default=2
+        The fewest rows in a node that is split. A float is a fraction of all rows.
+    class_weight : dict, "balanced" or None, default=None
+        A weight for each class, which multiplies `sample_weight`. "balanced" weighs each class in inverse
+        proportion to its frequency.
+    max_bins : int or None, default=None
+        A numeric feature with more distinct values is cut at quantiles. None tries every threshold.
+    max_categories : int, default=1024
+        The most categories that a feature keeps apart. Its rarer ones are treated as one.
+    max_nodes : int, default=10_000_000
+        A tree that grows past this many nodes is an error.
+    random_state : int, numpy.random.RandomState, numpy.random.Generator or None, default=None
+        Accepted as in scikit-learn. A single tree draws nothing, so it has no effect.
+    features : list of str or int, or None, default=None
+        The columns to use, by name or position. None uses all but the target and the weight.
+    categorical : list of str or int, or None, default=None
+        Numeric or temporal columns to treat as categories, as strings and booleans always are.
+    memory_limit : int, str or None, default=None
+        The memory for the fit in each process: bytes, or text such as "2GB". Data that does not fit spills to
+        disk. It does not change the model.
+    checkpoint : str, path-like or None, default=None
+        A folder or URL in which to save progress, and from which a killed fit resumes.
+    n_jobs : int or None, default=None
+        The threads in this process. None and -1 use every core, and -2 all but one.
+    verbose : bool or int, default=False
+        Print a line to standard error after each pass over the data.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The classes, sorted.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The features' names, in the input's order.
+    n_features_in_ : int
+        The number of features.
+    feature_importances_ : ndarray of shape (n_features_in_,)
+        Each feature's share of the impurity that the splits remove.
+    fingerprint_ : str
+        A SHA-256 of the model's content.
+    metadata_ : dict
+        When, by which version and from what it was trained, and any keys that you add.
+    report_ : dict
+        The fit's rows, passes and warnings. A model file does not keep it.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from disttree import ID3Classifier
+    >>> data = pd.DataFrame({"sky": ["sun", "cloud", "rain"] * 3, "play": ["yes", "yes", "no"] * 3})
+    >>> tree = ID3Classifier().fit(data, "play")
+    >>> tree.to_rules()["rule"].tolist()
+    ['sky is cloud', 'sky is rain', 'sky is sun']
     """
 
     _algorithm = "id3"
@@ -26,6 +84,7 @@ class ID3Classifier(TreeClassifier):
         max_bins: int | None = None,
         max_categories: int = 1024,
         max_nodes: int = 10_000_000,
+        random_state: Seed = None,
         features: Iterable[str | int] | None = None,
         categorical: Iterable[str | int] | None = None,
         memory_limit: int | str | None = None,
@@ -36,20 +95,77 @@ class ID3Classifier(TreeClassifier):
         self._keep_parameters(locals())
 
 
+@public
 class C45Classifier(TreeClassifier):
     """Quinlan's C4.5, giving the tree that Weka's J48 gives with the columns in name order.
 
-    A row that lacks a tested value goes down every branch with a fraction of its weight.
+    It splits by gain ratio, with a branch for each category, and prunes by estimated error. A row that lacks
+    a tested value goes down every branch with a fraction of its weight.
 
     Parameters
     ----------
-    confidence : Above 0 and at most 0.5; lower prunes more. J48's `-C`.
-    min_samples_leaf : The least weight in at least two branches of a split. J48's `-M`.
-    prune : False is J48's `-U`.
-    subtree_raising : Whether pruning may put a node's largest branch in its place. False is J48's `-S`.
-    min_gap : No threshold falls between numbers closer than this.
+    confidence : float, default=0.25
+        The confidence level for pruning, above 0 and at most 0.5. Lower prunes more. J48's ``-C``.
+    min_samples_leaf : int or float, default=2
+        The least weight in at least two branches of a split. A float is a fraction of all rows. J48's ``-M``.
+    prune : bool, default=True
+        Whether to prune the tree. False is J48's ``-U``.
+    subtree_raising : bool, default=True
+        Whether pruning may put a node's largest branch in its place. False is J48's ``-S``.
+    min_gap : float, default=1e-5
+        No threshold falls between numbers closer than this.
+    max_depth : int or None, default=None
+        The greatest depth of a leaf; the root has depth 0. None sets no limit.
+    class_weight : dict, "balanced" or None, default=None
+        A weight for each class, which multiplies `sample_weight`. "balanced" weighs each class in inverse
+        proportion to its frequency.
+    max_bins : int or None, default=None
+        A numeric feature with more distinct values is cut at quantiles. None tries every threshold.
+    max_categories : int, default=1024
+        The most categories that a feature keeps apart. Its rarer ones are treated as one.
+    max_nodes : int, default=10_000_000
+        A tree that grows past this many nodes is an error.
+    random_state : int, numpy.random.RandomState, numpy.random.Generator or None, default=None
+        Accepted as in scikit-learn. A single tree draws nothing, so it has no effect.
+    features : list of str or int, or None, default=None
+        The columns to use, by name or position. None uses all but the target and the weight.
+    categorical : list of str or int, or None, default=None
+        Numeric or temporal columns to treat as categories, as strings and booleans always are.
+    memory_limit : int, str or None, default=None
+        The memory for the fit in each process: bytes, or text such as "2GB". Data that does not fit spills to
+        disk. It does not change the model.
+    checkpoint : str, path-like or None, default=None
+        A folder or URL in which to save progress, and from which a killed fit resumes.
+    n_jobs : int or None, default=None
+        The threads in this process. None and -1 use every core, and -2 all but one.
+    verbose : bool or int, default=False
+        Print a line to standard error after each pass over the data.
 
-    The other parameters mean what they do in `DecisionTreeClassifier`, but thresholds are exact by default.
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The classes, sorted.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The features' names, in the input's order.
+    n_features_in_ : int
+        The number of features.
+    feature_importances_ : ndarray of shape (n_features_in_,)
+        Each feature's share of the impurity that the splits remove.
+    fingerprint_ : str
+        A SHA-256 of the model's content.
+    metadata_ : dict
+        When, by which version and from what it was trained, and any keys that you add.
+    report_ : dict
+        The fit's rows, passes and warnings. A model file does not keep it.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from disttree import C45Classifier
+    >>> data = pd.DataFrame({"sky": ["sun", "cloud", "rain"] * 3, "play": ["yes", "yes", "no"] * 3})
+    >>> tree = C45Classifier().fit(data, "play")
+    >>> tree.predict_proba(pd.DataFrame({"sky": ["rain", None]})).round(2).tolist()
+    [[1.0, 0.0], [0.33, 0.67]]
     """
 
     _algorithm = "c45"
@@ -67,6 +183,7 @@ class C45Classifier(TreeClassifier):
         max_bins: int | None = None,
         max_categories: int = 1024,
         max_nodes: int = 10_000_000,
+        random_state: Seed = None,
         features: Iterable[str | int] | None = None,
         categorical: Iterable[str | int] | None = None,
         memory_limit: int | str | None = None,

@@ -2,43 +2,56 @@
 
 import os
 
+from disttree._io.storage import StorageOptions, using
 from disttree.errors import InputError, reason
 from disttree.estimators.base import Estimator
-from disttree.estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
-from disttree.estimators.ensembles import (
-    GradientBoostingClassifier,
-    GradientBoostingRegressor,
-    RandomForestClassifier,
-    RandomForestRegressor,
-)
-from disttree.estimators.information import C45Classifier, ID3Classifier
+from disttree.estimators.public import ESTIMATORS
+from disttree.model.ensemble import Fitted
 from disttree.model.file import load_model
-from disttree.storage import StorageOptions, using
-
-_ESTIMATORS: dict[tuple[str, bool], type[Estimator]] = {
-    ("cart", True): DecisionTreeClassifier,
-    ("cart", False): DecisionTreeRegressor,
-    ("id3", True): ID3Classifier,
-    ("c45", True): C45Classifier,
-    ("forest", True): RandomForestClassifier,
-    ("forest", False): RandomForestRegressor,
-    ("boosting", True): GradientBoostingClassifier,
-    ("boosting", False): GradientBoostingRegressor,
-}
 
 
 def load(path: str | os.PathLike[str], *, storage_options: StorageOptions = None) -> Estimator:
-    """Read a file that `save` or `disttree train` wrote. It is checked, and nothing in it is run."""
+    """Read a model file that `save` or ``disttree train`` wrote.
+
+    The file is checked, and nothing in it is run.
+
+    Parameters
+    ----------
+    path : str or path-like
+        The file or URL to read.
+    storage_options : dict or None, default=None
+        Options for the fsspec file system of a URL, such as credentials.
+
+    Returns
+    -------
+    Estimator
+        A fitted estimator of the class that was trained, with the parameters that shaped its model.
+
+    Examples
+    --------
+    >>> import disttree
+    >>> disttree.DecisionTreeRegressor().fit([[1], [2]], [10.0, 30.0]).save("model.json")
+    >>> disttree.load("model.json").predict([[2]]).tolist()
+    [30.0]
+    """
     with using(storage_options):
-        model = load_model(path)
+        return estimator_of(load_model(path), path)
+
+
+def estimator_of(model: Fitted, label: object) -> Estimator:
+    """Errors call the model by `label`."""
+    if (model.algorithm, model.is_classifier) not in ESTIMATORS:
+        raise InputError(
+            f"{label} holds a {model.algorithm!r} model, for which this disttree has no estimator."
+        )
     parameters = dict(model.parameters)
     try:
         if isinstance(parameters.get("class_weight"), list):
             parameters["class_weight"] = dict(parameters["class_weight"])
-        estimator: Estimator = _ESTIMATORS[model.algorithm, model.is_classifier](**parameters)
+        estimator: Estimator = ESTIMATORS[model.algorithm, model.is_classifier](**parameters)
     except (TypeError, ValueError, KeyError) as error:
         raise InputError(
-            f"{path} has damaged parameters: {reason(error)}. Restore it from a copy, or train again."
+            f"{label} has damaged parameters: {reason(error)}. Restore it from a copy, or train again."
         ) from error
     estimator.model_ = model
     return estimator

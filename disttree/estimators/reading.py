@@ -10,16 +10,16 @@ import pyarrow as pa
 from sklearn import get_config
 from sklearn.base import BaseEstimator
 
+from disttree.dataset.matching import engine_for, open_for, select_for, warn_of_unseen
 from disttree.errors import InputError
-from disttree.export.dot import to_dot
-from disttree.export.report import to_html
-from disttree.export.svg import to_svg
+from disttree.export.pictures.dot import to_dot
+from disttree.export.pictures.svg import to_svg
+from disttree.export.report.document import to_html
 from disttree.export.text import text_lines
-from disttree.jobs.prediction import engine_for, open_for, select_for, warn_of_unseen
 from disttree.model.model import Model
-from disttree.model.predictor import Predictor
+from disttree.model.predictor import TreePredictor
 from disttree.sources.base import Partition
-from disttree.sources.convert import is_instance
+from disttree.sources.dataframes.convert import is_instance
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -36,20 +36,72 @@ class ReadingMixin(BaseEstimator):
         def _model(self) -> Model: ...
 
     def to_text(self, *, max_depth: int | None = None, max_categories: int | None = 20) -> str:
-        """The tree as indented lines, down to `max_depth`, naming up to `max_categories` in each test."""
+        """Write the tree as indented lines.
+
+        Parameters
+        ----------
+        max_depth : int or None, default=None
+            The deepest level to show. None shows all.
+        max_categories : int or None, default=20
+            The most categories to name in a test. None names all.
+
+        Returns
+        -------
+        str
+            A line for each node.
+
+        Examples
+        --------
+        >>> from disttree import DecisionTreeClassifier
+        >>> tree = DecisionTreeClassifier().fit([[20], [30], [50]], ["no", "no", "yes"])
+        >>> print(tree.to_text())
+        y: no (66.7% of 3 rows)
+        |-- x0 <= 40: no (100.0% of 2 rows)
+        `-- x0 > 40: yes (100.0% of 1 row)
+        """
         return "\n".join(text_lines(self._model, max_depth, max_categories))
 
     def to_frame(self) -> "pd.DataFrame":
-        """A table with a row a node, root first."""
+        """List the tree's nodes in a table.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each node, breadth first: its `parent`, `depth` and `condition`, the `feature` and
+            `threshold` that it tests, and its `rows`, `share`, `impurity`, `gain` and `prediction`. A
+            classifier adds ``probability_CLASS``.
+
+        Examples
+        --------
+        >>> from disttree import DecisionTreeClassifier
+        >>> tree = DecisionTreeClassifier().fit([[20], [30], [50]], ["no", "no", "yes"])
+        >>> tree.to_frame()[["node", "parent", "rows", "prediction"]]
+           node  parent  rows prediction
+        0     0      -1     3         no
+        1     1       0     2         no
+        2     2       0     1        yes
+        """
         from disttree.export.frame import to_frame
 
         return to_frame(self._model)
 
     def to_sklearn(self) -> Any:
-        """A fitted scikit-learn tree that needs no disttree, for a CART or ID3 tree that cuts numbers.
+        """Convert a CART or ID3 tree that tests only numbers and booleans to scikit-learn's.
 
-        scikit-learn rounds its input to float32. Where that could carry a value across a threshold, the
-        tree comes as the last step of a Pipeline whose first step prevents it.
+        scikit-learn rounds its input to float32. Where that could carry a value across a threshold, the tree
+        comes as the last step of a Pipeline whose first step prevents it.
+
+        Returns
+        -------
+        sklearn.tree.DecisionTreeClassifier, sklearn.tree.DecisionTreeRegressor or sklearn.pipeline.Pipeline
+            A fitted estimator that predicts the same, and needs no disttree.
+
+        Examples
+        --------
+        >>> from disttree import DecisionTreeClassifier
+        >>> tree = DecisionTreeClassifier().fit([[20], [30], [50]], ["no", "no", "yes"])
+        >>> tree.to_sklearn().predict([[25], [60]]).tolist()
+        ['no', 'yes']
         """
         from disttree.export.sklearn import to_sklearn
 
@@ -58,34 +110,132 @@ class ReadingMixin(BaseEstimator):
     def to_svg(
         self, *, max_depth: int | None = None, max_nodes: int | None = None, max_categories: int | None = 6
     ) -> str:
-        """The tree as an SVG picture, drawn without Graphviz.
+        """Draw the tree as an SVG picture, without Graphviz.
 
-        It goes down to `max_depth`, and shows up to `max_nodes` nodes. A test names up to `max_categories`,
-        and fewer if they are long.
+        Parameters
+        ----------
+        max_depth : int or None, default=None
+            The deepest level to show. None shows all.
+        max_nodes : int or None, default=None
+            The most nodes to show, opening first the splits with the most impurity left. None shows all.
+        max_categories : int or None, default=6
+            The most categories to name in a test; fewer if they are long. None sets no limit.
+
+        Returns
+        -------
+        str
+            The SVG document. Save it as UTF-8.
+
+        Examples
+        --------
+        >>> from pathlib import Path
+        >>> from disttree import DecisionTreeClassifier
+        >>> tree = DecisionTreeClassifier().fit([[20], [30], [50]], ["no", "no", "yes"])
+        >>> _ = Path("tree.svg").write_text(tree.to_svg(max_depth=4), encoding="utf-8")
         """
         return to_svg(self._model, max_depth, max_nodes, max_categories)
 
     def to_dot(
         self, *, max_depth: int | None = None, max_nodes: int | None = None, max_categories: int | None = 6
     ) -> str:
-        """The picture that `to_svg` draws, as source for Graphviz."""
+        """Write the picture that `to_svg` draws as source for Graphviz.
+
+        Parameters
+        ----------
+        max_depth : int or None, default=None
+            The deepest level to show. None shows all.
+        max_nodes : int or None, default=None
+            The most nodes to show, opening first the splits with the most impurity left. None shows all.
+        max_categories : int or None, default=6
+            The most categories to name in a test; fewer if they are long. None sets no limit.
+
+        Returns
+        -------
+        str
+            The graph in the DOT language. Save it as UTF-8.
+
+        Examples
+        --------
+        >>> from disttree import DecisionTreeClassifier
+        >>> tree = DecisionTreeClassifier().fit([[20], [30], [50]], ["no", "no", "yes"])
+        >>> tree.to_dot().startswith("digraph")
+        True
+        """
         return to_dot(self._model, max_depth, max_nodes, max_categories)
 
     def to_html(self, *, max_depth: int | None = None, max_categories: int | None = 100) -> str:
-        """A report in one page that needs no network: the tree to explore, importances and parameters."""
+        """Make a report of the tree to explore, with its importances and parameters.
+
+        Parameters
+        ----------
+        max_depth : int or None, default=None
+            The deepest level to show. None shows all.
+        max_categories : int or None, default=100
+            The most categories to name in each list of a rule. None names all.
+
+        Returns
+        -------
+        str
+            One HTML page that needs no network. Save it as UTF-8.
+
+        Examples
+        --------
+        >>> from pathlib import Path
+        >>> from disttree import DecisionTreeClassifier
+        >>> tree = DecisionTreeClassifier().fit([[20], [30], [50]], ["no", "no", "yes"])
+        >>> _ = Path("report.html").write_text(tree.to_html(), encoding="utf-8")
+        """
         return to_html(self._model, max_depth, max_categories)
 
     def to_rules(self, *, max_categories: int | None = None) -> "pd.DataFrame":
-        """A table with a rule for each leaf, which holds for just the rows that `apply` sends there."""
+        """List a rule for each leaf, which holds for just the rows that `apply` sends there.
+
+        Parameters
+        ----------
+        max_categories : int or None, default=None
+            The most categories to name in a clause. None names all, which keeps the rules exact.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each leaf, heaviest first: its `node`, `rule`, `prediction`, `rows` and `support`, and a
+            classifier's `confidence` or a regressor's `spread`.
+
+        Examples
+        --------
+        >>> from disttree import DecisionTreeClassifier
+        >>> tree = DecisionTreeClassifier().fit([[20], [30], [50]], ["no", "no", "yes"])
+        >>> tree.to_rules()[["rule", "prediction", "rows"]]
+                            rule prediction  rows
+        0  (x0 <= 40 or missing)         no     2
+        1                x0 > 40        yes     1
+        """
         from disttree.export.rules import to_rules
 
         return to_rules(self._model, max_categories)
 
     def decision_path(self, row: Any) -> "pd.DataFrame":
-        """A table of the nodes that one row passes, with each test and the row's value for it.
+        """List the nodes that one row passes.
 
-        `row` is a dict, a pandas series, a one-dimensional array, or any input of `predict` that has one
-        row. scikit-learn's method of this name gives a sparse matrix instead.
+        scikit-learn's method of this name takes many rows, and gives a sparse matrix.
+
+        Parameters
+        ----------
+        row : dict, pandas.Series, one-dimensional ndarray, or any input of `predict`
+            Exactly one row.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each node, root first, with its `condition`, the row's `value` for it, and the node's
+            `prediction`.
+
+        Examples
+        --------
+        >>> from disttree import DecisionTreeClassifier
+        >>> tree = DecisionTreeClassifier().fit([[20], [30], [50]], ["no", "no", "yes"])
+        >>> tree.decision_path({"x0": 60}).iloc[-1][["condition", "value", "prediction"]].tolist()
+        ['x0 > 40', 60, 'yes']
         """
         from disttree.export.path import decision_path
 
@@ -99,7 +249,7 @@ class ReadingMixin(BaseEstimator):
                 f"`decision_path` follows one row, and this data has {'more' if batches else 'none'}. "
                 "Give one, such as `X.iloc[0]`, or call `apply` for the leaves of many."
             )
-        warn_of_unseen(Predictor(model, rows.schema)(batches[0]).unseen)
+        warn_of_unseen(TreePredictor(model, rows.schema)(batches[0]).unseen)
         return decision_path(model, batches[0])
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:

@@ -10,10 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from disttree.columns.types import Kind
+from disttree.columns import Kind
 from disttree.export.vocabulary import Vocabulary, braced
-from disttree.model.model import Model
-from disttree.model.tree import NONE
+from disttree.model import NONE, Model
 
 EVERY_ROW = "every row"
 # A value that would read as part of the rule stands in braces, even alone.
@@ -63,13 +62,11 @@ class Clauses:
             yield node, clauses
             if tree.is_leaf[node] or tree.depth[node] == max_depth:
                 continue
-            feature, first_child = int(tree.branching.feature[node]), int(tree.branching.first_child[node])
-            for branch in range(tree.branching.n_children[node]):
+            feature = int(tree.branching.feature[node])
+            for branch, child in enumerate(tree.branching.child_range(node)):
                 narrowed = self._narrow(allowed.get(feature, _Allowed()), node, branch)
                 clause = self._spell(feature, narrowed)
-                waiting.append(
-                    (first_child + branch, allowed | {feature: narrowed}, clauses | {feature: clause})
-                )
+                waiting.append((child, allowed | {feature: narrowed}, clauses | {feature: clause}))
 
     def _narrow(self, allowed: _Allowed, node: int, branch: int) -> _Allowed:
         branching = self._tree.branching
@@ -77,12 +74,9 @@ class Clauses:
         missing = allowed.missing and branch == (default if seen == NONE else seen)
         if self._tree.tests_threshold[node]:
             return _Allowed(self._narrow_range(allowed.range, node, branch), missing=missing)
-        listed = slice(branching.category_start[node], branching.category_stop[node])
-        is_default = bool(branch == default)
-        codes = branching.category_code[listed][(branching.category_branch[listed] == branch) != is_default]
-        return _Allowed(
-            subset=allowed.subset.meet(_Subset(frozenset(codes.tolist()), is_default)), missing=missing
-        )
+        (codes, branches), is_default = branching.categories_at(node), bool(branch == default)
+        subset = _Subset(frozenset(codes[(branches == branch) != is_default].tolist()), is_default)
+        return _Allowed(subset=allowed.subset.meet(subset), missing=missing)
 
     def _narrow_range(self, values: _Range | None, node: int, branch: int) -> _Range | None:
         if values is None or branch == 2:

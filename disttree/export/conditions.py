@@ -3,10 +3,9 @@
 from itertools import accumulate
 
 import numpy as np
-import pyarrow as pa
 
 from disttree.export.vocabulary import Vocabulary, braced, shortened
-from disttree.model.model import Model
+from disttree.model import Model
 
 
 class Conditions:
@@ -25,26 +24,15 @@ class Conditions:
         if tree.tests_threshold[parent]:
             if tree.threshold[parent] == np.inf or branch == 2:
                 return f"{name} is missing" if branch else f"{name} is not missing"
-            return f"{name} {'>' if branch else '<='} {self._threshold(parent)}{or_missing}"
-        listed = slice(branching.category_start[parent], branching.category_stop[parent])
-        codes = branching.category_code[listed][branching.category_branch[listed] == branch]
+            return f"{name} {'>' if branch else '<='} {self._words.threshold(parent)}{or_missing}"
+        codes, branches = branching.categories_at(parent)
+        codes = codes[branches == branch]
         if not len(codes):
             return f"{name} is missing"
         words = self._fitting([self._words.categories(feature)[code] for code in codes[: self._most]])
         if len(codes) == 1 and words[0] not in ("missing", "not missing"):
             return f"{name} is {words[0]}{or_missing}"
         return f"{name} in {braced(words, len(codes))}{or_missing}"
-
-    def _threshold(self, node: int) -> str:
-        """A picture drops the noise in a midpoint's last bits, as in 2.8388999999999998."""
-        words = self._words.threshold(node)
-        if (
-            self._room is None
-            or self._model.features[self._tree.branching.feature[node]].type != pa.float64()
-        ):
-            return words
-        tidy = f"{float(words):.15g}"
-        return tidy if len(tidy) + 5 <= len(words) else words
 
     def _fitting(self, words: list[str]) -> list[str]:
         if self._room is None:

@@ -1,16 +1,17 @@
 """A tree as a table, with a row a node."""
 
+from decimal import Decimal
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
-from disttree.columns.labels import Labels
-from disttree.columns.types import Kind
+from disttree._native import Array
+from disttree.columns import DAY, TICK_NANOSECONDS, Kind, Labels, decimal_text
 from disttree.export.conditions import Conditions
-from disttree.jit import Array
-from disttree.model.model import Model
-from disttree.model.schema import Feature
+from disttree.model import Feature, Model
 
 
 def to_frame(model: Model) -> pd.DataFrame:
@@ -38,7 +39,8 @@ def predictions(model: Model, nodes: Array) -> dict[str, Any]:
     values = model.tree.value[nodes]
     if not model.is_classifier:
         return {"prediction": values[:, 0]}
-    labels = model.target.class_column.take(model.node_class[nodes]).to_pandas()
+    target, classes = model.target, model.node_class[nodes]
+    labels = target.labels[classes] if target.pandas_type else target.class_column.take(classes).to_pandas()
     return {"prediction": labels} | dict(zip(model.target.probability_names, values.T, strict=True))
 
 
@@ -53,10 +55,22 @@ def _thresholds(model: Model) -> Array:
 
 
 def _as_values(numbers: Array, feature: Feature) -> Array:
-    """Floats stay as they are. Any other threshold becomes the last value of its column's type below it."""
-    if feature.kind is Kind.NUMBER and all(isinstance(number, float) for number in numbers):
-        return numbers
-    column = Labels(feature.type).column(numbers.tolist())
-    if feature.kind is Kind.TIME and column.type.unit == "ns":
-        column = column.cast("time64[us]", safe=False)  # Python's times have no nanoseconds
+    """A threshold may lie between two values of its column's type, and then needs a finer one."""
+    if feature.kind is Kind.NUMBER:
+        if all(isinstance(number, float) for number in numbers):
+            return numbers
+        return np.array([Decimal(decimal_text(Fraction(number))) for number in numbers], object)
+    column = Labels(_time_type(numbers, feature)).column(numbers.tolist())
     return np.asarray(column.to_pandas().astype(object))
+
+
+def _time_type(nanoseconds: Array, feature: Feature) -> pa.DataType:
+    if feature.kind is Kind.TIME:
+        return pa.time64("us")  # Python's times have no nanoseconds
+    if feature.kind is Kind.DATE and not any(nanoseconds % DAY):
+        return feature.type
+    units = [unit for unit, tick in TICK_NANOSECONDS.items() if max(abs(nanoseconds)) < tick << 63] or ["s"]
+    unit = next((unit for unit in units if not any(nanoseconds % TICK_NANOSECONDS[unit])), units[-1])
+    if feature.kind is Kind.DURATION:
+        return pa.duration(unit)
+    return pa.timestamp(unit, getattr(feature.type, "tz", None))

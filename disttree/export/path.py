@@ -6,17 +6,14 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from disttree.columns.ordering import ordering_of
-from disttree.columns.types import plain_type
-from disttree.columns.words import value_words
+from disttree.columns import ordering_of, plain_type, value_words
 from disttree.export.conditions import Conditions
 from disttree.export.frame import predictions
-from disttree.model.model import Model
-from disttree.model.tree import NONE
+from disttree.model import NONE, Model
 
 
 def decision_path(model: Model, row: pa.RecordBatch) -> pd.DataFrame:
-    """`row` has one row, which a `Predictor` has accepted. Where C4.5 divides it, every branch is listed."""
+    """`row` is one row that a `TreePredictor` accepts. Where C4.5 divides it, every branch is listed."""
     tree, conditions = model.tree, Conditions(model)
     steps: list[tuple[int, str | None, Any, float]] = []
     waiting: list[tuple[int, str | None, Any, float]] = [(0, None, None, 1.0)]
@@ -34,7 +31,7 @@ def decision_path(model: Model, row: pa.RecordBatch) -> pd.DataFrame:
             route = "test" if own_branch != NONE else "default"
             waiting.append((first_child + int(branch), route, value, fraction))
         elif model.divides_rows:
-            children = reversed(range(first_child, first_child + tree.branching.n_children[node]))
+            children = reversed(tree.branching.child_range(node))
             parts = ((child, fraction * tree.branch_share[child]) for child in children)
             waiting.extend((child, "divided", value, part) for child, part in parts if part > 0)
 
@@ -74,6 +71,6 @@ def _own_branch(model: Model, node: int, column: pa.Array | None) -> int:
     if model.tree.tests_threshold[node]:
         return int(_exact(column) > model.tree.threshold[node])
     code = model.features[branching.feature[node]].category_coder(plain_type(column.type))(column)[0]
-    listed = slice(branching.category_start[node], branching.category_stop[node])
-    found = branching.category_branch[listed][branching.category_code[listed] == code]
+    codes, branches = branching.categories_at(node)
+    found = branches[codes == code]
     return int(found[0]) if len(found) else NONE

@@ -5,9 +5,10 @@ import pandas as pd
 
 from disttree.export.clauses import EVERY_ROW, Clauses
 from disttree.export.frame import predictions
-from disttree.export.outcomes import spreads
+from disttree.export.shares import ROWS, Shares
+from disttree.export.style import spreads
 from disttree.export.vocabulary import check_limit
-from disttree.model.model import Model
+from disttree.model import Model
 
 
 def to_rules(model: Model, max_categories: int | None = None) -> pd.DataFrame:
@@ -28,10 +29,12 @@ def to_rules(model: Model, max_categories: int | None = None) -> pd.DataFrame:
         "rows": tree.rows[leaves],
         "support": tree.share[leaves],
     }
-    if model.is_score:
-        return pd.DataFrame(columns)
-    if not model.is_classifier:
-        return pd.DataFrame(columns | {"spread": spreads(model)[leaves]})
-    # An empty branch borrows its parent's prediction, and has no rows to bear it out.
-    confidence = np.where(tree.rows[leaves] > 0, tree.value[leaves, model.node_class[leaves]], np.nan)
-    return pd.DataFrame(columns | {"confidence": confidence})
+    if model.is_classifier:
+        # An empty branch borrows its parent's prediction, and has no rows to bear it out.
+        own_share = tree.value[leaves, model.node_class[leaves]]
+        columns["confidence"] = np.where(tree.rows[leaves] > 0, own_share, np.nan)
+    elif not model.is_score:
+        columns["spread"] = spreads(model)[leaves]
+    if (basis := Shares(model).basis) != ROWS:
+        columns["shares_of"] = basis
+    return pd.DataFrame(columns)

@@ -12,17 +12,13 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.tree._tree import NODE_DTYPE, TREE_LEAF, TREE_UNDEFINED
 from sklearn.tree._tree import Tree as SklearnTree
-from sklearn.utils import check_array
+from sklearn.utils import check_array, get_tags
 
-from disttree.columns.types import Kind, describe_type
+from disttree._native import Array, Bools, Floats, Int64s
+from disttree.columns import Kind, describe_type
 from disttree.errors import InputError
-from disttree.jit import Array
-from disttree.model.model import Model
-from disttree.model.predictor import tested_features
-from disttree.model.routing import missing_children
-from disttree.model.schema import Feature
-from disttree.model.tree import NONE, Tree
-from disttree.model.walker import WHOLE_FLOATS, float_floors
+from disttree.model import NONE, Feature, Model, Tree, missing_children, tested_features
+from disttree.model.float_routing import WHOLE_FLOATS, float_floors
 from disttree.sources.base import positional_names
 
 _WHOLE_FLOAT32S = 2**24
@@ -32,7 +28,7 @@ _INSTEAD = "Use `to_onnx` or `to_sql`"
 def to_sklearn(model: Model) -> Any:
     """A fitted tree, or a Pipeline that ends in one where rounding the input to float32 would matter."""
     _require_expressible(model)
-    tree, names = model.tree, list(model.importances)
+    tree, names = model.tree, model.feature_names
     tested = tested_features(model)
     nodes_of = {number: np.flatnonzero(tree.branching.feature == number) for number in tested}
     thresholds = np.full(len(tree), 0.5)  # which parts false from true
@@ -111,12 +107,12 @@ def _snapping(feature: Feature, thresholds: Array) -> tuple[Pipeline, Array]:
 class _TwoWay(NamedTuple):
     """A tree of two-way splits. The first nodes keep their numbers."""
 
-    origin: Array  # the node whose test and statistics each one has
-    left: Array
-    right: Array
-    missing_goes_left: Array
-    parts_missing: Array  # whether its test is only that for a missing value
-    weight: Array  # the part of its origin's rows that it holds
+    origin: Int64s  # the node whose test and statistics each one has
+    left: Int64s
+    right: Int64s
+    missing_goes_left: Bools
+    parts_missing: Bools  # whether its test is only that for a missing value
+    weight: Floats  # the part of its origin's rows that it holds
 
 
 def _two_way(model: Model) -> _TwoWay:
@@ -135,21 +131,17 @@ def _two_way(model: Model) -> _TwoWay:
     right = np.concatenate([right, right[parted], no_children])
     left[parted], right[parted] = added[: len(parted)], missing[parted]
     weight = np.concatenate([np.ones(len(tree)), kept, np.zeros(len(ending))])
-    return _TwoWay(
-        origin, left, right, missing[origin] == left, np.isin(np.arange(len(origin)), parted), weight
-    )
+    tests = {"missing_goes_left": missing[origin] == left, "parts_missing": np.isin(range(len(left)), parted)}
+    return _TwoWay(origin=origin, left=left, right=right, weight=weight, **tests)
 
 
 def _sides(model: Model) -> tuple[Array, Array]:
     """The children of low and of high values, or of false and of true."""
     tree, branching = model.tree, model.tree.branching
     left, right = branching.first_child.copy(), branching.first_child + ~tree.is_leaf
-    for node in np.flatnonzero(~tree.is_leaf & ~tree.tests_threshold):
+    for node in np.flatnonzero(~tree.is_leaf & ~tree.tests_threshold).tolist():
         feature = model.features[branching.feature[node]]
-        entries = slice(branching.category_start[node], branching.category_stop[node])
-        branch_of = dict(
-            zip(branching.category_code[entries], branching.category_branch[entries], strict=True)
-        )
+        branch_of = dict(zip(*branching.categories_at(node), strict=True))
         codes = feature.category_coder(pa.bool_())(pa.array([False, True]))
         false, true = (branch_of.get(code, branching.default_branch[node]) for code in codes)
         if false == true or NONE in (false, true):
@@ -166,24 +158,21 @@ def _estimator(model: Model, columns: Array, thresholds: Array, n_columns: int) 
     n_values = tree.value.shape[1]
     criterion = "entropy" if model.algorithm == "id3" else model.parameters.get("criterion")
     if model.is_classifier:
-        estimator = DecisionTreeClassifier(
-            criterion="entropy" if criterion in ("entropy", "log_loss") else "gini"
-        )
-        estimator.classes_ = np.array(model.target.class_column.to_numpy(zero_copy_only=False))
+        is_entropy = criterion in ("entropy", "log_loss")
+        estimator = DecisionTreeClassifier(criterion="entropy" if is_entropy else "gini")
+        estimator.classes_ = model.target.labels.copy()
         estimator.n_classes_ = n_values
     else:
         is_absolute = criterion in ("absolute_error", "mae")
         estimator = DecisionTreeRegressor(criterion="absolute_error" if is_absolute else "squared_error")
+        if not get_tags(estimator).input_tags.allow_nan:  # older versions, with absolute error
+            estimator.criterion = "squared_error"  # it has no part in a prediction
     estimator.n_outputs_, estimator.n_features_in_, estimator.max_features_ = 1, n_columns, n_columns
     estimator.tree_ = SklearnTree(n_columns, np.array([n_values], np.intp), 1)
-    estimator.tree_.__setstate__(
-        {
-            "max_depth": _depth(shape),
-            "node_count": len(shape.origin),
-            "nodes": _nodes(tree, shape, columns, thresholds),
-            "values": np.ascontiguousarray(tree.value[shape.origin, None, :]),
-        }
-    )
+    nodes = _nodes(tree, shape, columns, thresholds)
+    state = {"max_depth": _depth(shape), "node_count": len(shape.origin)}
+    values = np.ascontiguousarray(tree.value[shape.origin, None, :])
+    estimator.tree_.__setstate__({**state, "nodes": nodes, "values": values})
     return estimator
 
 

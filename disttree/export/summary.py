@@ -1,9 +1,8 @@
 """A model in a few words, and one tree picked out of it."""
 
 from disttree.errors import InputError, counted
-from disttree.export.vocabulary import rows_words
-from disttree.model.ensemble import Ensemble, Fitted
-from disttree.model.model import Model
+from disttree.export.shares import Shares
+from disttree.model import Ensemble, Fitted, Model
 
 _ALGORITHMS = {"cart": "CART", "id3": "ID3", "c45": "C4.5"}
 
@@ -12,7 +11,8 @@ def facts(model: Fitted) -> list[str]:
     task = "classification" if model.is_classifier else "regression"
     size = [f"{model.n_leaves:,} {'leaf' if model.n_leaves == 1 else 'leaves'}", f"depth {model.depth:,}"]
     if isinstance(model, Model):
-        return [f"{_ALGORITHMS[model.algorithm]} {task} tree", rows_words(model.tree.rows[0]), *size]
+        name = _ALGORITHMS.get(model.algorithm, model.algorithm)
+        return [f"{name} {task} tree", Shares(model).size(0), *size]
     return [ensemble_kind(model), *size, *final_scores(model)]
 
 

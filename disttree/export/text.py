@@ -3,28 +3,29 @@
 import math
 from collections.abc import Iterator
 
-from disttree.columns.words import value_words
+from disttree.columns import value_words
 from disttree.errors import InputError, printable
 from disttree.export.conditions import Conditions
-from disttree.export.vocabulary import rows_words
-from disttree.model.model import Model
+from disttree.export.shares import Shares
+from disttree.model import Model
 
 
 def text_lines(model: Model, max_depth: int | None, max_categories: int | None) -> Iterator[str]:
     """A line a node. Walks with a stack, since a tree may be deeper than Python's recursion allows."""
     if (max_depth or 0) < 0 or (max_categories is not None and max_categories < 1):
         raise InputError("`max_depth` must be 0 or more, and `max_categories` 1 or more. None shows all.")
-    tree, conditions = model.tree, Conditions(model, max_categories)
+    tree, conditions, shares = model.tree, Conditions(model, max_categories), Shares(model)
     classes = value_words(model.target.classes or (), model.target.type)
     waiting = [(0, "", "")]
     while waiting:
         node, lead, indent = waiting.pop()
-        rows = rows_words(tree.rows[node])
+        rows = shares.size(node)
         if not tree.rows[node]:
             summary = f"{classes[model.node_class[node]]} (no rows)"
         elif model.is_classifier:
             label = model.node_class[node]
-            summary = f"{classes[label]} ({tree.value[node, label]:.1%} of {rows})"
+            percent = f"{tree.value[node, label]:.1%}"
+            summary = f"{classes[label]} ({shares.part(percent, node)})"
         elif model.is_score:
             summary = f"{tree.value[node, 0]:+.6g} ({rows})"
         else:
@@ -33,21 +34,13 @@ def text_lines(model: Model, max_depth: int | None, max_categories: int | None) 
         title = conditions[node] if node else printable(model.target.name or "y")
         yield f"{lead}{title}: {summary}{' ...' if is_cut else ''}"
         if not is_cut:
-            first, n_children = int(tree.branching.first_child[node]), int(tree.branching.n_children[node])
-            for child in reversed(range(first, first + n_children)):
-                is_last = child == first + n_children - 1
-                waiting.append(
-                    (
-                        child,
-                        indent + ("`-- " if is_last else "|-- "),
-                        indent + ("    " if is_last else "|   "),
-                    )
-                )
+            children = tree.branching.child_range(node)
+            for child in reversed(children):
+                fork, stem = ("`-- ", "    ") if child == children[-1] else ("|-- ", "|   ")
+                waiting.append((child, indent + fork, indent + stem))
 
 
 def _rounded(mean: float, deviation: float) -> str:
     """Six digits, and more where the mean is so far from zero that six would hide the spread."""
-    extra = (
-        9 if deviation == 0 or mean == 0 else max(0, int(math.log10(abs(mean)) - math.log10(deviation)) - 2)
-    )
+    extra = max(0, int(math.log10(abs(mean)) - math.log10(deviation)) - 2) if deviation and mean else 9
     return f"{mean:.{min(6 + extra, 15)}g}"

@@ -8,14 +8,17 @@ import heapq
 
 import numpy as np
 
-from disttree.jit import Array, kernel
+from disttree._native import Bools, Floats, Int64s, kernel
 
 
 @kernel
 def replay_best_first(
-    n_children: Array, first_child: Array, gain: Array, max_leaves: int
-) -> tuple[Array, Array]:
-    """Which splits are taken, and which nodes were candidates. Ties go to the earlier candidate."""
+    n_children: Int64s, first_child: Int64s, gain: Floats, max_leaves: int
+) -> tuple[Bools, Bools]:
+    """Which splits are taken, and which nodes were candidates. Ties go to the earlier candidate.
+
+    All arrays have an entry for each node of one tree, whose root is 0.
+    """
     is_taken, is_reached = np.zeros(len(gain), np.bool_), np.zeros(len(gain), np.bool_)
     waiting = [(-gain[0], 0, 0)]
     n_leaves, arrivals = 1, 0

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from disttree.intrinsics import LANES, add_vector, prefetch
-from disttree.jit import Array, inlined, inner
+from disttree._native import Floats, Int32s, Int64s, Ints, UInt32s, UInt64s, inlined, inner
+from disttree._native.intrinsics import LANES, add_vector, prefetch
 
 _LOOK_AHEAD = 24
 
@@ -19,13 +19,13 @@ _LOOK_AHEAD = 24
 class Tile(NamedTuple):
     """Some neighbouring columns of a shard, whose bins stay in cache together."""
 
-    codes: Array  # (rows, columns)
+    codes: Ints  # (rows, columns)
     first: int
-    starts: Array  # of each column's bins in a histogram
+    starts: UInt64s  # of each column's bins in a histogram
 
 
 @inlined
-def fetch_ahead(tile: Tile, rows: Array, index: int) -> np.uint64:
+def fetch_ahead(tile: Tile, rows: UInt32s, index: int) -> np.uint64:
     """Start loading the codes of a row that comes soon, and return that row."""
     row = np.uint64(rows[np.uint64(index + _LOOK_AHEAD if index + _LOOK_AHEAD < len(rows) else index)])
     at = row * np.uint64(tile.codes.shape[1]) + np.uint64(tile.first)
@@ -35,7 +35,7 @@ def fetch_ahead(tile: Tile, rows: Array, index: int) -> np.uint64:
 
 
 @inlined
-def add_to_bins(tile: Tile, row: int, terms: tuple[int, ...], out: Array, width: int, lane: int) -> None:
+def add_to_bins(tile: Tile, row: int, terms: tuple[int, ...], out: Int64s, width: int, lane: int) -> None:
     """Add a vector to the row's bin of each feature. `out` has `width` places for each bin."""
     for feature in range(np.uint64(len(tile.starts))):
         own_bin = tile.starts[feature] + tile.codes[row, np.uint64(tile.first) + feature]
@@ -43,7 +43,7 @@ def add_to_bins(tile: Tile, row: int, terms: tuple[int, ...], out: Array, width:
 
 
 @inner
-def add_counts(tile: Tile, rows: Array, bounds: Array, out: Array) -> None:
+def add_counts(tile: Tile, rows: UInt32s, bounds: Int64s, out: Ints) -> None:
     """Count each row in its bin of each feature. `out` is (cells, bins, 1)."""
     codes, starts, first = tile.codes, tile.starts, np.uint64(tile.first)
     for cell in range(len(out)):
@@ -55,29 +55,32 @@ def add_counts(tile: Tile, rows: Array, bounds: Array, out: Array) -> None:
 
 
 @inner
-def add_terms(tile: Tile, rows: Array, bounds: Array, terms: Array, out: Array) -> None:
+def add_terms(tile: Tile, rows: UInt32s, bounds: Int64s, terms: Int64s, out: Int64s) -> None:
     """Add `terms[i]` for `rows[i]`. `out` is (cells, bins, width), and the width a multiple of LANES."""
     width = out.shape[2]
     for cell in range(len(out)):
         for index in range(bounds[cell], bounds[cell + 1]):
             fetch_ahead(tile, rows, index)
             for vector in range(width // LANES):
-                own = terms[index, vector * LANES :]
-                add_to_bins(
-                    tile, rows[index], (own[0], own[1], own[2], own[3]), out[cell], width, vector * LANES
-                )
+                lane = vector * LANES
+                own = terms[index, lane:]
+                add_to_bins(tile, rows[index], (own[0], own[1], own[2], own[3]), out[cell], width, lane)
 
 
 @inner
-def add_by_node(nodes: Array, terms: Array, out: Array) -> None:
+def add_by_node(nodes: Int64s, terms: Int64s, out: Int64s) -> None:
+    """Shapes: nodes (rows,), terms (rows, width), out (nodes, width)."""
     for row in range(len(nodes)):
         for place in range(terms.shape[1]):
             out[nodes[row], place] += terms[row, place]
 
 
 @inner
-def widen_ranges(nodes: Array, target: Array, low: Array, high: Array) -> None:
-    """Extend each node's range to hold the targets of its rows. Few rows do, so a branch is cheapest."""
+def widen_ranges(nodes: Int32s, target: Floats, low: Floats, high: Floats) -> None:
+    """Extend each node's range to hold the targets of its rows. Few rows do, so a branch is cheapest.
+
+    Shapes: nodes and target (rows,), low and high (nodes,).
+    """
     for row in range(len(nodes)):
         node = np.uint32(nodes[row])
         if target[row] < low[node]:

@@ -10,8 +10,8 @@ from fractions import Fraction
 
 import numpy as np
 
-from disttree.binning.summaries import Span
-from disttree.jit import Array, inlined, kernel
+from disttree._native import Array, Floats, Int64s, inlined, kernel
+from disttree.dataset import Span
 
 DIGIT_BITS = 28
 MOST_DIGITS = 6
@@ -40,23 +40,25 @@ class FixedPoint:
 
 
 @kernel
-def _fill_digits(units: Array, out: Array) -> None:
-    """Split whole floats, which must fit, into `out.shape[1]` digits that each carry the number's sign."""
-    top = 1.0
-    for _ in range(out.shape[1] - 1):
+def digits(units: Floats, n_digits: int) -> Int64s:
+    """Split whole floats, which must fit, into (rows, n_digits). Each digit carries the number's sign."""
+    out, top = np.empty((len(units), n_digits), np.int64), 1.0
+    for _ in range(n_digits - 1):
         top *= _BASE
     for row in range(len(units)):
         rest = units[row] / top
-        for place in range(out.shape[1] - 1, -1, -1):
+        for place in range(n_digits - 1, -1, -1):
             digit = np.int64(rest)
             out[row, place] = digit
             rest = (rest - digit) * _BASE
+    return out
 
 
 @kernel
-def _fill_products(left: Array, right: Array, out: Array) -> None:
-    """Multiply rows of digits. `out` has as many digits as both together; its last carries the sign."""
+def products(left: Int64s, right: Int64s) -> Int64s:
+    """Multiply (rows, a) digits by (rows, b), giving (rows, a + b). The last digit carries the sign."""
     n_left, n_right = left.shape[1], right.shape[1]
+    out = np.empty((len(left), n_left + n_right), np.int64)
     for row in range(len(left)):
         carry = 0
         for place in range(n_left + n_right - 1):
@@ -65,17 +67,6 @@ def _fill_products(left: Array, right: Array, out: Array) -> None:
             out[row, place] = carry & DIGIT_MASK
             carry >>= DIGIT_BITS
         out[row, n_left + n_right - 1] = carry
-
-
-def digits(units: Array, n_digits: int) -> Array:
-    out = np.empty((len(units), n_digits), np.int64)
-    _fill_digits(units, out)
-    return out
-
-
-def products(left: Array, right: Array) -> Array:
-    out = np.empty((len(left), left.shape[1] + right.shape[1]), np.int64)
-    _fill_products(left, right, out)
     return out
 
 
@@ -97,16 +88,14 @@ def exact_sum(values: Array) -> Fraction:
     """Of up to 2**31 finite floats, without rounding: mantissas are added up for each exponent."""
     sums = np.zeros((2048, 2), np.int64)
     _add_by_exponent(np.ascontiguousarray(values, np.float64).reshape(-1).view(np.int64), sums)
-    used = np.flatnonzero(sums.any(axis=1))
-    parts = (
-        ((high << 27) + low) << max(at, 1)
-        for at, (low, high) in zip(used.tolist(), sums[used].tolist(), strict=True)
-    )
+    used = np.flatnonzero(sums.any(axis=1)).tolist()
+    parts = (((int(sums[at, 1]) << 27) + int(sums[at, 0])) << max(at, 1) for at in used)
     return Fraction(sum(parts), 1 << 1075)
 
 
 @kernel
-def _add_by_exponent(floats_as_bits: Array, sums: Array) -> None:
+def _add_by_exponent(floats_as_bits: Int64s, sums: Int64s) -> None:
+    """Add finite floats' signed mantissas, in two halves, to `sums` (2048 exponents, 2)."""
     for bits in floats_as_bits:
         exponent = np.uint64((bits >> 52) & 0x7FF)
         mantissa = ((bits & ((1 << 52) - 1)) | (int(exponent > 0) << 52)) * (1 | (bits >> 63))

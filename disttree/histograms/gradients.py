@@ -4,13 +4,12 @@ import math
 
 import numpy as np
 
-from disttree.buffers import filled
+from disttree._native import Array, Floats, Int64s, UInt32s, filled, inlined, inner
+from disttree._native.intrinsics import add_vector, prefetch
+from disttree.dataset.shard import Targets
 from disttree.histograms.accumulate import Tile, fetch_ahead
 from disttree.histograms.fixed_point import DIGIT_BITS, DIGIT_MASK, FixedPoint
-from disttree.histograms.shard import Outcomes
-from disttree.histograms.statistics import Ready, Statistic
-from disttree.intrinsics import add_vector, prefetch
-from disttree.jit import Array, inlined, inner
+from disttree.histograms.statistics import GroupedShard, Statistic
 
 _HESSIAN_BITS = DIGIT_BITS - 1  # so that twice the sum over the most rows fits too
 _GRADIENT_BITS, _PACKED_ROWS = 48, 1 << 14  # the sum of that many fits one int64
@@ -27,28 +26,24 @@ class Gradients(Statistic):
     def __init__(self, largest_gradient: float, largest_hessian: float) -> None:
         self.hessian_exponent = math.frexp(largest_hessian)[1] - _HESSIAN_BITS
         self.gradient_exponent = max(math.frexp(largest_gradient)[1], -900) - _GRADIENT_BITS
+        self.step_exponent = self.gradient_exponent - self.hessian_exponent
         self._per_unit = (2.0**-self.gradient_exponent, 2.0**-self.hessian_exponent)
         super().__init__(FixedPoint(self.hessian_exponent, 1), 1, np.ones(1))
 
-    def terms(self, outcomes: Outcomes) -> Array:
+    def terms(self, outcomes: Targets) -> Array:
         assert outcomes.weight is not None
         terms = np.empty((len(outcomes.target), self.width), np.int64)
         _fill_terms(outcomes.target, outcomes.weight, self._per_unit, terms)
         return terms
 
-    def add(self, ready: Ready, bounds: Array, out: Array) -> None:
+    def add(self, ready: GroupedShard, bounds: Array, out: Array) -> None:
         assert ready.shard.weight is not None
         derivatives = (ready.shard.target, ready.shard.weight)
         for codes, first, starts in ready.tiles:
             n_bins = min(int(starts[-1]) + np.iinfo(codes.dtype).max + 1, out.shape[1]) - int(starts[0])
-            tile, packed = Tile(codes, first, starts - starts[0]), filled((n_bins, 2), 0, np.int64)
+            tile = Tile(codes=codes, first=first, starts=starts - starts[0])
+            packed = filled((n_bins, 2), 0, np.int64)
             _add_packed(tile, ready.rows, bounds, derivatives, self._per_unit, packed, out, int(starts[0]))
-
-    def groups(self, target: Array) -> Array:
-        return np.zeros(len(target), np.int32)
-
-    def centres(self, totals: Array) -> Array:
-        return np.empty((len(totals), 0), np.int64)
 
     def floats(self, totals: Array) -> Array:
         """The Hessian and the gradient, each in its own units."""
@@ -74,7 +69,8 @@ def _in_units(gradient: float, hessian: float, per_unit: tuple[float, float]) ->
 
 
 @inner
-def _fill_terms(gradient: Array, hessian: Array, per_unit: tuple[float, float], out: Array) -> None:
+def _fill_terms(gradient: Floats, hessian: Floats, per_unit: tuple[float, float], out: Int64s) -> None:
+    """Shapes: gradient and hessian (rows,), out (rows, 4): a count, the Hessian and the gradient's digits."""
     for row in range(len(out)):
         own_gradient, own_hessian = _in_units(gradient[row], hessian[row], per_unit)
         out[row, 0], out[row, 1] = 1, own_hessian
@@ -84,15 +80,15 @@ def _fill_terms(gradient: Array, hessian: Array, per_unit: tuple[float, float], 
 @inner
 def _add_packed(
     tile: Tile,
-    rows: Array,
-    bounds: Array,
-    derivatives: tuple[Array, Array],
+    rows: UInt32s,
+    bounds: Int64s,
+    derivatives: tuple[Floats, Floats],
     per_unit: tuple[float, float],
-    packed: Array,
-    out: Array,
+    packed: Int64s,
+    out: Int64s,
     first_bin: int,
 ) -> None:
-    """Like `add_terms`, but a run of one cell's rows is first summed in half the room, which stays in cache.
+    """Like `add_terms`, but a chunk of a cell's rows is first summed in half the room, which stays in cache.
 
     `packed` is all zero before and after, and stands for the bins of `out` from `first_bin` on.
     """
@@ -105,10 +101,8 @@ def _add_packed(
                 prefetch(hessian, ahead)
                 row = rows[np.uint64(index)]
                 own_gradient, own_hessian = _in_units(gradient[row], hessian[row], per_unit)
-                terms, own_codes = (
-                    (own_hessian << _COUNT_BITS | 1, own_gradient),
-                    tile.codes[row, tile.first :],
-                )
+                terms = (own_hessian << _COUNT_BITS | 1, own_gradient)
+                own_codes = tile.codes[row, tile.first :]
                 for group in range(len(places) // _UNROLLED):
                     for step in range(_UNROLLED):
                         feature = np.uint64(group * _UNROLLED + step)
@@ -119,7 +113,8 @@ def _add_packed(
 
 
 @inner
-def _unpack(packed: Array, out: Array) -> None:
+def _unpack(packed: Int64s, out: Int64s) -> None:
+    """Add `packed` (bins, 2) to the first bins of `out` (bins, 4), and clear it."""
     for each in range(len(packed)):
         counted, gradient = packed[each, 0], packed[each, 1]
         out[each, 0] += counted & ((1 << _COUNT_BITS) - 1)

@@ -4,12 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from disttree.buffers import scratch
-from disttree.jit import Array, inner
+from disttree._native import Array, Int32s, Int64s, Ints, UInt32s, UInt64s, inner, scratch
 
 
 class Grouped(NamedTuple):
-    entries: Array  # of a placement; within a cell they ascend
+    entries: Array  # indices into a shard's `Positions`; within a cell they ascend
     bounds: Array  # cell i has `entries[bounds[i] : bounds[i + 1]]`
 
     def cells(self) -> Array:
@@ -24,12 +23,17 @@ def group_rows(
     n_picked = _pick(nodes, slot_of_node, n_slots, labels, n_groups, picked)
     entries = scratch(n_picked, np.uint32)
     _deal(picked[:n_picked], bounds, entries)
-    return Grouped(entries, bounds[:-1])
+    return Grouped(entries=entries, bounds=bounds[:-1])
 
 
 @inner
-def _pick(nodes: Array, slots: Array, n_slots: int, labels: Array | None, n_groups: int, out: Array) -> int:
-    """List cell << 32 | row. There is no branch, since whether a row is wanted is a coin toss."""
+def _pick(
+    nodes: Int32s, slots: Int32s, n_slots: int, labels: Ints | None, n_groups: int, out: UInt64s
+) -> int:
+    """List cell << 32 | row. There is no branch, since whether a row is wanted is a coin toss.
+
+    `slots` is by node; the others are by row. A slot from `n_slots` on is not wanted.
+    """
     n_picked = 0
     for row in range(len(nodes)):
         slot = slots[np.uint32(nodes[row])]
@@ -40,8 +44,11 @@ def _pick(nodes: Array, slots: Array, n_slots: int, labels: Array | None, n_grou
 
 
 @inner
-def _deal(picked: Array, bounds: Array, out: Array) -> None:
-    """A counting sort. Each cell's cursor, one place up in `bounds`, ends as its upper bound."""
+def _deal(picked: UInt64s, bounds: Int64s, out: UInt32s) -> None:
+    """A counting sort. Each cell's cursor, one place up in `bounds`, ends as its upper bound.
+
+    `bounds` starts as zeros, with two more places than there are cells.
+    """
     cursors, counts = bounds[1:], bounds[2:]
     for each in picked:
         counts[each >> np.uint64(32)] += 1

@@ -6,10 +6,10 @@ They give the sums that `Moments` otherwise would, with each row's digits kept i
 
 import numpy as np
 
+from disttree._native import Floats, Int32s, Int64s, UInt32s, inlined, inner
+from disttree._native.intrinsics import LANES, prefetch
 from disttree.histograms.accumulate import Tile, add_to_bins, fetch_ahead
 from disttree.histograms.fixed_point import DIGIT_BITS, DIGIT_MASK
-from disttree.intrinsics import LANES, prefetch
-from disttree.jit import Array, inlined, inner
 
 PLAIN_DIGITS = LANES - 1
 _BASE = float(1 << DIGIT_BITS)
@@ -24,7 +24,10 @@ def _digits(units: float) -> tuple[int, int, int]:
 
 
 @inner
-def add_moments(tile: Tile, rows: Array, bounds: Array, target: Array, per_unit: float, out: Array) -> None:
+def add_moments(
+    tile: Tile, rows: UInt32s, bounds: Int64s, target: Floats, per_unit: float, out: Int64s
+) -> None:
+    """Like `add_terms`, with each row's count and digits made in registers. `target` is by row."""
     for cell in range(len(out)):
         for index in range(bounds[cell], bounds[cell + 1]):
             prefetch(target, fetch_ahead(tile, rows, index))
@@ -34,17 +37,12 @@ def add_moments(tile: Tile, rows: Array, bounds: Array, target: Array, per_unit:
 
 
 @inner
-def add_squares(nodes: Array, target: Array, per_unit: float, out: Array) -> None:
+def add_squares(nodes: Int32s, target: Floats, per_unit: float, out: Int64s) -> None:
     """`out` is (nodes, 6)."""
     for row in range(len(nodes)):
         low, middle, high = _digits(abs(target[row]) * per_unit)
-        products = (
-            low * low,
-            2 * low * middle,
-            2 * low * high + middle * middle,
-            2 * middle * high,
-            high * high,
-        )
+        middle_term = 2 * low * high + middle * middle
+        products = (low * low, 2 * low * middle, middle_term, 2 * middle * high, high * high)
         node, carry = np.uint32(nodes[row]), 0
         for place in range(len(products)):
             carry += products[place]

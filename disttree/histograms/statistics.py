@@ -10,33 +10,32 @@ from typing import NamedTuple
 
 import numpy as np
 
-from disttree.binning.summaries import Span
+from disttree._native import Array, Bools, Floats, Int64s
+from disttree._native.intrinsics import LANES
+from disttree._native.tuning import tuning
+from disttree.dataset import Dataset, Positions, Span
+from disttree.dataset.shard import Shard, Targets
 from disttree.histograms import fixed_point, plain_moments
-from disttree.histograms.accumulate import Tile, add_by_node, add_counts, add_terms
+from disttree.histograms.accumulate import Tile, add_by_node, add_counts, add_terms, widen_ranges
 from disttree.histograms.fixed_point import FixedPoint
 from disttree.histograms.grouping import Grouped
-from disttree.histograms.placement import Placed
-from disttree.histograms.scale import Scale, floats_of
-from disttree.histograms.shard import Outcomes, Shard
-from disttree.intrinsics import LANES
-from disttree.jit import Array
-from disttree.tuning import tuning
+from disttree.histograms.sums import Packing, floats_of
 
 _FRACTION = FixedPoint(-55, 2)
-_TERM_ROWS = 1 << 14  # terms are made in runs that stay in cache
+_TERM_ROWS = 1 << 14  # terms are made in chunks that stay in cache
 
 
-class Ready(NamedTuple):
+class GroupedShard(NamedTuple):
     """A shard whose rows are routed and grouped."""
 
     shard: Shard
-    placed: Placed
+    positions: Positions
     grouped: Grouped
     rows: Array  # of the grouped entries
     tiles: list[Tile]
 
 
-def short_runs(length: int) -> Iterator[Array]:
+def chunks(length: int) -> Iterator[Array]:
     return (np.arange(first, min(first + _TERM_ROWS, length)) for first in range(0, length, _TERM_ROWS))
 
 
@@ -47,23 +46,29 @@ class Statistic(ABC):
     """
 
     dtype: type[np.signedinteger] = np.int64  # of histograms
-    has_fractions = False
+    divides_rows = False
     is_plain = False  # two classes, or a numeric target, that the quickest kernels can take
-    keeps_targets = False  # sums are not enough: a scan needs each row's target
+    keeps_targets = False  # sums are not enough: a run must list each row's target, in order
+    impurity_exponent = 0  # a cost is in units of 2 to this power
 
     def __init__(self, weight: FixedPoint | None, own_digits: int, class_weights: Array) -> None:
         self._weight = weight
-        n_digits = (0 if weight is None else weight.n_digits) + _FRACTION.n_digits * self.has_fractions
+        n_digits = (0 if weight is None else weight.n_digits) + _FRACTION.n_digits * self.divides_rows
         self.weight_places = slice(1, 1 + n_digits) if n_digits else slice(0, 1)
         self._own_places = slice(1 + n_digits, 1 + n_digits + (own_digits and own_digits + n_digits))
         used = self._own_places.stop
         self.width = 1 if used == 1 else LANES * math.ceil(used / LANES)
         self.n_groups = len(class_weights)
-        self.scale = Scale(
-            self.width, self.weight_places.start, self.weight_places.stop, 1 + n_digits, used, class_weights
+        self.packing = Packing(
+            width=self.width,
+            weight_at=self.weight_places.start,
+            weight_stop=self.weight_places.stop,
+            target_at=1 + n_digits,
+            target_stop=used,
+            class_weights=class_weights,
         )
 
-    def terms(self, outcomes: Outcomes) -> Array:
+    def terms(self, outcomes: Targets) -> Array:
         """What each row adds to a sum."""
         terms = np.zeros((len(outcomes.target), self.width), np.int64)
         terms[:, 0] = 1
@@ -77,17 +82,17 @@ class Statistic(ABC):
             terms[:, self.weight_places] = factors[0] if len(factors) == 1 else fixed_point.products(*factors)
         return terms
 
-    def add(self, ready: Ready, bounds: Array, out: Array) -> None:
+    def add(self, ready: GroupedShard, bounds: Array, out: Array) -> None:
         """Add the grouped entries within these bounds to their cells' histograms: (cells, bins, width)."""
         if self.width == 1:
             for tile in ready.tiles:
                 add_counts(tile, ready.rows, bounds, out)
             return
         for first in range(bounds[0], bounds[-1], _TERM_ROWS):
-            run = slice(first, min(first + _TERM_ROWS, bounds[-1]))
-            terms = self.terms(ready.shard.outcomes(ready.placed, ready.grouped.entries[run]))
+            chunk = slice(first, min(first + _TERM_ROWS, bounds[-1]))
+            terms = self.terms(ready.shard.outcomes(ready.positions, ready.grouped.entries[chunk]))
             for tile in ready.tiles:
-                add_terms(tile, ready.rows[run], np.clip(bounds - first, 0, len(terms)), terms, out)
+                add_terms(tile, ready.rows[chunk], np.clip(bounds - first, 0, len(terms)), terms, out)
 
     @staticmethod
     def rows(totals: Array) -> Array:
@@ -97,25 +102,40 @@ class Statistic(ABC):
         """False where the totals alone show that a node's rows all have one outcome."""
         return self.rows(totals) > 1
 
-    @abstractmethod
+    def widen_ranges(self, shard: Shard, positions: Positions, low: Floats, high: Floats) -> None:  # noqa: B027
+        """Extend each node's range to hold a numeric target of its rows. Classes have none."""
+
+    def extents(self, totals: Array, low: Floats, high: Floats) -> tuple[Floats, Floats, Bools]:
+        """From those ranges, each node's `spread`, `reach` and `is_mixed`, as `OpenNodes` has them."""
+        return np.zeros(len(totals)), np.zeros(len(totals)), self.may_be_mixed(totals)
+
+    def target_digits(self, target: Array) -> Int64s:
+        """(rows, digits) in fixed point. Classes have none."""
+        return np.empty((len(target), 0), np.int64)
+
     def groups(self, target: Array) -> Array:
-        """Each row's group."""
+        """Each row's group: its class, or else 0."""
+        return np.zeros(len(target), np.int32)
 
     def outcome_codes(self, target: Array) -> Array:
         """An int64 for each row; a scan need not tell apart rows that share one."""
         return self.groups(target).astype(np.int64)
 
-    @abstractmethod
     def centres(self, totals: Array) -> Array:
-        """For each node, the digits of the number about which to sum its targets."""
+        """For each node, the digits of the number about which to sum its targets. Classes have none."""
+        return np.empty((len(totals), 0), np.int64)
 
     def floats(self, totals: Array) -> Array:
         """The columns that the impurity formulas take."""
-        return floats_of(totals, self.scale, self.centres(totals))
+        return floats_of(totals, self.packing, self.centres(totals))
 
     @abstractmethod
     def weights(self, totals: Array) -> Array:
         """Each node's weight, in the units of `floats`."""
+
+    def means(self, totals: Array) -> Floats:
+        """(nodes, outputs): the shares of the classes, or the mean target."""
+        return self.floats(totals) / self.weights(totals)[:, None]
 
 
 class ClassCounts(Statistic):
@@ -134,9 +154,6 @@ class ClassCounts(Statistic):
     def may_be_mixed(self, totals: Array) -> Array:
         return np.asarray(np.count_nonzero(totals[:, :, 0], axis=1) > 1)
 
-    def centres(self, totals: Array) -> Array:
-        return np.empty((len(totals), 0), np.int64)
-
     def weights(self, totals: Array) -> Array:
         return np.asarray(self.floats(totals).cumsum(axis=1)[:, -1])  # adds in a fixed order
 
@@ -144,7 +161,7 @@ class ClassCounts(Statistic):
 class FractionalCounts(ClassCounts):
     """For rows that may arrive in part. Weights keep their own unit, since C4.5 reads them as rows."""
 
-    has_fractions = True
+    divides_rows = True
 
     def __init__(self, class_weights: Array, weight: Span | None) -> None:
         point = FixedPoint.holding(weight) if weight else None
@@ -160,22 +177,29 @@ class Moments(Statistic):
     def __init__(self, target: Span, weight: Span | None) -> None:
         self.target = FixedPoint.holding(target)
         super().__init__(FixedPoint.holding(weight) if weight else None, self.target.n_digits, np.ones(1))
+        self.impurity_exponent = self.power * self.target.exponent
         is_scalable = abs(self.target.exponent) < 1000
+        self._per_unit = 2.0**-self.target.exponent if is_scalable else 0.0
         self.is_plain = weight is None and self.target.n_digits <= plain_moments.PLAIN_DIGITS and is_scalable
 
-    def add(self, ready: Ready, bounds: Array, out: Array) -> None:
+    def add(self, ready: GroupedShard, bounds: Array, out: Array) -> None:
         if not self.is_plain:
             super().add(ready, bounds, out)
             return
         for tile in ready.tiles:
-            plain_moments.add_moments(
-                tile, ready.rows, bounds, ready.shard.target, 2.0**-self.target.exponent, out
-            )
+            plain_moments.add_moments(tile, ready.rows, bounds, ready.shard.target, self._per_unit, out)
+
+    def widen_ranges(self, shard: Shard, positions: Positions, low: Floats, high: Floats) -> None:
+        widen_ranges(positions.nodes, shard.targets_of(positions), low, high)
+
+    def extents(self, totals: Array, low: Floats, high: Floats) -> tuple[Floats, Floats, Bools]:
+        units, centre = self.target.units, self._centre_units(totals)
+        return units(high - low), np.maximum(units(high) - centre, centre - units(low)), low < high
 
     def target_digits(self, target: Array) -> Array:
         return fixed_point.digits(self.target.units(target), self.target.n_digits)
 
-    def terms(self, outcomes: Outcomes) -> Array:
+    def terms(self, outcomes: Targets) -> Array:
         terms, target = super().terms(outcomes), self.target_digits(outcomes.target)
         if self._weight is not None:
             target = fixed_point.products(np.ascontiguousarray(terms[:, self.weight_places]), target)
@@ -188,30 +212,27 @@ class Moments(Statistic):
             return 2 * plain_moments.PLAIN_DIGITS
         return int(self._own_places.stop - self._own_places.start + self.target.n_digits)
 
-    def add_squares(self, shard: Shard, placed: Placed, out: Array) -> None:
+    def add_squares(self, shard: Shard, positions: Positions, out: Array) -> None:
         """Add each row's weight times its squared target to its node."""
         if self.is_plain:
-            plain_moments.add_squares(placed.nodes, shard.targets_of(placed), 2.0**-self.target.exponent, out)
+            plain_moments.add_squares(positions.nodes, shard.targets_of(positions), self._per_unit, out)
             return
-        for entries in short_runs(len(placed.nodes)):
-            outcomes = shard.outcomes(placed, entries)
+        for entries in chunks(len(positions.nodes)):
+            outcomes = shard.outcomes(positions, entries)
             weighted = np.ascontiguousarray(self.terms(outcomes)[:, self._own_places])
             squares = fixed_point.products(weighted, self.target_digits(outcomes.target))
-            add_by_node(placed.nodes[entries].astype(np.int64), squares, out)
-
-    def groups(self, target: Array) -> Array:
-        return np.zeros(len(target), np.int32)
+            add_by_node(positions.nodes[entries].astype(np.int64), squares, out)
 
     def _about_zero(self, totals: Array) -> Array:
-        return floats_of(totals, self.scale, np.zeros((len(totals), self.target.n_digits), np.int64))
+        return floats_of(totals, self.packing, np.zeros((len(totals), self.target.n_digits), np.int64))
 
-    def centre_units(self, totals: Array) -> Array:
+    def _centre_units(self, totals: Array) -> Array:
         """Each node's own mean, near enough, so that no offset or outlier costs precision."""
         weight, total = self._about_zero(totals).T
         return np.asarray(np.trunc(total / np.maximum(weight, 1.0)))
 
     def centres(self, totals: Array) -> Array:
-        return fixed_point.digits(self.centre_units(totals), self.target.n_digits)
+        return fixed_point.digits(self._centre_units(totals), self.target.n_digits)
 
     def weights(self, totals: Array) -> Array:
         return np.asarray(self._about_zero(totals)[:, 0])
@@ -224,13 +245,13 @@ class Moments(Statistic):
 
     def means(self, totals: Array) -> Array:
         weight, total = self.exact_sums(totals)
-        return np.asarray(np.ldexp((total / weight).astype(np.float64), self.target.exponent))
+        return np.asarray(np.ldexp((total / weight).astype(np.float64), self.target.exponent))[:, None]
 
     def mean_and_variance(self, totals: Array, squares: Array) -> tuple[Array, Array]:
         """Both correctly rounded: a constant target gives itself and exactly 0."""
         (weight, first), second = self.exact_sums(totals), fixed_point.to_integers(squares)
         variance = ((weight * second - first * first) / (weight * weight)).astype(np.float64)
-        return self.means(totals), np.ldexp(variance, 2 * self.target.exponent)
+        return self.means(totals)[:, 0], np.ldexp(variance, 2 * self.target.exponent)
 
 
 class Medians(Moments):
@@ -241,3 +262,11 @@ class Medians(Moments):
 
     def outcome_codes(self, target: Array) -> Array:
         return (target + 0.0).view(np.int64)
+
+
+def statistic_of(dataset: Dataset) -> Statistic:
+    """Class counts, or the moments of a numeric target."""
+    plan = dataset.plan
+    if plan.target_span is None:
+        return ClassCounts(dataset.class_weights, plan.varied_weights, plan.n_rows)
+    return Moments(plan.target_span, plan.varied_weights)

@@ -7,13 +7,12 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from disttree.buffers import scratch
-from disttree.columns.labels import LabelCoder
+from disttree._native import Array, Int64s, Ints, UInt8s, inner, scratch
+from disttree._native.intrinsics import TILE, transpose_tile
+from disttree.columns import LabelCoder
 from disttree.columns.ordering import Keys, ordering_of, plain_floats
 from disttree.columns.ranking import LookUp, Ranker, look_up
 from disttree.errors import InputError
-from disttree.intrinsics import TILE, transpose_tile
-from disttree.jit import Array, inner
 
 NARROW_CODES = 256
 _BLOCK = 256
@@ -22,21 +21,26 @@ _BLOCK = 256
 class Codes(NamedTuple):
     """Row-major codes: a byte a value, and more only for the features that need it."""
 
-    narrow: Array
-    wide: Array
-    keys: Array  # (features, rows) for those features whose thresholds may fall inside a bin
+    narrow: UInt8s  # (rows, features of at most 256 codes)
+    wide: Ints  # (rows, the other features): uint16, or uint32 if one needs it
+    keys: Int64s  # (features, rows) for those features whose thresholds may fall inside a bin
 
     def take(self, rows: Array) -> "Codes":
-        return Codes(self.narrow.take(rows, 0), self.wide.take(rows, 0), self.keys.take(rows, 1))
+        return Codes(
+            narrow=self.narrow.take(rows, 0), wide=self.wide.take(rows, 0), keys=self.keys.take(rows, 1)
+        )
 
     @staticmethod
     def concatenate(parts: Sequence["Codes"]) -> "Codes":
         narrow, wide, keys = zip(*parts, strict=True)
-        return Codes(np.concatenate(narrow), np.concatenate(wide), np.concatenate(keys, axis=1))
+        return Codes(
+            narrow=np.concatenate(narrow), wide=np.concatenate(wide), keys=np.concatenate(keys, axis=1)
+        )
 
     def room_for(self, n_rows: int) -> "Codes":
-        narrow, wide = (np.empty((n_rows, each.shape[1]), each.dtype) for each in (self.narrow, self.wide))
-        return Codes(narrow, wide, np.empty((len(self.keys), n_rows), np.int64))
+        narrow = np.empty((n_rows, self.narrow.shape[1]), np.uint8)
+        wide = np.empty((n_rows, self.wide.shape[1]), self.wide.dtype)
+        return Codes(narrow=narrow, wide=wide, keys=np.empty((len(self.keys), n_rows), np.int64))
 
     def put(self, first: int, by_column: "Codes") -> None:
         """Copy in what `Encoder.by_column` gave, from this row on."""
@@ -54,17 +58,20 @@ class Codes(NamedTuple):
 
 
 @inner
-def _transpose(columns: Array, out: Array) -> None:
-    """Of at least one tile. The last tile in each direction overlaps the one before it."""
+def _transpose(columns: UInt8s, out: UInt8s) -> None:
+    """Copy columns (n_columns, n_rows) to out (n_rows, n_columns), a tile at a time.
+
+    Assumes that both are contiguous, and that each side is at least TILE. The last tile in each direction
+    overlaps the one before it.
+    """
     n_columns, n_rows = columns.shape
     for block in range(0, n_rows, _BLOCK):
         for left in range(0, n_columns, TILE):
             column = min(left, n_columns - TILE)
             for top in range(block, min(block + _BLOCK, n_rows), TILE):
                 row = min(top, n_rows - TILE)
-                transpose_tile(
-                    columns, column * n_rows + row, n_rows, out, row * n_columns + column, n_columns
-                )
+                at, to = column * n_rows + row, row * n_columns + column
+                transpose_tile(columns, at, n_rows, out, to, n_columns)
 
 
 class ThresholdCoder:
@@ -75,7 +82,7 @@ class ThresholdCoder:
         self._ranker = Ranker(cuts)
 
     def fill(self, column: pa.Array, out: Array) -> Array:
-        """Returns the keys."""
+        """Write the column's codes to `out`, and return its keys."""
         keys = self._ordering.keys(column)
         self._ranker.fill(keys, out)
         return keys.values
@@ -129,11 +136,11 @@ class Encoder:
         return codes
 
     def by_column(self, batch: pa.RecordBatch) -> Codes:
-        """Column-major, which is far quicker to write. `Codes.put` turns them for the kernels."""
+        """The codes in column-major order, which is far quicker to write. `Codes.put` transposes them."""
         codes = Codes(
-            scratch((self.n_narrow, len(batch)), np.uint8).T,
-            np.empty((len(self._features) - self.n_narrow, len(batch)), self._wide_dtype).T,
-            np.empty((self._n_keyed, len(batch)), np.int64),
+            narrow=scratch((self.n_narrow, len(batch)), np.uint8).T,
+            wide=np.empty((len(self._features) - self.n_narrow, len(batch)), self._wide_dtype).T,
+            keys=np.empty((self._n_keyed, len(batch)), np.int64),
         )
         key_rows, jobs = iter(codes.keys), []
         for (name, _, coder), place in zip(self._features, self.place, strict=True):
@@ -151,10 +158,8 @@ class Encoder:
 
     def unseen(self, codes: Codes) -> Counter[str]:
         """For each categorical feature, how many rows have a value that it has no code for."""
-        return +Counter(
-            {
-                name: int(np.count_nonzero(codes.column(place) == n_codes))
-                for (name, n_codes, coder), place in zip(self._features, self.place, strict=True)
-                if isinstance(coder, LabelCoder)
-            }
-        )
+        unseen = Counter[str]()
+        for (name, n_codes, coder), place in zip(self._features, self.place, strict=True):
+            if isinstance(coder, LabelCoder):
+                unseen[name] = int(np.count_nonzero(codes.column(place) == n_codes))
+        return +unseen

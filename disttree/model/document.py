@@ -1,18 +1,18 @@
 """The model file's JSON structure, as docs/model-file.md describes it."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import msgspec
 
 FORMAT = "disttree-model"
-VERSION = 2  # which only adds to 1, so one reader serves both
+VERSION = 3  # each only adds to the one before, so one reader serves them all
 
 Index = Annotated[int, msgspec.Meta(ge=-1, le=2**31 - 1)]
 Count = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
 Scalar = bool | float | str
 
 
-class Header(msgspec.Struct):
+class VersionHeader(msgspec.Struct):
     format: str | None = None
     version: int | None = None
 
@@ -21,19 +21,29 @@ class _Strict(msgspec.Struct, forbid_unknown_fields=True):
     pass
 
 
-class FeatureEntry(_Strict):
+class NestingEntry(_Strict, omit_defaults=True):
+    path: tuple[str | Annotated[int, msgspec.Meta(ge=0, lt=10**9)], ...]
+    list_length: Annotated[int, msgspec.Meta(ge=1, le=2**31 - 1)] | None = None
+    in_ml_vector: bool = False
+
+
+class FeatureEntry(_Strict, omit_defaults=True):
     name: str
     type: str
     categories: list[Scalar] | None
     rare: list[Scalar]
     unlisted_are_rare: bool
     missing_share: Annotated[float, msgspec.Meta(ge=0, le=1)] | None = None
+    as_text: bool = False
+    nesting: NestingEntry | None = None
 
 
-class TargetEntry(_Strict):
+class TargetEntry(_Strict, omit_defaults=True):
     name: str | None
     type: str
     classes: list[Scalar] | None
+    pandas_type: str | None = None
+    is_weighted: bool = False
 
 
 class TreeEntry(_Strict):
@@ -56,11 +66,13 @@ class Document(_Strict, omit_defaults=True):
     format: str
     version: int
     fingerprint: str
-    algorithm: Literal["cart", "id3", "c45", "forest", "boosting"]
+    algorithm: str
     parameters: dict[str, Any]
     columns: list[str]
     target: TargetEntry
     features: list[FeatureEntry]
+    all_columns: list[str] | None = None
+    metadata: dict[str, Any] | None = None
     tree: TreeEntry | None = None  # an ensemble has the next three instead
     trees: list[TreeEntry] | None = None
     prior: list[float] | None = None

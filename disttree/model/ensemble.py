@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from disttree.jit import Array
+from disttree._native import Floats
 from disttree.model.model import Model, Schema
 from disttree.model.schema import Feature, Target
 from disttree.model.tree import Tree
@@ -27,8 +27,10 @@ class Ensemble(Schema):
     columns: tuple[str, ...]
     algorithm: str  # forest or boosting
     parameters: dict[str, Any]
-    prior: Array  # the answer with no tree: a forest's class shares or mean, or boosting's first scores
+    prior: Floats  # the answer with no tree: a forest's class shares or mean, or boosting's first scores
     history: dict[str, Any] = field(default_factory=dict)  # loss curves, or the out-of-bag score
+    all_columns: tuple[str, ...] = ()
+    metadata: dict[str, Any] = field(default_factory=dict)
 
     @property
     def is_boosted(self) -> bool:
@@ -42,12 +44,11 @@ class Ensemble(Schema):
     @cached_property
     def members(self) -> tuple[Model, ...]:
         """Each tree as a model of its own. A boosted one predicts a number: its part of a score."""
-        target = Target(self.target.name, pa.float64()) if self.is_boosted else self.target
+        score = Target(self.target.name, pa.float64(), is_weighted=self.target.is_weighted)
+        target = score if self.is_boosted else self.target
         parameters = {name: value for name, value in self.parameters.items() if name == "criterion"}
-        return tuple(
-            Model(self.features, target, tree, self.columns, "cart", parameters, self.is_boosted)
-            for tree in self.trees
-        )
+        shared = (self.columns, "cart", parameters, self.is_boosted, self.all_columns, self.metadata)
+        return tuple(Model(self.features, target, tree, *shared) for tree in self.trees)
 
     @property
     def n_leaves(self) -> int:
@@ -66,10 +67,8 @@ class Ensemble(Schema):
     def importances(self) -> dict[str, float]:
         """As in scikit-learn: a forest averages its trees' shares, and boosting adds up their gains."""
         removed = np.array([tree.removed_by_feature(len(self.features)) for tree in self.trees])
-        totals = removed.sum(axis=1, keepdims=True)
-        return self.shares_by_name(
-            (removed / (1 if self.is_boosted else np.where(totals, totals, 1))).sum(axis=0)
-        )
+        totals = 1 if self.is_boosted else removed.sum(axis=1, keepdims=True)
+        return self.shares_by_name((removed / np.where(totals, totals, 1)).sum(axis=0))
 
     @cached_property
     def fingerprint(self) -> str:

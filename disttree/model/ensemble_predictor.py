@@ -8,34 +8,34 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from disttree.jit import Array
+from disttree._native import Array
 from disttree.model.codes import Codes
 from disttree.model.ensemble import Ensemble, Fitted
+from disttree.model.ensemble_routing import JoinedTrees
 from disttree.model.links import probabilities_of
-from disttree.model.predictor import Coding, Predictor, Routed
-from disttree.model.summing import Grove
+from disttree.model.predictor import Coding, TreePredictions, TreePredictor
 
 
 @dataclass(frozen=True)
-class Summed:
-    """Answers as `Routed` does, but finds only what it is asked for, since leaves take rows times trees."""
+class EnsemblePredictions:
+    """An ensemble's predictions for a batch. Each kind is computed on demand, since all are costly."""
 
     ensemble: Ensemble
-    grove: Grove
+    trees: JoinedTrees
     codes: Codes
     unseen: Counter[str]
 
     @property
     def nodes(self) -> Array:
-        return self.grove.leaves(self.codes)
+        return self.trees.leaves(self.codes)
 
     @cached_property
     def scores(self) -> Array:
         """(rows, outputs): boosting's scores, or the mean of a forest's values."""
         model = self.ensemble
         if model.is_boosted:
-            return self.grove.sums(self.codes, model.prior)
-        return self.grove.sums(self.codes, np.zeros(len(model.prior))) / len(model.trees)
+            return self.trees.sums(self.codes, model.prior)
+        return self.trees.sums(self.codes, np.zeros(len(model.prior))) / len(model.trees)
 
     def probabilities(self, model: Fitted) -> Array:
         return probabilities_of(self.scores) if self.ensemble.is_boosted else self.scores
@@ -53,21 +53,23 @@ class EnsemblePredictor:
     def __init__(self, model: Ensemble, schema: pa.Schema) -> None:
         self._model, self.coding = model, Coding(model, schema)
         router, value = self.coding.router, np.concatenate([tree.value for tree in model.trees])
-        self._grove = Grove(router, self.coding.roots, value, router.branching.n_children > 0)
+        self._trees = JoinedTrees(
+            router=router, roots=self.coding.roots, value=value, is_split=router.places >= 0
+        )
 
-    def __call__(self, batch: pa.RecordBatch) -> Summed:
+    def __call__(self, batch: pa.RecordBatch) -> EnsemblePredictions:
         return self.route(self.coding.codes(batch))
 
-    def route(self, codes: Codes) -> Summed:
-        return Summed(self._model, self._grove, codes, self.coding.encoder.unseen(codes))
+    def route(self, codes: Codes) -> EnsemblePredictions:
+        return EnsemblePredictions(self._model, self._trees, codes, self.coding.encoder.unseen(codes))
 
     def of_views(self, columns: Mapping[str, object]) -> None:
         """Coding pays for itself over many trees, so columns always come as a batch."""
 
 
-AnyPredictor = Predictor | EnsemblePredictor
-Answers = Routed | Summed
+Predictor = TreePredictor | EnsemblePredictor
+Predictions = TreePredictions | EnsemblePredictions
 
 
-def predictor_of(model: Fitted, schema: pa.Schema) -> AnyPredictor:
-    return EnsemblePredictor(model, schema) if isinstance(model, Ensemble) else Predictor(model, schema)
+def predictor_of(model: Fitted, schema: pa.Schema) -> Predictor:
+    return EnsemblePredictor(model, schema) if isinstance(model, Ensemble) else TreePredictor(model, schema)

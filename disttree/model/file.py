@@ -4,50 +4,70 @@ import math
 import os
 import re
 from collections.abc import Iterable
+from dataclasses import asdict, fields
 from fractions import Fraction
 from typing import Any
 
 import msgspec
 import numpy as np
 
-from disttree.atomic import replacing_file
-from disttree.columns.labels import Value
+from disttree._io import Location, replacing_file
+from disttree.columns import Value
 from disttree.columns.ordering import decimal_text, exact_number
 from disttree.columns.types import Kind, describe_type, kind_of, parse_type
 from disttree.errors import InputError, PathNotFoundError, StorageError, reason
-from disttree.model.document import FORMAT, VERSION, Document, FeatureEntry, Header, TargetEntry, TreeEntry
+from disttree.model.document import (
+    FORMAT,
+    VERSION,
+    Document,
+    FeatureEntry,
+    NestingEntry,
+    TargetEntry,
+    TreeEntry,
+    VersionHeader,
+)
 from disttree.model.ensemble import Ensemble, Fitted
+from disttree.model.lineage import as_saved
 from disttree.model.model import Model
-from disttree.model.schema import Feature, Target
+from disttree.model.schema import Feature, Nesting, Target
 from disttree.model.tree import Branching, Tree
 from disttree.model.validation import require, validate
-from disttree.storage import Location
 
 LARGEST_FILE_BYTES = 1 << 33
+_VALUE_LISTS = ("categories", "rare", "classes")
 _EXACT_DECIMAL = re.compile(r"-?\d{1,200}(\.\d{1,200})?")
 
 
 def save_model(model: Fitted, path: str | os.PathLike[str]) -> None:
-    content = msgspec.json.encode(_to_document(model)) + b"\n"
+    content = model_to_json(model)
     _require_small(path, len(content))
     with replacing_file(path) as staging:
         staging.write_bytes(content)
 
 
 def load_model(path: str | os.PathLike[str]) -> Fitted:
-    content = _read(path)
+    return model_from_json(_read(path), path)
+
+
+def model_to_json(model: Fitted) -> bytes:
+    """The content of the model's file."""
+    return msgspec.json.encode(_to_document(model)) + b"\n"
+
+
+def model_from_json(content: bytes, label: object) -> Fitted:
+    """Parse and check what `model_to_json` gave. Errors call it by `label`."""
     try:
-        header = msgspec.json.decode(content, type=Header)
+        header = msgspec.json.decode(content, type=VersionHeader)
         require(header.format == FORMAT and header.version is not None, "it does not say that it is one")
         if header.version in range(1, VERSION + 1):
             return _from_document(msgspec.json.decode(content, type=Document))
     except (msgspec.MsgspecError, ValueError, RecursionError) as error:
         raise InputError(
-            f"{path} is damaged or is not a disttree model: {reason(error)}. "
+            f"{label} is damaged or is not a disttree model: {reason(error)}. "
             "Restore it from a copy, or train again."
         ) from error
     raise InputError(
-        f"{path} has format version {header.version}, and this disttree reads up to version {VERSION}. "
+        f"{label} has format version {header.version}, and this disttree reads up to version {VERSION}. "
         "Upgrade disttree."
     )
 
@@ -84,28 +104,17 @@ def _require_small(path: str | os.PathLike[str], n_bytes: int) -> None:
 
 
 def _to_document(model: Fitted) -> Document:
-    target = model.target
-    features = [
-        FeatureEntry(
-            feature.name,
-            describe_type(feature.type),
-            None if feature.categories is None else _to_json(feature.categories),
-            _to_json(feature.rare),
-            feature.unlisted_are_rare,
-            feature.missing_share,
-        )
-        for feature in model.features
-    ]
-    classes = None if target.classes is None else _to_json(target.classes)
     document = Document(
         format=FORMAT,
         version=VERSION,
         fingerprint=model.fingerprint,
-        algorithm=model.algorithm,  # type: ignore[arg-type]
+        algorithm=model.algorithm,
         parameters=model.parameters,
         columns=list(model.columns),
-        target=TargetEntry(target.name, describe_type(target.type), classes),
-        features=features,
+        target=TargetEntry(**_column_to_json(model.target)),
+        features=[FeatureEntry(**_column_to_json(feature)) for feature in model.features],
+        all_columns=list(model.all_columns) or None,
+        metadata=as_saved(model.metadata) or None,
     )
     if isinstance(model, Ensemble):
         document.trees = list(map(_tree_entry, model.trees))
@@ -115,23 +124,30 @@ def _to_document(model: Fitted) -> Document:
     return document
 
 
+def _column_to_json(column: Feature | Target) -> dict[str, Any]:
+    """An entry has the column's own fields, with its type as text and its values as JSON holds them."""
+    own = {field.name: getattr(column, field.name) for field in fields(column)}
+    lists = {name: _to_json(own[name]) for name in _VALUE_LISTS if own.get(name) is not None}
+    if own.get("nesting"):
+        own["nesting"] = NestingEntry(**asdict(own["nesting"]))
+    return own | lists | {"type": describe_type(column.type)}
+
+
+def _column_from_json(entry: FeatureEntry | TargetEntry) -> dict[str, Any]:
+    own, arrow_type = msgspec.structs.asdict(entry), parse_type(entry.type)
+    kind = kind_of(arrow_type)
+    lists = {name: _from_json(own[name], kind) for name in _VALUE_LISTS if own.get(name) is not None}
+    if own.get("nesting"):
+        own["nesting"] = Nesting(**msgspec.structs.asdict(own["nesting"]))
+    return own | lists | {"type": arrow_type}
+
+
 def _tree_entry(tree: Tree) -> TreeEntry:
-    branching = tree.branching
-    return TreeEntry(
-        n_children=branching.n_children.tolist(),
-        first_child=branching.first_child.tolist(),
-        feature=branching.feature.tolist(),
-        threshold=_to_json(tree.threshold),
-        missing_branch=branching.missing_branch.tolist(),
-        default_branch=branching.default_branch.tolist(),
-        n_categories=(branching.category_stop - branching.category_start).tolist(),
-        category_code=branching.category_code.tolist(),
-        category_branch=branching.category_branch.tolist(),
-        rows=tree.rows.tolist(),
-        share=tree.share.tolist(),
-        impurity=tree.impurity.tolist(),
-        value=tree.value.ravel().tolist(),
-    )
+    arrays = tree.branching._asdict()
+    arrays["n_categories"] = arrays.pop("category_stop") - arrays.pop("category_start")
+    arrays |= {"rows": tree.rows, "share": tree.share, "impurity": tree.impurity, "value": tree.value.ravel()}
+    lists = {name: array.tolist() for name, array in arrays.items()}
+    return TreeEntry(threshold=_to_json(tree.threshold), **lists)
 
 
 def trees_as_json(trees: Iterable[Tree]) -> bytes:
@@ -145,67 +161,44 @@ def trees_from_json(content: bytes) -> list[Tree]:
 
 
 def _from_document(document: Document) -> Fitted:
-    features, target = tuple(map(_feature, document.features)), _target(document.target)
+    features = tuple(Feature(**_column_from_json(entry)) for entry in document.features)
+    target = Target(**_column_from_json(document.target))
     columns, algorithm, parameters = tuple(document.columns), document.algorithm, document.parameters
     n_outputs = 1 if algorithm == "boosting" else len(document.target.classes or [0])
     is_ensemble = algorithm in ("forest", "boosting")
-    has_keys = [
-        each is not None for each in (document.tree, document.trees, document.prior, document.history)
-    ]
+    has_keys = [getattr(document, key) is not None for key in ("tree", "trees", "prior", "history")]
     require(has_keys == [not is_ensemble, *[is_ensemble] * 3], f"its keys do not suit {algorithm}")
+    more: dict[str, Any] = {
+        "all_columns": tuple(document.all_columns or ()),
+        "metadata": document.metadata or {},
+    }
     model: Fitted
     if document.tree is None:
         trees = tuple(_tree(entry, n_outputs, False) for entry in document.trees or ())
         prior, history = np.array(document.prior, np.float64), document.history or {}
-        model = Ensemble(features, target, trees, columns, algorithm, parameters, prior, history)
+        model = Ensemble(features, target, trees, columns, algorithm, parameters, prior, history, **more)
     else:
         tree = _tree(document.tree, n_outputs, algorithm == "c45")
-        model = Model(features, target, tree, columns, algorithm, parameters)
+        model = Model(features, target, tree, columns, algorithm, parameters, **more)
     validate(model)
     require(model.fingerprint == document.fingerprint, "its content does not match its fingerprint")
     return model
 
 
-def _feature(entry: FeatureEntry) -> Feature:
-    arrow_type = parse_type(entry.type)
-    kind = kind_of(arrow_type)
-    categories = None if entry.categories is None else _from_json(entry.categories, kind)
-    rare = _from_json(entry.rare, kind)
-    return Feature(entry.name, arrow_type, categories, rare, entry.unlisted_are_rare, entry.missing_share)
-
-
-def _target(entry: TargetEntry) -> Target:
-    arrow_type = parse_type(entry.type)
-    classes = None if entry.classes is None else _from_json(entry.classes, kind_of(arrow_type))
-    return Target(entry.name, arrow_type, classes)
-
-
 def _tree(entry: TreeEntry, n_outputs: int, rows_divide: bool) -> Tree:
-    def integers(values: list[Any]) -> Any:
-        return np.array(values, np.int64)
-
     require(len(entry.value) == len(entry.rows) * n_outputs, "`value` has the wrong length")
     require(rows_divide or all(isinstance(rows, int) for rows in entry.rows), "a count of rows is not whole")
-    category_stop = np.cumsum(integers(entry.n_categories))
-    branching = Branching(
-        integers(entry.n_children),
-        integers(entry.first_child),
-        integers(entry.feature),
-        integers(entry.missing_branch),
-        integers(entry.default_branch),
-        category_stop - integers(entry.n_categories),
-        category_stop,
-        integers(entry.category_code),
-        integers(entry.category_branch),
-    )
+    stored = {name: getattr(entry, name) for name in Branching._fields if hasattr(entry, name)}
+    arrays = {name: np.array(values, np.int64) for name, values in stored.items()}
+    bounds = np.cumsum([0, *entry.n_categories], dtype=np.int64)
     thresholds = [_parse_exact(value) if isinstance(value, str) else value for value in entry.threshold]
     return Tree(
-        branching,
-        np.array(thresholds, object),
-        np.array(entry.rows, np.float64) if rows_divide else integers(entry.rows),
-        np.array(entry.share, np.float64),
-        np.array(entry.impurity, np.float64),
-        np.array(entry.value, np.float64).reshape(-1, n_outputs),
+        branching=Branching(category_start=bounds[:-1].copy(), category_stop=bounds[1:].copy(), **arrays),
+        threshold=np.array(thresholds, object),
+        rows=np.array(entry.rows, np.float64 if rows_divide else np.int64),
+        share=np.array(entry.share, np.float64),
+        impurity=np.array(entry.impurity, np.float64),
+        value=np.array(entry.value, np.float64).reshape(-1, n_outputs),
     )
 
 
@@ -227,9 +220,8 @@ def _from_json(values: Iterable[Any], kind: Kind | None) -> tuple[Value, ...]:
     else:
         parsed = tuple(values)
         allowed = (str,) if kind is Kind.STRING else (bool,) if kind is Kind.BOOLEAN else ()
-    require(
-        all(isinstance(value, allowed) for value in parsed), f"a {kind} column lists another kind of value"
-    )
+    is_of_kind = all(isinstance(value, allowed) for value in parsed)
+    require(is_of_kind, f"a {kind} column lists another kind of value")
     return parsed
 
 

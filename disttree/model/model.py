@@ -1,55 +1,69 @@
-"""A fitted model: everything that prediction and export need, and nothing about the run."""
+"""A fitted model: everything that prediction and export need."""
 
 import hashlib
 import json
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
 
-from disttree.columns.labels import Value
-from disttree.columns.ordering import decimal_text
-from disttree.impurity import J48_ZERO
-from disttree.jit import Array
-from disttree.model.schema import Feature, Target
-from disttree.model.tree import Tree
+from disttree._native import Array, Floats, Int64s
+from disttree.columns import Value, decimal_text
+from disttree.model.schema import Feature, Target, required_lengths
+from disttree.model.tree import J48_ZERO, Tree
 
 
 class Schema:
-    """What a single tree and an ensemble share."""
+    """The features, target and columns, which a single tree and an ensemble both have."""
 
     features: tuple[Feature, ...]
     target: Target
     columns: tuple[str, ...]
+    all_columns: tuple[str, ...]
     algorithm: str
+    metadata: Mapping[str, Any] = MappingProxyType(
+        {}
+    )  # of a model in a pickle of 0.2.0, which has no such field
 
     @property
     def is_classifier(self) -> bool:
         return self.target.classes is not None
 
-    def shares_by_name(self, totals: Array) -> dict[str, float]:
-        """From a figure for each feature, its share of them all, in the input's order."""
+    @property
+    def feature_names(self) -> list[str]:
+        """In the input's order, without the columns that were left out."""
+        names = {feature.name for feature in self.features}
+        return [name for name in self.columns if name in names]
+
+    @property
+    def list_lengths(self) -> dict[str, int]:
+        """That new data's lists must have, by their flat names."""
+        return required_lengths(feature.nesting for feature in self.features)
+
+    def shares_by_name(self, totals: Floats) -> dict[str, float]:
+        """Normalise a total for each feature to shares, by name and in the input's order.
+
+        Those of `all_columns` that were left out get 0, so that the shares line up with the columns of X.
+        """
         shares = (totals / (totals.sum() or 1.0)).tolist()
         by_name = {feature.name: share for feature, share in zip(self.features, shares, strict=True)}
-        return {name: by_name[name] for name in self.columns if name in by_name}
+        return {name: by_name.get(name, 0.0) for name in self.all_columns or self.feature_names}
 
     def digest(self, trees: Sequence[Tree], prior: Array | None = None) -> str:
         """A SHA-256 of the content, which docs/model-file.md defines byte for byte."""
         thresholds = [tree.threshold[tree.tests_threshold] for tree in trees]
         nearest = [each.astype(np.float64) for each in thresholds]
         inexact = (own[own != floats.astype(object)] for own, floats in zip(thresholds, nearest, strict=True))
-        words = [
-            self.algorithm,
-            [self.target.kind, _spelled(self.target.classes)] if self.is_classifier else None,
-            [
-                [each.name, each.kind, _spelled(each.categories), _spelled(each.rare), each.unlisted_are_rare]
-                for each in self.features
-            ],
-            _spelled(tuple(np.concatenate(list(inexact)))),
+        features = [
+            [each.name, each.kind, _spelled(each.categories), _spelled(each.rare), each.unlisted_are_rare]
+            for each in self.features
         ]
+        target = [self.target.kind, _spelled(self.target.classes)] if self.is_classifier else None
+        words = [self.algorithm, target, features, _spelled(tuple(np.concatenate(list(inexact))))]
         digest = hashlib.sha256(json.dumps(words, separators=(",", ":")).encode())
         for tree, its_thresholds in zip(trees, nearest, strict=True):
             for integers in tree.branching:
@@ -68,7 +82,9 @@ class Model(Schema):
     columns: tuple[str, ...]  # the input's columns in its own order, for arrays, which have no names
     algorithm: str
     parameters: dict[str, Any]  # as JSON holds them
-    is_score: bool = False  # a boosted tree, whose impurity is no spread
+    is_score: bool = False  # a boosted tree: its values add to a score, and its impurity is no variance
+    all_columns: tuple[str, ...] = ()  # of X, if it was given as in scikit-learn and some were left out
+    metadata: dict[str, Any] = field(default_factory=dict)  # outside the fingerprint
 
     @property
     def trees(self) -> tuple[Tree, ...]:
@@ -109,8 +125,8 @@ class Model(Schema):
         return self.digest(self.trees)
 
 
-def clear_maximum(table: Array, tolerance: float) -> Array:
-    """Go along each row from a best of 0, taking each column that passes the best by over `tolerance`."""
+def clear_maximum(table: Floats, tolerance: float) -> Int64s:
+    """J48's argmax of each row: from a best of 0, a column wins only if it leads by over `tolerance`."""
     best, winner = np.zeros(len(table)), np.zeros(len(table), np.int64)
     for index, column in enumerate(table.T):
         is_better = column - best > tolerance

@@ -7,27 +7,33 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from disttree.columns.ordering import ordering_of
-from disttree.columns.types import Kind, describe_type, kind_of, plain_type
+from disttree._native import Array, Floats, Int64s, Ints
+from disttree.columns import Kind, describe_type, kind_of, ordering_of, plain_type
 from disttree.errors import InputTypeError
-from disttree.jit import Array
 from disttree.model.codes import Codes, Encoder, FeatureCoder, ThresholdCoder
 from disttree.model.ensemble import Fitted
+from disttree.model.ensemble_routing import joined
+from disttree.model.float_routing import FloatRouter
 from disttree.model.model import Model
 from disttree.model.routing import Router
 from disttree.model.schema import Feature
-from disttree.model.summing import joined
 from disttree.model.tree import Tree
-from disttree.model.walker import FloatWalker
 
-# pandas has no date type, and Dask turns booleans that have nulls into words.
-_ALSO_ACCEPTED = {(Kind.DATE, Kind.TIMESTAMP), (Kind.TIMESTAMP, Kind.DATE), (Kind.BOOLEAN, Kind.STRING)}
+_ALSO_ACCEPTED = {
+    (Kind.DATE, Kind.TIMESTAMP),  # pandas has no date type
+    (Kind.TIMESTAMP, Kind.DATE),
+    (Kind.BOOLEAN, Kind.STRING),  # Dask turns booleans that have nulls into words
+    (Kind.BOOLEAN, Kind.NUMBER),  # 0 and 1; the coder refuses other numbers
+    (Kind.NUMBER, Kind.BOOLEAN),  # but see `can_read`
+}
 
 
-class Routed(NamedTuple):
-    nodes: Array  # where each row stops
-    divided: Array  # the rows that go on from there down several branches
-    blends: Array  # and the class shares that they gather
+class TreePredictions(NamedTuple):
+    """One tree's predictions for a batch of rows."""
+
+    nodes: Ints  # where each row stops
+    divided: Int64s  # the rows that go on from there down several branches
+    blends: Floats  # and the class shares that they gather
     unseen: Counter[str]  # for each feature, the rows whose category training never saw
 
     def probabilities(self, model: Fitted) -> Array:
@@ -59,15 +65,15 @@ class Coding:
         threshold = np.concatenate([tree.threshold for tree in model.trees])
         tested = tested_features(model)
         cut = np.zeros(len(threshold), np.int64)
-        coders = []
+        coders, self._mismatched = [], []
         for number, feature in tested.items():
             stored_as = plain_type(schema.field(feature.name).type)
-            if not accepts(feature.kind, stored_as):
+            if not can_read(model, feature, stored_as):
                 coders.append(FeatureCoder(feature.name, 1, None))
+                self._mismatched.append(feature)
             elif feature.is_categorical:
-                coders.append(
-                    FeatureCoder(feature.name, feature.unseen_code, feature.category_coder(stored_as))
-                )
+                by_label = feature.category_coder(stored_as)
+                coders.append(FeatureCoder(feature.name, feature.unseen_code, by_label))
             else:
                 nodes = np.flatnonzero(branching.feature == number)
                 thresholds, ranks = _distinct(threshold[nodes])
@@ -75,9 +81,7 @@ class Coding:
                 coder = ThresholdCoder(stored_as, ordering_of(stored_as).floor(thresholds))
                 coders.append(FeatureCoder(feature.name, len(thresholds) + 2, coder))
         self.encoder = Encoder(coders)
-        self._mismatched = [
-            feature for feature, coder in zip(tested.values(), coders, strict=True) if coder.coder is None
-        ]
+
         place = np.zeros(len(model.features), np.int64)
         place[list(tested)] = self.encoder.place
         self.router = Router.of(branching, place[branching.feature], cut)
@@ -92,46 +96,56 @@ class Coding:
         return self.encoder(batch)
 
 
-class CodedTree:
+class TreePredictor:
+    """Routes batches of one schema: by their values if the tree only cuts numbers, or else by codes."""
+
     def __init__(self, model: Model, schema: pa.Schema) -> None:
         self._model, self.coding = model, Coding(model, schema)
+        self._by_value = FloatRouter.of(model, tested_features(model), schema)
 
-    def route(self, codes: Codes) -> Routed:
+    def route(self, codes: Codes) -> TreePredictions:
         tree, router = self._model.tree, self.coding.router
         nodes = router.descend(codes, np.zeros(len(codes.narrow), np.int32))
         divided, blends = np.empty(0, np.int64), tree.value[:0]
         if self._model.divides_rows:
             divided = np.flatnonzero(~tree.is_leaf.take(nodes))
             blends = router.blend(codes, divided, nodes[divided], tree.branch_share, tree.value)
-        return Routed(nodes, divided, blends, self.coding.encoder.unseen(codes))
+        return TreePredictions(
+            nodes=nodes, divided=divided, blends=blends, unseen=self.coding.encoder.unseen(codes)
+        )
 
-
-class Predictor:
-    """Routes batches of one schema: by their values if the tree only cuts numbers, or else by codes."""
-
-    def __init__(self, model: Model, schema: pa.Schema) -> None:
-        self._model = model
-        self._coded = CodedTree(model, schema)
-        self._walker = FloatWalker.of(model, tested_features(model), schema)
-
-    def __call__(self, batch: pa.RecordBatch) -> Routed:
-        if self._walker is not None and (routed := self.of_views(self._walker.views(batch))):
+    def __call__(self, batch: pa.RecordBatch) -> TreePredictions:
+        if self._by_value is not None and (routed := self.of_views(self._by_value.views(batch))):
             return routed
-        return self._coded.route(self._coded.coding.codes(batch))
+        return self.route(self.coding.codes(batch))
 
-    def of_views(self, columns: Mapping[str, object]) -> Routed | None:
+    def of_views(self, columns: Mapping[str, object]) -> TreePredictions | None:
         """Route NumPy columns of floats where they lie. None if these columns have to come as a batch."""
-        nodes = None if self._walker is None else self._walker(columns)
+        nodes = None if self._by_value is None else self._by_value(columns)
         tree = self._model.tree
         if nodes is None or (self._model.divides_rows and not tree.is_leaf.take(nodes).all()):
             return None
-        return Routed(nodes, np.empty(0, np.int64), tree.value[:0], Counter())
+        return TreePredictions(
+            nodes=nodes, divided=np.empty(0, np.int64), blends=tree.value[:0], unseen=Counter()
+        )
 
 
 def accepts(trained_on: Kind, stored_as: pa.DataType) -> bool:
     """Whether values of this type can be compared with those that the model was trained on."""
     found = kind_of(stored_as)
     return found == trained_on or (trained_on, found) in _ALSO_ACCEPTED
+
+
+def can_read(model: Fitted, feature: Feature, stored_as: pa.DataType) -> bool:
+    """Like `accepts`, but booleans do not stand in for a feature that the model knows other numbers of."""
+    if feature.kind is not Kind.NUMBER or kind_of(stored_as) is not Kind.BOOLEAN:
+        return accepts(feature.kind, stored_as)
+    if feature.categories is not None:
+        return {*feature.categories, *feature.rare} <= {0, 1}
+    number = model.features.index(feature)
+    thresholds = np.concatenate([tree.threshold[tree.branching.feature == number] for tree in model.trees])
+    # An infinite threshold only parts missing values from the rest.
+    return all(0 <= each < 1 or each == np.inf for each in set(thresholds))
 
 
 def _require_empty(feature: Feature, column: pa.Array) -> None:

@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from disttree.buffers import scratch
-from disttree.jit import Array, inlined, inner, kernel
+from disttree._native import Array, Floats, Int32s, Int64s, Ints, inlined, inner, kernel, scratch
 from disttree.model.codes import Codes
 from disttree.model.tree import NONE, Branching
 
@@ -18,8 +17,8 @@ class Router(NamedTuple):
     """A tree's tests, in terms of one encoder's codes."""
 
     branching: Branching
-    tests: Array  # a row a node: all that a threshold needs, in one cache line
-    key_cuts: Array  # for a threshold inside its code's bin: the row of `Codes.keys`, and the last key left
+    tests: Int32s  # (nodes, 4): place, cut, first child and missing child, together in one cache line
+    key_cuts: Int64s  # for a threshold inside its code's bin: the row of `Codes.keys`, and the last key left
 
     @staticmethod
     def of(tree: Branching, place: Array, cut: Array, key_cuts: Array = _NO_KEY_CUTS) -> "Router":
@@ -29,7 +28,7 @@ class Router(NamedTuple):
         tests[:, _CUT] = np.where(tree.category_start == tree.category_stop, cut, NONE)
         tests[:, _FIRST_CHILD] = tree.first_child
         tests[:, _MISSING_CHILD] = missing_children(tree)
-        return Router(tree, tests, key_cuts)
+        return Router(branching=tree, tests=tests, key_cuts=key_cuts)
 
     @property
     def places(self) -> Array:
@@ -72,7 +71,10 @@ def missing_children(tree: Branching) -> Array:
 
 @inlined
 def child_of(router: Router, codes: Codes, row: int, node: np.uint32) -> int:
-    """NONE if the row has no branch. Invariants: the node is a split; every branch and place is in range."""
+    """The child of `node` that a row goes to, or NONE if the row has no branch there.
+
+    Assumes that the node is a split, that the row is in `codes`, and that every branch and place is in range.
+    """
     tree, tests = router.branching, router.tests
     place, n_narrow = np.uint32(tests[node, _PLACE]), np.uint32(codes.narrow.shape[1])
     code = np.int64(codes.narrow[row, place] if place < n_narrow else codes.wide[row, place - n_narrow])
@@ -92,14 +94,14 @@ def child_of(router: Router, codes: Codes, row: int, node: np.uint32) -> int:
             half = span >> 1
             start += half * (tree.category_code[start + half] <= code)
             span -= half
-        branch = (
-            tree.category_branch[start] if tree.category_code[start] == code else tree.default_branch[node]
-        )
+        is_listed = tree.category_code[start] == code
+        branch = tree.category_branch[start] if is_listed else tree.default_branch[node]
     return int(tests[node, _FIRST_CHILD] + branch if branch >= 0 else NONE)
 
 
 @inlined
 def _end_below(router: Router, codes: Codes, row: int, node: np.uint32) -> np.uint32:
+    """The node where a row stops: a leaf, or a split with no branch for it. Assumes what `child_of` does."""
     while router.tests[node, _PLACE] >= 0:
         child = child_of(router, codes, row, node)
         if child < 0:
@@ -109,7 +111,11 @@ def _end_below(router: Router, codes: Codes, row: int, node: np.uint32) -> np.ui
 
 
 @inner
-def _descend(router: Router, codes: Codes, rows: Array, nodes: Array, ends: Array) -> None:
+def _descend(router: Router, codes: Codes, rows: Ints, nodes: Ints, ends: Ints) -> None:
+    """Write to `ends` where each row stops below its node.
+
+    Shapes: rows, nodes and ends (n,), where empty rows mean 0 to n. Assumes that rows and nodes are in range.
+    """
     for index in range(len(nodes)):
         row, node = np.uint32(rows[index] if len(rows) else index), np.uint32(nodes[index])
         ends[index] = _end_below(router, codes, row, node)  # type: ignore[arg-type]
@@ -117,9 +123,13 @@ def _descend(router: Router, codes: Codes, rows: Array, nodes: Array, ends: Arra
 
 @kernel
 def _blend(
-    router: Router, codes: Codes, rows: Array, nodes: Array, share: Array, value: Array, out: Array
+    router: Router, codes: Codes, rows: Ints, nodes: Ints, share: Floats, value: Floats, out: Floats
 ) -> None:
-    """`share` is each node's part of its parent's weight, and every one of `nodes` is a split."""
+    """Write C4.5's mix of the leaves below each row's node.
+
+    Shapes: rows and nodes (n,), share (n_nodes,), value (n_nodes, n_classes), out (n, n_classes). `share` is
+    each node's part of its parent's weight. Assumes that every one of `nodes` is a split.
+    """
     tree, n_classes = router.branching, value.shape[1]
     # A stack of the splits being summed: the child that each has come to, and its sum so far.
     splits, children = np.empty(len(share), np.int64), np.empty(len(share), np.int64)

@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from disttree.jit import Array, inner
+from disttree._native import Array, Floats, Int64s, Numbers, Objects, inner
 
 NONE = -1
+J48_ZERO = 1e-6  # C4.5 takes a smaller weight or difference for none, as J48 does
 
 
 class Branching(NamedTuple):
@@ -19,15 +20,15 @@ class Branching(NamedTuple):
     `category_code` and `category_branch`. A node with an empty slice tests a threshold.
     """
 
-    n_children: Array  # 0 at a leaf
-    first_child: Array  # NONE at a leaf, like the next three
-    feature: Array
-    missing_branch: Array  # also NONE if the node saw no missing value
-    default_branch: Array  # for what the node never saw; NONE if such a row goes no further
-    category_start: Array
-    category_stop: Array
-    category_code: Array
-    category_branch: Array
+    n_children: Int64s  # 0 at a leaf
+    first_child: Int64s  # NONE at a leaf, like the next three
+    feature: Int64s
+    missing_branch: Int64s  # also NONE if the node saw no missing value
+    default_branch: Int64s  # for what the node never saw; NONE if such a row goes no further
+    category_start: Int64s
+    category_stop: Int64s
+    category_code: Int64s
+    category_branch: Int64s
 
     @staticmethod
     def leaves(n_nodes: int) -> "Branching":
@@ -36,7 +37,15 @@ class Branching(NamedTuple):
 
     def children(self, nodes: Array) -> Array:
         """The children of all these nodes, in order."""
-        return runs(self.first_child[nodes], self.n_children[nodes])
+        return spans(self.first_child[nodes], self.n_children[nodes])
+
+    def child_range(self, node: int) -> range:
+        return range(self.first_child[node], self.first_child[node] + self.n_children[node])
+
+    def categories_at(self, node: int) -> tuple[Int64s, Int64s]:
+        """The category codes that a node lists, and the branch of each."""
+        own = slice(self.category_start[node], self.category_stop[node])
+        return self.category_code[own], self.category_branch[own]
 
     def levels(self, is_split: Array | None = None, roots: Array | None = None) -> Iterator[Array]:
         """The nodes at each depth, going below only those that `is_split` marks."""
@@ -56,23 +65,22 @@ class Branching(NamedTuple):
         splits = is_split[kept] & (self.n_children[kept] > 0)
         n_children = self.n_children[kept] * splits
         n_categories = (self.category_stop - self.category_start)[kept] * splits
-        entries = runs(self.category_start[kept], n_categories)
+        entries = spans(self.category_start[kept], n_categories)
         category_stop = np.cumsum(n_categories)
-        branching = Branching(
-            n_children,
-            breadth_first_children(n_children, 1 if roots is None else len(roots)),
-            np.where(splits, self.feature[kept], NONE),
-            np.where(splits, self.missing_branch[kept], NONE),
-            np.where(splits, self.default_branch[kept], NONE),
-            category_stop - n_categories,
-            category_stop,
-            self.category_code[entries],
-            self.category_branch[entries],
-        )
-        return branching, kept
+        return Branching(
+            n_children=n_children,
+            first_child=breadth_first_children(n_children, 1 if roots is None else len(roots)),
+            feature=np.where(splits, self.feature[kept], NONE),
+            missing_branch=np.where(splits, self.missing_branch[kept], NONE),
+            default_branch=np.where(splits, self.default_branch[kept], NONE),
+            category_start=category_stop - n_categories,
+            category_stop=category_stop,
+            category_code=self.category_code[entries],
+            category_branch=self.category_branch[entries],
+        ), kept
 
 
-def runs(starts: Array, lengths: Array) -> Array:
+def spans(starts: Array, lengths: Array) -> Array:
     """Concatenate `range(start, start + length)` for each pair."""
     offsets = np.cumsum(lengths) - lengths
     return np.asarray(np.repeat(starts - offsets, lengths) + np.arange(lengths.sum()))
@@ -96,7 +104,12 @@ def sum_upward(values: Array, parent: Array) -> Array:
 
 
 @inner
-def _add_to_parents(sums: Array, parent: Array) -> None:
+def _add_to_parents(sums: Numbers, parent: Int64s) -> None:
+    """Add each node's row of `sums` to its parent's, from the last node to the first.
+
+    Shapes: sums (n_nodes, n_columns), parent (n_nodes,). Assumes that a parent comes before its children, and
+    that a root's is negative.
+    """
     for node in range(len(parent) - 1, -1, -1):
         for column in range(sums.shape[1] if parent[node] >= 0 else 0):
             sums[parent[node], column] += sums[node, column]
@@ -107,11 +120,11 @@ class Tree:
     """A finished tree, numbered breadth first from the root at 0."""
 
     branching: Branching
-    threshold: Array  # exact numbers, or None; values at or below it take branch 0
-    rows: Array  # for C4.5, their weight, which may be fractional
-    share: Array  # of the whole training weight
-    impurity: Array
-    value: Array  # (nodes, classes) shares of the classes, or (nodes, 1) the predicted target
+    threshold: Objects  # exact numbers, or None; values at or below it take branch 0
+    rows: Array  # int64 counts; for C4.5, float64 weights, since it divides rows
+    share: Floats  # of the whole training weight
+    impurity: Floats
+    value: Floats  # (nodes, classes) shares of the classes, or (nodes, 1) the predicted target
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -120,9 +133,8 @@ class Tree:
         branching, kept = self.branching.pruned(is_split)
         threshold = self.threshold[kept]
         threshold[branching.n_children == 0] = None
-        return Tree(
-            branching, threshold, self.rows[kept], self.share[kept], self.impurity[kept], self.value[kept]
-        )
+        per_node = {name: getattr(self, name)[kept] for name in ("rows", "share", "impurity", "value")}
+        return Tree(branching=branching, threshold=threshold, **per_node)
 
     def removed_by_feature(self, n_features: int) -> Array:
         splits = ~self.is_leaf

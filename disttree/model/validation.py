@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from disttree.columns.labels import Labels
+from disttree.columns import Labels
+from disttree.columns.nested import flat_name
 from disttree.model.ensemble import Ensemble, Fitted
 from disttree.model.model import Model
+from disttree.model.schema import Feature
 from disttree.model.tree import NONE, Tree, breadth_first_children
 
 
@@ -44,22 +46,38 @@ def _is_increasing(values: Sequence[Any]) -> bool:
     return all(before < after for before, after in pairwise(values))
 
 
+def _is_well_nested(feature: Feature) -> bool:
+    if feature.nesting is None:
+        return True
+    path, length = feature.nesting.path, feature.nesting.list_length
+    if (
+        len(path) < 2
+        or flat_name(path) != feature.name
+        or not all(isinstance(step, str) for step in path[:-1])
+    ):
+        return False
+    return length is None or (isinstance(path[-1], int) and path[-1] < length)
+
+
 def _validate_schema(model: Fitted) -> None:
     names = [feature.name for feature in model.features]
     require(names and _is_increasing(names), "the features are not distinct and sorted by name")
     require(len(set(model.columns)) == len(model.columns), "`columns` repeats a name")
     require(set(names) <= set(model.columns), "`columns` lacks a feature")
+    everything = model.all_columns or model.columns
+    require(len(set(everything)) == len(everything), "`all_columns` repeats a name")
+    require(set(model.columns) <= set(everything), "`all_columns` lacks a column")
     for feature in model.features:
         require(feature.is_categorical or feature.kind.is_ordered, f"{feature.name!r} lacks categories")
-        require(
-            _is_increasing(feature.categories or ()), f"the categories of {feature.name!r} are not sorted"
-        )
-    classes = model.target.classes
+        require(_is_well_nested(feature), f"the `nesting` of {feature.name!r} does not suit its name")
+        categories = feature.categories or ()
+        require(_is_increasing(categories), f"the categories of {feature.name!r} are not sorted")
+    target, classes = model.target, model.target.classes
     if classes is not None:
         require(classes and _is_increasing(classes), "the classes are not distinct and sorted")
-        require(
-            not Labels(model.target.type).of(classes).null_count, "a class does not fit the target's type"
-        )
+        require(not Labels(target.type).of(classes).null_count, "a class does not fit the target's type")
+    if model.target.pandas_type is not None:
+        require(len(set(target.labels)) == len(classes or [0]), "`pandas_type` does not suit the classes")
 
 
 def _validate_shape(tree: Tree) -> None:
@@ -80,11 +98,9 @@ def _validate_tests(model: Model) -> None:
     in_range = np.where(splits, (feature >= 0) & (feature < len(model.features)), feature == NONE)
     require(in_range.all(), "a feature's index is out of range")
     branches_fit = (branching.missing_branch < n_children) & (branching.default_branch < n_children)
-    is_cart = model.algorithm == "cart"
-    require(
-        np.all(branches_fit & ((splits & is_cart) == (branching.default_branch >= 0))),
-        "a branch is out of range",
-    )
+    is_cart = model.algorithm not in ("id3", "c45") and (len(tree) == 1 or branching.default_branch[0] >= 0)
+    defaults_fit = (splits & is_cart) == (branching.default_branch >= 0)
+    require(np.all(branches_fit & defaults_fit), "a branch is out of range")
     require(is_cart or model.is_classifier, "only CART has regression trees")
 
     n_categories = branching.category_stop - branching.category_start

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 import pyarrow as pa
 
-from disttree.columns.types import TEXT, Kind
+from disttree.columns import TEXT, Kind
 
 _NULL = "__HIVE_DEFAULT_PARTITION__"
 _TYPES = {
@@ -23,7 +23,8 @@ def folder_column(texts: Collection[str], expected: Kind | None) -> dict[str, pa
     """
     ordered = sorted(texts)
     column = pa.array([None if text == _NULL else text for text in ordered], TEXT)
-    for kind in _TYPES if expected is None else _TYPES.keys() & {expected}:
+    kinds = [kind for kind in _TYPES if expected in (None, kind)]
+    for kind in [*kinds, Kind.BOOLEAN] if expected is Kind.NUMBER else kinds:  # they stand in for 0 and 1
         for arrow_type in _TYPES[kind]:
             try:
                 typed = column.cast(arrow_type)
@@ -39,7 +40,6 @@ def _loses_nothing(column: pa.Array, typed: pa.Array, kind: Kind) -> bool:
         return False
     if kind not in (Kind.NUMBER, Kind.BOOLEAN):
         return True
-    pairs = zip(column.drop_null().to_pylist(), typed.drop_null().to_pylist(), strict=True)
-    return all(
-        str(value).lower().removesuffix(".0") == text.lower().removesuffix(".0") for text, value in pairs
-    )
+    texts, values = (each.drop_null().to_pylist() for each in (column, typed))
+    given, cast = ([str(each).lower().removesuffix(".0") for each in own] for own in (texts, values))
+    return given == cast

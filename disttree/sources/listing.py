@@ -1,17 +1,20 @@
 """Find the data files that paths, folders, globs and URLs stand for."""
 
+import fnmatch
 import glob
-import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from pathlib import Path, PurePath, PurePosixPath
+from itertools import pairwise, takewhile
+from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from disttree._io import Location
+from disttree._io.storage.folders import files_below, is_hidden, matching, objects_below
 from disttree.errors import DisttreeError, InputError, PathNotFoundError, listed, reason, warn
-from disttree.storage import Location
+from disttree.sources.tables.formats import Listings, tables_around, warn_of_tables
 
 OPENING_THREADS = 8
 _PARQUET_NAME = re.compile(r"\.(parquet|parq|pq)$", re.IGNORECASE)
@@ -30,61 +33,96 @@ class DataFile(NamedTuple):
         return str(self.location)
 
 
+class _Expanded(NamedTuple):
+    root: Location  # the folder that the pattern names
+    files: list[Location]
+    is_named: bool  # whether the pattern is one file's own name
+    listings: Listings
+
+
 def list_files(patterns: Sequence[str]) -> list[DataFile]:
     """Each file once: patterns in the order given, and names in order within each."""
-    found: dict[Location, tuple[PurePath, bool]] = {}
+    found: dict[Location, tuple[_Expanded, bool]] = {}
     skipped: list[Location] = []
+    expansions = []
     for pattern in patterns:
         try:
-            root, files, is_named = _expand(pattern)
-            chosen, is_parquet = _data_among(files, is_named, glob.has_magic(pattern))
+            expanded = _expand(pattern)
+            chosen, is_parquet = _data_among(expanded.files, expanded.is_named, glob.has_magic(pattern))
+            chosen = [file if file.store is None else file.measured() for file in chosen]
         except OSError as error:
             if isinstance(error, DisttreeError):
                 raise
-            where = error.filename or pattern
-            raise InputError(f"Cannot read {where}: {reason(error)}. Check its permissions.") from error
+            fix = "Check its permissions" if isinstance(error, PermissionError) else "Check it, and try again"
+            raise InputError(f"Cannot read {error.filename or pattern}: {reason(error)}. {fix}.") from error
+        expansions.append(expanded._replace(files=chosen))
         if not chosen:
             raise InputError(
                 f"There are no Parquet files in {pattern}, and no CSV files. "
                 "Check the path, or write the data first."
             )
-        skipped += sorted(set(files) - set(chosen), key=str)
+        skipped += sorted(set(expanded.files) - set(chosen), key=str)
         for file in chosen:
-            found.setdefault(file, (root, is_parquet))
+            found.setdefault(file, (expanded, is_parquet))
+    _check_for_tables(patterns, expansions)
     if skipped:
         kind = "Parquet" if any(is_parquet for _, is_parquet in found.values()) else "CSV"
         warn(f"Skipped files that are not {kind}: {listed(map(str, skipped), 3)}.")
-    common = Path(os.path.commonpath([root for root, _ in found.values()]))  # a shell's glob keeps its keys
-    keys_of = cache(lambda folder: _folder_values(common, _pure(folder)))
-    return [
-        DataFile(file, keys_of(Location(file.path.rpartition(file.name)[0], file.store)), is_parquet)
-        for file, (_, is_parquet) in found.items()
-    ]
+    # Keys count from where the patterns part, so that a shell's glob keeps them.
+    levels = zip(*map(_parts, {expanded.root for expanded, _ in found.values()}), strict=False)
+    common = [names[0] for names in takewhile(lambda names: len(set(names)) == 1, levels)]
+    keys_of = cache(lambda folder: _folder_values(common, _parts(folder)))
+    return [DataFile(file, keys_of(file.parent), is_parquet) for file, (_, is_parquet) in found.items()]
+
+
+def _check_for_tables(patterns: Sequence[str], expansions: Sequence[_Expanded]) -> None:
+    """A table's folder also holds files whose rows were deleted, replaced or never committed."""
+    folders = [dict.fromkeys(file.parent for file in each.files) for each in expansions]
+    listings = {folder: names for each in expansions for folder, names in each.listings.items()}
+    tables = tables_around(dict.fromkeys(folder for own in folders for folder in own), listings)
+    for pattern, expanded, own in zip(patterns, expansions, folders, strict=True):
+        for table in dict.fromkeys(filter(None, map(tables.get, own))):
+            is_whole = expanded.root.holds(table.root) and not expanded.is_named
+            if is_whole and not (table.root.holds(expanded.root) and glob.has_magic(pattern)):
+                raise table.refusal()
+    warn_of_tables(tables.values())
+
+
+def sink_files(root: Location, files: Iterable[Location]) -> list[DataFile]:
+    """The files that a streaming sink's log lists, which say their format by their names."""
+    files = list(files)
+    if others := [
+        each for each in files if not (_PARQUET_NAME.search(each.name) or _CSV_NAME.search(each.name))
+    ]:
+        raise InputError(f"{others[0]} is neither Parquet nor CSV. Let the stream write one of those.")
+    keys_of = cache(lambda folder: _folder_values(_parts(root), _parts(folder)))
+    return [DataFile(file, keys_of(file.parent), not _CSV_NAME.search(file.name)) for file in files]
 
 
 def warn_of_numbered_files(files: Sequence[DataFile]) -> None:
     """pandas and Arrow read part.10 before part.2, as we do, but Dask does not."""
-    numbered = [re.sub(r"\d+", lambda digits: digits[0].zfill(20), file.path) for file in files]
-    shapes = [re.sub(r"\d+", "0", file.path) for file in files]
-    for index in range(1, len(files)):
-        if (
-            shapes[index - 1] == shapes[index]
-            and numbered[index - 1] > numbered[index]
-            and files[index - 1].path < files[index].path
-        ):
+    for first, second in pairwise(file.path for file in files):
+        is_alike = re.sub(r"\d+", "0", first) == re.sub(r"\d+", "0", second)
+        if is_alike and first < second and _zero_padded(first) > _zero_padded(second):
             warn(
-                f"Rows are paired by position, and {files[index - 1].path} is read before "
-                f"{files[index].path}. List the files in their order, or name a column."
+                f"Rows are paired by position, and {first} is read before "
+                f"{second}. List the files in their order, or name a column."
             )
             return
 
 
-def _pure(location: Location) -> PurePath:
-    return Path(location.path) if location.store is None else PurePosixPath("/", location.path)
+def _zero_padded(path: str) -> str:
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), path)
 
 
-def _expand(pattern: str) -> tuple[PurePath, list[Location], bool]:
-    """The folder that the pattern names, the files below it, and whether it is one file's own name."""
+def _parts(location: Location) -> tuple[str, ...]:
+    """A URL's names are parted by slashes on every system."""
+    if location.store is None:
+        return Path(location.path).parts
+    return ("/", *filter(None, location.path.split("/")))
+
+
+def _expand(pattern: str) -> _Expanded:
     location = Location.of(pattern)
     found = None if not pattern else _on_disk(location) if location.store is None else _in_store(location)
     if found is None:
@@ -92,10 +130,10 @@ def _expand(pattern: str) -> tuple[PurePath, list[Location], bool]:
     return found
 
 
-def _on_disk(location: Location) -> tuple[PurePath, list[Location], bool] | None:
+def _on_disk(location: Location) -> _Expanded | None:
     path = Path(location.path)
     if path.is_file():
-        return path.parent, [location], True
+        return _Expanded(location.parent, [location], True, {})
     if path.is_dir():
         root, matches = path, [path]
     elif path.exists():
@@ -103,60 +141,54 @@ def _on_disk(location: Location) -> tuple[PurePath, list[Location], bool] | None
             f"{path} is a pipe or a device, and the data is read twice. Save it to a file first."
         )
     else:
-        root = next(parent for parent in path.parents if parent.exists())
-        found = glob.glob(str(path.relative_to(root)), root_dir=root, recursive=True)  # noqa: PTH207
-        matches = [root / match for match in sorted(found) if not any(map(_is_hidden, Path(match).parts))]
-    files = [Location(file) for match in matches for file in _walk(match, set())]
-    return (root, files, False) if matches else None
+        root = next((parent for parent in path.parents if parent.exists()), path.parents[-1])
+        matches = sorted(matching(root, path.relative_to(root).parts), key=str)
+    files = [Location(file) for match in matches for file in files_below(match)]
+    return _Expanded(Location(str(root)), files, False, {}) if matches else None
 
 
-def _in_store(location: Location) -> tuple[PurePath, list[Location], bool] | None:
+def _in_store(location: Location) -> _Expanded | None:
     """One listing of everything below the pattern's fixed start, since each request is slow."""
     from fsspec.utils import glob_translate
 
     store, path = location.store, location.path.rstrip("/")
-    store.invalidate_cache()
     try:
-        entry = location.ask(lambda: store.info(path), is_first=True)
-        if entry["type"] == "file" and not location.path.endswith("/"):
-            return _pure(location).parent, [Location(path, store, entry["size"]).measured()], True
-        root, matches = path, re.compile("").match
+        info = Location(path, store).info(is_first=True)
+        if info["type"] == "file" and not location.path.endswith("/"):
+            return _Expanded(location.parent, [location.described(info)], True, {})
+        root, matches = Location(path, store), re.compile("").match
     except FileNotFoundError:
         if not glob.has_magic(path):
             return None
-        root = re.split(r"[*?\[]", path)[0].rpartition("/")[0]
+        root = Location(re.split(r"[*?\[]", path)[0].rpartition("/")[0], store)
         matches = re.compile(f"{glob_translate(path)}|{glob_translate(path + '/**')}").match
-    entries, top = location.ask(lambda: store.find(root, detail=True)), _pure(Location(root, store))
-    files = [Location(name, store, each["size"]) for name, each in entries.items() if not name.endswith("/")]
-    if any("_delta_log" in _pure(file).relative_to(top).parts for file in files):
-        _warn_of_delta_table(location)
-    visible = [
-        file
-        for file in sorted(files, key=lambda file: _pure(file).parts)
-        if matches(file.path) and not any(map(_is_hidden, _pure(file).relative_to(top).parts))
-    ]
-    return (top, visible, False) if visible or root == path else None
+    depth = len(_parts(root))
+    start_of_glob = list(takewhile("**".__ne__, _parts(location)[depth:]))
+
+    def may_match(path: str) -> bool:
+        names = _parts(Location(path, store))[depth:]
+        return not any(map(is_hidden, names)) and all(map(fnmatch.fnmatchcase, names, start_of_glob))
+
+    try:
+        entries = objects_below(root, may_match)
+    except FileNotFoundError as error:
+        if error.filename != str(root):
+            raise
+        return None
+    paths = [each for each in entries if not each.endswith("/") and matches(each) and may_match(each)]
+    files = sorted((Location(each, store).described(entries[each]) for each in paths), key=_parts)
+    return _Expanded(root, files, False, _listings(root, entries)) if files or root.path == path else None
 
 
-def _walk(path: Path, above: set[Path]) -> Iterator[str]:
-    if not path.is_dir():
-        yield str(path)
-    elif (real := path.resolve()) not in above:  # a link may lead back up
-        if (path / "_delta_log").is_dir():
-            _warn_of_delta_table(path)
-        with os.scandir(path) as entries:
-            visible = sorted((entry.path, entry.is_dir()) for entry in entries if not _is_hidden(entry.name))
-        for name, is_folder in visible:
-            yield from _walk(Path(name), above | {real}) if is_folder else [name]
-
-
-def _is_hidden(name: str) -> bool:
-    """Markers, checksums and unfinished output; but `_key=1` is a partition."""
-    return name.startswith(".") or (name.startswith("_") and "=" not in name) or name.endswith("$folder$")
-
-
-def _warn_of_delta_table(folder: object) -> None:
-    warn(f"{folder} is a Delta table, but every file in it is read, even those that its log has retired.")
+def _listings(root: Location, paths: Iterable[str]) -> Listings:
+    """The names in each folder that was listed, hidden ones too."""
+    names: dict[str, set[str]] = {}
+    for path in paths:
+        folder = path.rstrip("/")
+        while len(folder) > len(root.path):
+            folder, _, name = folder.rpartition("/")
+            names.setdefault(folder, set()).add(name)
+    return {Location(folder, root.store): each for folder, each in names.items()}
 
 
 def _data_among(files: list[Location], is_named: bool, is_glob: bool) -> tuple[list[Location], bool]:
@@ -177,9 +209,9 @@ def _has_magic(file: Location) -> bool:
     return not _CSV_NAME.search(file.name) and file.read(len(_MAGIC)) == _MAGIC
 
 
-def _folder_values(root: PurePath, folder: PurePath) -> dict[str, str]:
+def _folder_values(root: Sequence[str], folder: Sequence[str]) -> dict[str, str]:
     """Keys below the root count, and so do those that end it: `flights/month=12` keeps its month."""
-    while "=" in root.name:
-        root = root.parent
-    pairs = (name.partition("=") for name in folder.relative_to(root).parts)
+    while root and "=" in root[-1]:
+        root = root[:-1]
+    pairs = (name.partition("=") for name in folder[len(root) :])
     return {unquote(key): unquote(value) for key, equals, value in pairs if key and equals}

@@ -6,6 +6,7 @@ from contextlib import suppress
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from disttree.columns.nested import element_type, has_fields
 from disttree.columns.types import TEXT, common_type, describe_type, kind_of, plain_type
 from disttree.errors import InputError, InputTypeError, reason
 
@@ -32,11 +33,7 @@ def _widened(
     name: str, so_far: pa.DataType, found: pa.DataType, first: tuple[str, pa.DataType], label: str
 ) -> pa.DataType:
     if kind_of(so_far) is None and kind_of(found) is None:
-        try:  # no tree can test it, but a prediction may copy it
-            both = [pa.schema({name: each}) for each in (so_far, found)]
-            return pa.unify_schemas(both, promote_options="permissive").field(0).type
-        except pa.ArrowException:
-            return so_far
+        return _common_nested(so_far, found)
     common = common_type(so_far, found)
     if common is None:
         raise InputTypeError(
@@ -44,6 +41,25 @@ def _widened(
             f"{label}. Rewrite one of them with the other's type, or leave the column out of the features."
         )
     return common
+
+
+def _common_nested(first: pa.DataType, second: pa.DataType) -> pa.DataType:
+    """Where two types clash, the first stands. Reading that column or field then gives the error."""
+    if first == second or pa.types.is_null(first):
+        return second
+    if has_fields(first) and has_fields(second):
+        types = {field.name: field.type for field in first}
+        return pa.struct(
+            types | {f.name: _common_nested(types.get(f.name, pa.null()), f.type) for f in second}
+        )
+    if all(element_type(each) is not None and not pa.types.is_struct(each) for each in (first, second)):
+        return pa.large_list(common_type(first.value_type, second.value_type))
+    if kind_of(first) is not None:
+        return common_type(first, second) or first
+    with suppress(pa.ArrowException):
+        both = [pa.schema({"": each}) for each in (first, second)]
+        return pa.unify_schemas(both, promote_options="permissive").field(0).type
+    return first
 
 
 def conform(
@@ -81,15 +97,17 @@ def _cast(column: pa.Array, wanted: pa.DataType) -> pa.Array:
     if pa.types.is_dictionary(column.type):
         values = column.dictionary.cast(plain_type(column.type))
         if wanted == _CODED_TEXT and values.type == TEXT and not values.null_count:
-            indices = (
-                column.indices if column.type.index_type == pa.int32() else column.indices.cast(pa.int32())
-            )
+            indices = column.indices if column.type.index_type == pa.int32() else column.indices.cast("int32")
             return pa.DictionaryArray.from_arrays(indices, values, safe=False)
         column = values.take(column.indices)
     if wanted == _CODED_TEXT:
         return column.cast(TEXT).dictionary_encode()
     if column.type == wanted:
         return column
+    if has_fields(column.type) and has_fields(wanted):  # older Arrow cannot add or reorder fields
+        own = dict(zip((field.name for field in column.type), column.flatten(), strict=True))
+        fields = [_cast(own.get(field.name, pa.nulls(len(column))), field.type) for field in wanted]
+        return pa.StructArray.from_arrays(fields, fields=list(wanted), mask=column.is_null())
     if pa.types.is_floating(column.type):  # pandas holds integers that have nulls as floats
         column = pc.if_else(column.is_null(nan_is_null=True), None, column)
     return column.cast(wanted)
@@ -108,6 +126,14 @@ def pandas_categoricals(schema: pa.Schema) -> frozenset[str]:
     return frozenset()
 
 
+def pandas_indexes(schema: pa.Schema) -> frozenset[str]:
+    """The columns that pandas made of an index. A range is only described, and has none."""
+    with suppress(ValueError, KeyError, TypeError):
+        names = (schema.pandas_metadata or {})["index_columns"]
+        return frozenset(name for name in names if isinstance(name, str))
+    return frozenset()
+
+
 def coalesce(batches: Iterable[pa.RecordBatch], n_rows: int) -> Iterator[pa.RecordBatch]:
     """Join small batches, so that many small files cost no more per row than one large one."""
     waiting: list[pa.RecordBatch] = []
@@ -119,10 +145,17 @@ def coalesce(batches: Iterable[pa.RecordBatch], n_rows: int) -> Iterator[pa.Reco
         waiting.append(batch)
         waiting_rows += len(batch)
         if 2 * waiting_rows >= n_rows:
-            yield waiting[0] if len(waiting) == 1 else pa.concat_batches(waiting)
+            yield _joined(waiting)
             waiting, waiting_rows = [], 0
     if waiting_rows:
-        yield pa.concat_batches(waiting)
+        yield _joined(waiting)
+
+
+def _joined(batches: list[pa.RecordBatch]) -> pa.RecordBatch:
+    """As `pa.concat_batches`, which needs pyarrow 19."""
+    if len(batches) == 1:
+        return batches[0]
+    return pa.RecordBatch.from_struct_array(pa.concat_arrays([each.to_struct_array() for each in batches]))
 
 
 def require_length(name: str, found: int, expected: int) -> None:

@@ -6,7 +6,7 @@ from typing import Protocol
 
 import pyarrow as pa
 
-from disttree.sources.base import Partition, Request
+from disttree.sources.base import Chunk, Partition, Request
 from disttree.sources.listing import DataFile
 from disttree.sources.where.syntax import Filter
 
@@ -32,7 +32,7 @@ class Contents:
     reader_bytes: int = 0
 
 
-class Format(Protocol):
+class FileFormat(Protocol):
     """The files of one format in a data set."""
 
     def columns(self, file: DataFile) -> Sequence[str]: ...
@@ -50,7 +50,7 @@ class FilePartition(Partition):
     constants: Mapping[str, pa.Scalar]
     attached: Mapping[str, pa.Array] = field(default_factory=dict)
 
-    def _read(self) -> Iterator[tuple[int, Mapping[str, pa.Array] | pa.RecordBatch]]:
+    def _read(self) -> Iterator[Chunk]:
         start = 0
         for batch in self.piece.read(self.batch_rows):
             if not self.constants and not self.attached:

@@ -8,7 +8,7 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from disttree.errors import DisttreeError
-from disttree.model.ensemble import Fitted
+from disttree.model import Fitted
 
 if TYPE_CHECKING:
     import onnx

@@ -9,15 +9,12 @@ from fractions import Fraction
 import numpy as np
 import pyarrow as pa
 
-from disttree.columns.labels import Value
-from disttree.columns.ordering import ordering_of
-from disttree.columns.types import TEXT, TICK_NANOSECONDS, Kind, describe_type
+from disttree._native import Array
+from disttree.columns import TEXT, TICK_NANOSECONDS, Kind, Value, describe_type, ordering_of
 from disttree.errors import InputError
 from disttree.export.onnx.graph import Graph, tensor
-from disttree.jit import Array
-from disttree.model.schema import Feature
-from disttree.model.tree import Tree
-from disttree.model.walker import WHOLE_FLOATS, float_floors
+from disttree.model import Feature, Tree
+from disttree.model.float_routing import WHOLE_FLOATS, float_floors
 
 ROWS = "rows"
 _DAY_NANOSECONDS = 86_400 * TICK_NANOSECONDS["s"]
@@ -80,22 +77,15 @@ class Inputs:
             raise InputError(
                 "Cannot write ONNX: an input cannot have an empty name. Name the column and train again."
             )
-        self.columns = {
-            each.name: tensor(each.name, stored_dtype(each.type), [ROWS], describe(each.type))
-            for each in features
-        }
-        self.masks = {
-            each.name: tensor(
-                unused_name(f"{each.name}.missing", taken),
-                np.bool_,
-                [None],
-                "true where the value is missing",
-            )
-            for each in features
-            if stored_dtype(each.type).kind != "f"
-        }
-        for mask in self.masks.values():
-            graph.constant([False], mask.name)  # an input with a constant of its name is optional
+        self.columns, self.masks = {}, {}
+        for each in features:
+            dtype = stored_dtype(each.type)
+            self.columns[each.name] = tensor(each.name, dtype, [ROWS], describe(each.type))
+            if dtype.kind != "f":
+                name = unused_name(f"{each.name}.missing", taken)
+                self.masks[each.name] = tensor(name, np.bool_, [None], "true where the value is missing")
+                graph.constant([False], name)  # an input with a constant of its name is optional
+
         self.rows = graph.positions(features[0].name)
 
         feature = np.concatenate([tree.branching.feature for tree in trees])
@@ -152,6 +142,5 @@ class Inputs:
         rank = self._rank(column, keys)
         is_listed = graph("Equal", column, graph("Gather", np.append(keys, np.nan), rank))
         found = graph("Gather", np.append(np.array(codes)[order], 0.0), rank)
-        return graph(
-            "Where", graph("IsNaN", column), np.nan, graph("Where", is_listed, found, float(unknown))
-        )
+        code = graph("Where", is_listed, found, float(unknown))
+        return graph("Where", graph("IsNaN", column), np.nan, code)

@@ -10,19 +10,16 @@ from disttree.export.onnx.graph import Graph, tensor
 from disttree.export.onnx.inputs import ROWS, Inputs, describe, stored_values, unused_name
 from disttree.export.onnx.sums import ensemble_answers
 from disttree.export.onnx.trees import TreeNodes
-from disttree.impurity import J48_ZERO
-from disttree.model.ensemble import Ensemble, Fitted
-from disttree.model.model import Model
+from disttree.model import J48_ZERO, Ensemble, Fitted, Model
 
 
 def model_graph(model: Fitted) -> onnx.ModelProto:
     """The outputs are `prediction`, then `probabilities` for a classifier, then `leaf`."""
-    taken = set(model.importances)
+    taken = set(model.feature_names)
     graph = Graph.avoiding(taken)
     inputs = Inputs(graph, model.features, model.trees, taken)
-    prediction, probabilities, leaf = (
-        unused_name(each, taken) for each in ("prediction", "probabilities", "leaf")
-    )
+    names = ("prediction", "probabilities", "leaf")
+    prediction, probabilities, leaf = (unused_name(each, taken) for each in names)
     if isinstance(model, Ensemble):
         ends, values, winners = ensemble_answers(graph, inputs, model)
     else:
@@ -44,7 +41,7 @@ def model_graph(model: Fitted) -> onnx.ModelProto:
             tensor(probabilities, np.float64, [ROWS, len(classes)]),
         ]
         properties["classes"] = json.dumps(classes.tolist())
-    declared = [*(inputs.columns[name] for name in model.importances), *inputs.masks.values()]
+    declared = [*(inputs.columns[name] for name in model.feature_names), *inputs.masks.values()]
     proto = graph.model(declared, [*outputs, tensor(leaf, np.int64, leaf_shape)])
     helper.set_model_props(proto, properties)
     return proto

@@ -7,7 +7,7 @@ import numpy as np
 from disttree.export.onnx.graph import Graph
 from disttree.export.onnx.inputs import Inputs
 from disttree.export.onnx.trees import TreeNodes
-from disttree.model.ensemble import Ensemble
+from disttree.model import Ensemble
 
 
 def ensemble_answers(graph: Graph, inputs: Inputs, model: Ensemble) -> tuple[str, str, str]:

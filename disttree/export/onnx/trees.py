@@ -3,11 +3,10 @@
 import numpy as np
 from onnx import TensorProto, helper
 
+from disttree._native import Array
 from disttree.export.onnx.graph import Graph
 from disttree.export.onnx.inputs import Inputs
-from disttree.jit import Array
-from disttree.model.routing import default_children, missing_children
-from disttree.model.tree import NONE, Tree
+from disttree.model import NONE, Tree, default_children, missing_children
 
 _INDICES = helper.make_tensor_type_proto(TensorProto.INT64, [None])
 _WEIGHTS = helper.make_tensor_type_proto(TensorProto.DOUBLE, [None])
@@ -37,9 +36,8 @@ class TreeNodes:
         found = graph("Add", low, is_high)
         if len(branching.category_code):
             owner = np.repeat(itself, branching.category_stop - branching.category_start)
-            has_code = graph(
-                "And", graph("Gather", ~tree.is_leaf & ~tree.tests_threshold, nodes), graph("Not", is_missing)
-            )
+            tests_category = graph("Gather", ~tree.is_leaf & ~tree.tests_threshold, nodes)
+            has_code = graph("And", tests_category, graph("Not", is_missing))
             code = graph.cast(graph("Where", has_code, value, 0.0), np.int64)
             listed = graph.looked_up(
                 graph("Add", graph("Mul", code, len(tree)), nodes),
@@ -56,9 +54,8 @@ class TreeNodes:
         roots = graph.filled(graph("Shape", rows), 0)
         if not self._depth:
             return roots
-        return graph.loop(
-            self._depth, [(roots, _INDICES)], lambda body, _, at: [self._step(body, rows, at[0])]
-        )[0]
+        state = [(roots, _INDICES)]
+        return graph.loop(self._depth, state, lambda body, _, at: [self._step(body, rows, at[0])])[0]
 
     def blends(self, rows: str, nodes: str) -> str:
         """The class shares of these rows, from these nodes, going down every branch where they have none.
@@ -97,11 +94,9 @@ class TreeNodes:
         blank = graph.filled(graph("ReduceSum", graph("Concat", counts, [0], axis=0)), 0)
         marks = graph("ScatterElements", blank, starts, graph.filled(graph("Shape", starts), 1))
         origin = graph("Sub", graph("CumSum", marks, 0), 1)
-        children = graph(
-            "Add", graph("Gather", graph("Sub", firsts, starts), origin), graph.positions(origin)
-        )
-        weight = graph(
-            "Where", graph("Gather", divides, origin), graph("Gather", tree.branch_share, children), 1.0
-        )
+        offsets = graph("Gather", graph("Sub", firsts, starts), origin)
+        children = graph("Add", offsets, graph.positions(origin))
+        is_divided = graph("Gather", divides, origin)
+        weight = graph("Where", is_divided, graph("Gather", tree.branch_share, children), 1.0)
         recorded = [graph("SequenceInsert", origins, origin), graph("SequenceInsert", weights, weight)]
         return [graph("Gather", rows, origin), children, *recorded]

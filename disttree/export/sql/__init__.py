@@ -8,10 +8,7 @@ from disttree.export.sql.branches import Branches
 from disttree.export.sql.cases import case_expression
 from disttree.export.sql.engines import DIALECTS
 from disttree.export.sql.sums import ensemble_sql
-from disttree.impurity import J48_ZERO
-from disttree.model.ensemble import Ensemble, Fitted
-from disttree.model.model import Model
-from disttree.model.predictor import tested_features
+from disttree.model import J48_ZERO, Ensemble, Fitted, Model, tested_features
 
 OUTPUTS = ("prediction", "probabilities", "leaf")
 
@@ -24,7 +21,8 @@ def to_sql(model: Fitted, dialect: str = "duckdb", output: str = "prediction") -
     if output == "probabilities" and not model.is_classifier:
         raise InputError("This model predicts numbers, so it has no probabilities. Ask for the prediction.")
     sql = DIALECTS[dialect]
-    sql.require_distinct([feature.name for feature in tested_features(model).values()], model.columns)
+    paths = {name: (name,) for name in model.columns} | {each.name: each.path for each in model.features}
+    sql.require_distinct([feature.path for feature in tested_features(model).values()], paths.values())
     if isinstance(model, Ensemble):
         return ensemble_sql(model, sql, output)
     branches = Branches(model.tree, model.features, sql)
@@ -44,9 +42,7 @@ def _unless_divided(branches: Branches, answers: Sequence[str], otherwise: str |
     """Most rows reach one leaf. Only the others pay for a visit to the whole tree."""
     if otherwise is None:
         return case_expression(branches, answers)
-    at_leaves = [
-        each if is_leaf else "NULL" for each, is_leaf in zip(answers, branches.tree.is_leaf, strict=True)
-    ]
+    at_leaves = [each if branches.tree.is_leaf[node] else "NULL" for node, each in enumerate(answers)]
     return f"COALESCE({case_expression(branches, at_leaves)}, {otherwise})"
 
 
@@ -54,7 +50,7 @@ def _prediction(model: Model, branches: Branches) -> str:
     sql, target = branches.sql, model.target
     labels = [sql.literal(value, target.type, "the target") for value in target.classes or ()]
     shares = _blends(model, branches)
-    likeliest = sql.likeliest(shares, labels, J48_ZERO) if shares else None
+    likeliest = sql.likeliest(shares, labels, J48_ZERO, 0.0) if shares else None
     return _unless_divided(branches, [labels[index] for index in model.node_class], likeliest)
 
 

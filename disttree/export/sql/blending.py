@@ -27,9 +27,8 @@ def blended(branches: Branches) -> list[str]:
     below: dict[int, list[_Sum | None]] = {}  # for each class; None where it is always 0
     n_characters = 0
     for node in np.flatnonzero(~tree.is_leaf)[::-1].tolist():
-        split = _Split(
-            branches, node, {child: below.pop(child) for child in branches.children(node) if child in below}
-        )
+        sums = {child: below.pop(child) for child in tree.branching.child_range(node) if child in below}
+        split = _Split(branches, node, sums)
         below[node] = []
         for label in range(tree.value.shape[1]):
             below[node].append(total := split.answer(label))
@@ -54,17 +53,13 @@ class _Split:
     def __init__(self, branches: Branches, node: int, sums: dict[int, list[_Sum | None]]) -> None:
         """`sums` holds the answers of the children that are splits."""
         self._tree, self._sql, self._sums = branches.tree, branches.sql, sums
-        children = branches.children(node)
+        children = self._tree.branching.child_range(node)
         self._takes = {child: branches.condition(node, [child]) for child in children}
         # Rows that go straight to a leaf are answered first, or each weight would list every category.
         self._direct = [child for child in children if child not in sums and (len(children) > 2 or not sums)]
         summed = [child for child in children if child not in self._direct]
-        self._others = {
-            child: branches.condition(node, others)
-            if (others := [each for each in summed if each != child])
-            else None
-            for child in children
-        }
+        others = {child: [each for each in summed if each != child] for child in children}
+        self._others = {child: branches.condition(node, own) if own else "" for child, own in others.items()}
 
     def characters_below(self, label: int) -> int:
         return sum(len(total.text) for sums in self._sums.values() if (total := sums[label]))
@@ -83,9 +78,8 @@ class _Split:
         total = total or _Sum(self._sql.double(0.0))
         if not self._direct:
             return total
-        whens = (
-            f"WHEN {self._takes[each]} THEN {self._sql.double(float(values[each]))}" for each in self._direct
-        )
+        double = self._sql.double
+        whens = (f"WHEN {self._takes[each]} THEN {double(float(values[each]))}" for each in self._direct)
         text = f"CASE {' '.join(whens)} ELSE {total.text} END"
         return _Sum(text, total.height + 1, total.n_open + _OPEN_BEFORE_ELSE)
 
@@ -95,9 +89,8 @@ class _Split:
             total = self._sums[child][label]
             if total is None:
                 return None
-            return _Sum(
-                f"({total.text}) * {self._weight(child, 1.0, share)}", total.height + 1, total.n_open + 1
-            )
+            text = f"({total.text}) * {self._weight(child, 1.0, share)}"
+            return _Sum(text, total.height + 1, total.n_open + 1)
         value = float(self._tree.value[child, label])
         if not value or (not share and child in self._direct):
             return None

@@ -6,12 +6,10 @@ from collections.abc import Collection, Sequence
 import numpy as np
 import pyarrow as pa
 
-from disttree.columns.ordering import Exact
+from disttree._native import Array
+from disttree.columns import Exact
 from disttree.export.sql.dialect import Dialect
-from disttree.jit import Array
-from disttree.model.routing import default_children, missing_children
-from disttree.model.schema import Feature
-from disttree.model.tree import NONE, Tree
+from disttree.model import NONE, Feature, Tree, default_children, missing_children
 
 
 class Branches:
@@ -24,7 +22,7 @@ class Branches:
         self.missing_exit: list[int] = np.where(missing == NONE, nodes, missing).tolist()
         self._default_exit = np.where(default == NONE, nodes, default)
         tested = np.unique(branching.feature[~tree.is_leaf]).tolist()
-        self._columns = {number: _Column(features[number], sql) for number in tested}
+        self._columns = {number: _ColumnTests(features[number], sql) for number in tested}
 
     def values(self, column: int) -> list[str]:
         """Each node's value, as a literal."""
@@ -32,13 +30,10 @@ class Branches:
         literals = [self.sql.double(value) for value in values.tolist()]
         return [literals[place] for place in places]
 
-    def children(self, node: int) -> range:
-        first = int(self.tree.branching.first_child[node])
-        return range(first, first + int(self.tree.branching.n_children[node]))
-
     def exits(self, node: int) -> list[int]:
         unseen_ends_here = not self.tree.tests_threshold[node] and self._default_exit[node] == node
-        return [*self.children(node), *[node] * bool(unseen_ends_here or self.missing_exit[node] == node)]
+        is_exit = bool(unseen_ends_here or self.missing_exit[node] == node)
+        return [*self.tree.branching.child_range(node), *[node] * is_exit]
 
     def condition(self, node: int, exits: Collection[int]) -> str:
         """True for the rows that take one of these exits, and false or null for the others."""
@@ -47,16 +42,16 @@ class Branches:
         with_missing = self.missing_exit[node] in exits
         if self.tree.tests_threshold[node]:
             return column.beside(self.tree.threshold[node], first in exits, first + 1 in exits, with_missing)
-        entries = slice(branching.category_start[node], branching.category_stop[node])
+        codes, branches = branching.categories_at(node)
         exit_of_code = np.full(column.feature.rare_code + 2, self._default_exit[node])
-        exit_of_code[branching.category_code[entries]] = first + branching.category_branch[entries]
+        exit_of_code[codes] = first + branches
         return column.among(np.isin(exit_of_code, list(exits)), with_missing)
 
 
-class _Column:
+class _ColumnTests:
     def __init__(self, feature: Feature, sql: Dialect) -> None:
         self.feature, self._sql = feature, sql
-        self._operand, name = sql.operand(feature), sql.identifier(feature.name)
+        self._operand, name = sql.operand(feature), sql.column(feature)
         self._null = self._missing = f"{name} IS NULL"
         self._present, self._and_not_nan = f"{name} IS NOT NULL", ""
         if sql.has_nan and pa.types.is_floating(feature.type):
@@ -82,12 +77,7 @@ class _Column:
         values += feature.rare if has_code[feature.rare_code] != unlisted else ()
         if not values:
             return self._all_or_none(unlisted, missing)
-        words = ", ".join(self._sql.comparand(value, feature) for value in values)
-        if len(values) == 1:
-            test = f"{self._operand} {'<>' if unlisted else '='} {words}"
-        else:
-            test = f"{self._operand} {'NOT IN' if unlisted else 'IN'} ({words})"
-        return self._completed(test, unlisted, missing)
+        return self._completed(self._sql.membership(feature, values, unlisted), unlisted, missing)
 
     def _completed(self, test: str, nan_passes: bool, missing: bool) -> str:
         """A null passes no test, and a NaN some. Both must go the way of missing values."""

@@ -23,7 +23,7 @@ class _Arm(NamedTuple):
     exits: list[int]
 
 
-class _Task(NamedTuple):
+class _Whens(NamedTuple):
     """Write the WHENs of `then`, for the rows that pass `guards`, inside `nesting` CASEs."""
 
     then: str | int
@@ -42,7 +42,7 @@ def case_expression(branches: Branches, answers: Sequence[str]) -> str:
 
 
 def _clauses(branches: Branches, root: int, arms: dict[int, list[_Arm]]) -> Iterator[str]:
-    waiting: list[str | _Task] = [_END, _Task(root, (), 1), _CASE]
+    waiting: list[str | _Whens] = [_END, _Whens(root, (), 1), _CASE]
     while waiting:
         item = waiting.pop()
         if isinstance(item, str):
@@ -88,13 +88,13 @@ def _plan(branches: Branches, answers: Sequence[str]) -> tuple[str | int, dict[i
     return outcome[0], arms
 
 
-def _steps(branches: Branches, node: int, arms: list[_Arm], task: _Task) -> Iterator[str | _Task]:
+def _steps(branches: Branches, node: int, arms: list[_Arm], task: _Whens) -> Iterator[str | _Whens]:
     for arm in arms[:-1]:
         guards = (*task.guards, branches.condition(node, arm.exits))
         if isinstance(arm.then, int) and task.nesting < branches.sql.most_nested_cases:
-            yield from (f"WHEN {_all_of(guards)} THEN", _CASE, _Task(arm.then, (), task.nesting + 1), _END)
+            yield from (f"WHEN {_all_of(guards)} THEN", _CASE, _Whens(arm.then, (), task.nesting + 1), _END)
         else:  # past the engine's limit, each WHEN repeats the conditions that a CASE would have saved
-            yield _Task(arm.then, guards, task.nesting)
+            yield _Whens(arm.then, guards, task.nesting)
     yield task._replace(then=arms[-1].then)
 
 

@@ -7,7 +7,7 @@ from functools import partial
 from disttree.export.sql.branches import Branches
 from disttree.export.sql.cases import case_expression
 from disttree.export.sql.dialect import Dialect
-from disttree.model.ensemble import Ensemble
+from disttree.model import Ensemble
 
 _LARGEST_EXPONENT = 690.0  # PostgreSQL raises an error where others overflow or underflow
 
@@ -59,6 +59,5 @@ def _probabilities(model: Ensemble, scores: list[str], sql: Dialect) -> list[str
 
 
 def _select_list(sql: Dialect, expressions: Iterable[str], names: Sequence[str]) -> str:
-    return ",\n".join(
-        f"{each} AS {sql.identifier(name)}" for each, name in zip(expressions, names, strict=True)
-    )
+    pairs = zip(expressions, names, strict=True)
+    return ",\n".join(f"{each} AS {sql.identifier(name)}" for each, name in pairs)

@@ -12,19 +12,27 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
+from pyarrow import csv
 
-from disttree.errors import InputError
+from disttree.errors import InputError, counted
+from disttree.sources.csv.encodings import telling_lines
 from disttree.sources.csv.header import LONGEST_ROW_BYTES, Header, count_lines, row_too_long
+from disttree.sources.csv.options import WHITESPACE
 
 _BREAK = re.compile(rb"[\r\n]")
 _LAST_ROW = "\x1e the end \x1e"  # if a parser sees this row, what came before it closed its quotes
 _TOTAL = re.compile(rb'[\r\n]"?(grand )?totals?:?"?[,;\t|][^\r\n]*\s*\Z', re.IGNORECASE)
 _TRIED_BREAKS = 64
+_QUOTED = r'"(?:[^"]|"")*"'
+_GAP = "\x1f"  # stands for the spaces between columns that are lined up
 
 
 class EndsInQuotesError(Exception):
     """The range's last row goes on in the next one."""
+
+
+class NotAsciiError(Exception):
+    """Its argument is a sample from which to name the file's encoding, which was not needed so far."""
 
 
 class RowError(Exception):
@@ -32,7 +40,7 @@ class RowError(Exception):
 
 
 @dataclass(frozen=True)
-class Span:
+class LineSpan:
     """The lines after the first break at or past `start`, to the first break at or past `stop`."""
 
     header: Header
@@ -59,11 +67,12 @@ class Span:
 class Reader:
     """Reads one span once, and learns about it on the way."""
 
-    def __init__(self, span: Span, names: Sequence[str], encoding: str | None) -> None:
-        """Without an encoding, each block is UTF-8 if it can be, and else Windows-1252."""
-        self._span, self._header, self._names, self._encoding = span, span.header, names, encoding
+    def __init__(self, span: LineSpan, names: Sequence[str]) -> None:
+        self._span, self._header, self._names = span, span.header, names
+        separator = span.header.dialect.separator
+        self._delimiter = _GAP if separator == WHITESPACE else separator
         self.n_lines = 0
-        self.signs: set[str] = set()
+        self.ends_in_total = False
 
     def blocks(self) -> Iterator[pa.RecordBatch]:
         waiting = b""
@@ -92,9 +101,7 @@ class Reader:
             whole = self._table(text, range(self._header.width))
             table = table.filter(~_blank_rows(whole))
         if block.strip():
-            self.signs.discard("total")  # only the last row counts
-            if _TOTAL.search(b"\n" + block[-4096:]):
-                self.signs.add("total")
+            self.ends_in_total = bool(_TOTAL.search(b"\n" + block[-4096:]))
         self.n_lines += count_lines(block)
         cells = [table[str(at)].combine_chunks() for at in (0, *positions)]
         return pa.record_batch(cells, names=["", *self._names]).select(self._names)
@@ -102,29 +109,26 @@ class Reader:
     def _as_utf8(self, block: bytes) -> bytes:
         if block.isascii():
             return block
+        stream = self._header.stream
+        if stream.encoding is None:
+            raise NotAsciiError(telling_lines(block))
         try:
-            text = block.decode(self._encoding or "utf-8")
-            self.signs.add("utf-8")
+            return block.decode(stream.codec).encode()
         except UnicodeDecodeError as error:
-            valid = block.decode("utf-8", "ignore")
-            n_valid_characters = len(valid) - len(valid.encode("ascii", "ignore"))  # beyond ASCII
-            n_invalid_bytes = len(block) - len(valid.encode())
-            is_damaged_utf8 = n_valid_characters >= n_invalid_bytes
-            if self._encoding or is_damaged_utf8:
-                fault = f"a byte that is not {self._encoding or 'utf-8'}. Mend it, or set `encoding`"
-                raise RowError(self.n_lines + count_lines(block[: error.start]), fault) from None
-            self.signs |= {"cp1252", "foreign"} if re.search(rb"[\xc0-\xff]{4}", block) else {"cp1252"}
-            text = block.decode("cp1252", "replace")
-        return text.encode()
+            fault = f"a byte that is not {stream.codec}. Mend it, or set `encoding`"
+            raise RowError(self.n_lines + count_lines(block[: error.start]), fault) from None
 
     def _without_padding(self, text: bytes) -> bytes:
-        """Arrow sees a quote only at the very start of a cell."""
-        if b' "' not in text or self._header.separator == " ":
-            return text
-        pattern = rf'(^|[\x{ord(self._header.separator):02x}\r\n]) *("(?:[^"]|"")*")'
-        return bytes(
-            pc.replace_substring_regex(pa.array([text], pa.large_binary()), pattern, r"\1\2")[0].as_py()
-        )
+        separator, padding = self._header.dialect
+        cell_start = rf"(?:^|[\x{ord(self._delimiter):02x}\r\n])"
+        if padding:
+            text = _replaced(text, rf"(?m)({cell_start} *{_QUOTED})|{padding}+(\r|$)", r"\1\2")
+        if separator == WHITESPACE:
+            text = _replaced(text, rf"[ \t]*({_QUOTED}[^ \t\r\n]*|[^ \t\r\n]+)[ \t]*", rf"\1{_GAP}")
+            return _replaced(text, rf"{_GAP}([\r\n]|$)", r"\1")
+        if b' "' in text and separator != " ":  # Arrow sees a quote only at the very start of a cell
+            return _replaced(text, f"({cell_start}) *({_QUOTED})", r"\1\2")
+        return text
 
     def _table(self, text: bytes, positions: Sequence[int]) -> Any:
         header, ragged, is_closed = self._header, list[Any](), False
@@ -133,39 +137,35 @@ class Reader:
             nonlocal is_closed
             if row.text.startswith(_LAST_ROW):
                 is_closed = True
-            elif not ragged and row.text.strip(f' \t"\x1a{header.separator}'):
+            elif not ragged and row.text.strip(f' \t"\x1a{self._delimiter}'):
                 ragged.append(row)
             return "skip"
 
         # A blank first line keeps Arrow from taking a byte order mark out of the first cell.
-        whole = b"".join([b"\n", text, f"\n{_LAST_ROW}{header.separator * header.width}\n".encode()])
-        chosen = list(map(str, positions))
-        table = pyarrow.csv.read_csv(
-            pa.py_buffer(whole),
-            pyarrow.csv.ReadOptions(
-                use_threads=False, block_size=len(whole) + 1, column_names=list(map(str, range(header.width)))
-            ),
-            pyarrow.csv.ParseOptions(
-                delimiter=header.separator, newlines_in_values=True, invalid_row_handler=on_ragged_row
-            ),
-            pyarrow.csv.ConvertOptions(
-                check_utf8=False,
-                column_types=dict.fromkeys(chosen, pa.string()),
-                include_columns=chosen,
-                null_values=[""],
-                strings_can_be_null=True,
-            ),
-        )
+        whole = b"".join([b"\n", text, f"\n{_LAST_ROW}{self._delimiter * header.width}\n".encode()])
+        names, chosen = list(map(str, range(header.width))), list(map(str, positions))
+        reading = csv.ReadOptions(use_threads=False, block_size=len(whole) + 1, column_names=names)
+        parsing = csv.ParseOptions(newlines_in_values=True, invalid_row_handler=on_ragged_row)
+        parsing.delimiter = self._delimiter
+        converting = csv.ConvertOptions(check_utf8=False, null_values=[""], strings_can_be_null=True)
+        converting.include_columns, converting.column_types = chosen, dict.fromkeys(chosen, pa.string())
+        table = csv.read_csv(pa.py_buffer(whole), reading, parsing, converting)
         if is_closed and ragged:
             row = ragged[0]
             above = text[: max(0, (b"\n" + text).find(b"\n" + row.text.encode() + b"\n"), 0)]
             above = above or text[: max(0, text.find(row.text.encode() + b"\r"))]
             raise RowError(
                 self.n_lines + count_lines(above),
-                f"{row.actual_columns} cells where the header has {header.width}: {row.text[:60]!r}. "
-                "Mend the line (a quote inside a cell is doubled), or set `separator` or `skip_rows`",
+                f"{counted(row.actual_columns, 'cell')} where the table has {header.width}: "
+                f"{row.text[:60].replace(_GAP, ' ')!r}. Mend the line (a quote inside a cell is doubled), "
+                "or set `skip_rows`, or `separator` (to `whitespace` if the columns are lined up)",
             )
         return table if is_closed else None
+
+
+def _replaced(text: bytes, pattern: str, replacement: str) -> bytes:
+    replaced = pc.replace_substring_regex(pa.array([text], pa.large_binary()), pattern, replacement)
+    return bytes(replaced[0].as_py())
 
 
 def _likely_end(text: bytes) -> int:

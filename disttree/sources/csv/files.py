@@ -9,17 +9,17 @@ from itertools import pairwise
 
 import pyarrow as pa
 
-from disttree.errors import InputError, unknown_column, warn
-from disttree.sources.base import Request
-from disttree.sources.csv.blocks import EndsInQuotesError, Reader, RowError, Span, changed
-from disttree.sources.csv.evidence import Evidence, weigh
+from disttree._native.tuning import tuning
+from disttree.errors import InputError, counted, unknown_column, warn
+from disttree.sources.base import Request, require_unused
+from disttree.sources.csv.blocks import EndsInQuotesError, LineSpan, NotAsciiError, Reader, RowError, changed
+from disttree.sources.csv.cell_counts import CellCounts, count_cells
+from disttree.sources.csv.converters import Converter, TypeInferrer
 from disttree.sources.csv.header import Header, read_header
 from disttree.sources.csv.options import CsvOptions
-from disttree.sources.csv.verdicts import Judge, Verdict
 from disttree.sources.listing import OPENING_THREADS, DataFile
 from disttree.sources.stored import Contents
 from disttree.sources.where.syntax import Filter
-from disttree.tuning import tuning
 
 _BLOCKS_PER_SPAN = 8
 _FEWEST_ROWS_IN_A_BLOCK = 1024  # about; each column of each block costs a little
@@ -31,44 +31,41 @@ class _Scan:
 
     n_rows: int = 0
     n_lines: int = 0
-    evidence: dict[str, Evidence] = field(default_factory=dict)
-    signs: set[str] = field(default_factory=set)
+    counts: dict[str, CellCounts] = field(default_factory=dict)
+    ends_in_total: bool = False
     fault: Exception | None = None
 
 
-def _scan(job: tuple[Span, str | None, tuple[str, ...]]) -> _Scan:
-    span, encoding, missing = job
+def _scan_cells(job: tuple[LineSpan, tuple[str, ...]]) -> _Scan:
+    span, missing = job
     names = list(span.header.positions)
-    reader, scan = Reader(span, names, encoding), _Scan(evidence=dict.fromkeys(names, Evidence()))
+    reader, scan = Reader(span, names), _Scan(counts=dict.fromkeys(names, CellCounts()))
     try:
         for cells in reader.blocks():
             for name, column in zip(names, cells.columns, strict=True):
-                scan.evidence[name] = scan.evidence[name].followed_by(weigh(column, missing), scan.n_rows)
+                scan.counts[name] = scan.counts[name].followed_by(count_cells(column, missing), scan.n_rows)
             scan.n_rows += len(cells)
-    except (EndsInQuotesError, RowError, InputError) as fault:
+    except (EndsInQuotesError, NotAsciiError, RowError, InputError) as fault:
         scan.fault = fault.with_traceback(None)
-    return replace(scan, n_lines=reader.n_lines, signs=reader.signs)
+    return replace(scan, n_lines=reader.n_lines, ends_in_total=reader.ends_in_total)
 
 
 @dataclass(frozen=True)
-class _Piece:
-    span: Span
+class _CsvPiece:
+    span: LineSpan
     n_rows: int
-    encoding: str | None
-    verdicts: Mapping[str, Verdict] = field(default_factory=dict)
+    converters: Mapping[str, Converter] = field(default_factory=dict)
 
     def read(self, batch_rows: int) -> Iterator[pa.RecordBatch]:
         n_rows = 0
         try:
-            for cells in Reader(self.span, list(self.verdicts), self.encoding).blocks():
-                columns = {name: verdict.read(cells[name]) for name, verdict in self.verdicts.items()}
+            for cells in Reader(self.span, list(self.converters)).blocks():
+                columns = {name: converter.read(cells[name]) for name, converter in self.converters.items()}
                 values = pa.record_batch(columns) if columns else cells
                 n_rows += len(cells)
-                yield from (
-                    values.slice(at, min(batch_rows, len(cells) - at))
-                    for at in range(0, len(cells), batch_rows)
-                )
-        except (EndsInQuotesError, RowError, pa.ArrowInvalid) as error:
+                for at in range(0, len(cells), batch_rows):
+                    yield values.slice(at, min(batch_rows, len(cells) - at))
+        except (EndsInQuotesError, NotAsciiError, RowError, pa.ArrowInvalid) as error:
             raise changed(self.span.header) from error
         if n_rows != self.n_rows:
             raise changed(self.span.header)
@@ -85,87 +82,108 @@ class CsvFiles:
         names = list(dict.fromkeys(name for header in self._headers.values() for name in header.positions))
         if not names and options.skip_rows:
             raise InputError(
-                f"{files[0].path} has no header below line {options.skip_rows:,}. Lower `skip_rows`."
+                f"{files[0].path} has nothing below line {options.skip_rows:,}. Lower `skip_rows`."
             )
         if not names:
             raise InputError(f"{files[0].path} is empty. Check the path and the step that writes it.")
         for name in set(options.text).difference(names):
             raise unknown_column(name, names, "named in `text`")
-        self._pieces: dict[str, list[_Piece]] = {}
-        self._evidence: dict[str, dict[str, Evidence]] = defaultdict(dict)  # by separator, then column
+        self._pieces: dict[str, list[_CsvPiece]] = {}
+        self._counts: dict[str, dict[str, CellCounts]] = defaultdict(dict)  # by separator, then column
 
     def columns(self, file: DataFile) -> Sequence[str]:
         return list(self._headers[file.path].positions)
 
     def select(self, request: Request, filters: Mapping[str, Filter]) -> dict[str, Contents]:
+        for path, header in self._headers.items():
+            require_unused(header.repeated, request, path)
         if not self._pieces:
             for path, scans in self._scan_all(request).items():
                 self._pieces[path] = self._gather(path, scans)
-        verdicts = {}
-        for separator, evidence in self._evidence.items():
-            judge, names = (
-                Judge(evidence, separator, self._options),
-                set(request.columns).intersection(evidence),
-            )
-            verdicts[separator] = {
-                name: judge.verdict(name, request.expected.get(name)) for name in sorted(names)
-            }
+            self._warn_of_code_page()
+        converters = {}
+        for separator, counts in self._counts.items():
+            inferrer, kinds = TypeInferrer(counts, separator, self._options), request.expected
+            names = sorted(counts.keys() & request.columns)
+            converters[separator] = {name: inferrer.converter(name, kinds.get(name)) for name in names}
+        _require_one_unit(list(converters.values()))
         contents = {}
         for path, header in self._headers.items():
-            own = {k: v for k, v in verdicts[header.separator].items() if k in header.positions}
-            pieces = [replace(piece, verdicts=own) for piece in self._pieces[path] if piece.n_rows]
-            types = {name: verdict.type for name, verdict in own.items()}
+            own = {k: v for k, v in converters[header.dialect.separator].items() if k in header.positions}
+            pieces = [replace(piece, converters=own) for piece in self._pieces[path] if piece.n_rows]
+            types = {name: converter.type for name, converter in own.items()}
             contents[path] = Contents(types, pieces, bool(pieces), reader_bytes=8 * _block_bytes(header))
         return contents
 
-    def _encoding(self, header: Header) -> str | None:
-        return "utf-8" if header.stream.recoded_from else self._options.encoding
+    def _warn_of_code_page(self) -> None:
+        found = {path: pieces[0].span.header.stream.encoding for path, pieces in self._pieces.items()}
+        if guessed := [(path, each) for path, each in found.items() if each and each.example]:
+            (path, encoding), n_more = guessed[0], len(guessed) - 1
+            others = f" (like {counted(n_more, 'more file')})" if n_more else ""
+            warn(
+                f"{path}{others} is not Unicode, so it is read as Windows-1252, which gives "
+                f"{encoding.example!r}. Set `encoding` to {encoding.name} if that is right, or else to the "
+                "file's own, such as cp1250 or gbk."
+            )
 
-    def _scan_all(self, request: Request) -> dict[str, list[tuple[Span, _Scan]]]:
-        """A span that ends inside quotes is joined to the next, and they are scanned again."""
-        spans: dict[str, list[tuple[Span, _Scan | None]]] = {
+    def _scan_all(self, request: Request) -> dict[str, list[tuple[LineSpan, _Scan]]]:
+        """A span that ends inside quotes is joined to the next, and they are scanned again.
+
+        So is a span that meets the first text beyond ASCII, once that has settled the file's encoding.
+        """
+        spans: dict[str, list[tuple[LineSpan, _Scan | None]]] = {
             path: [(span, None) for span in _spans(header)] for path, header in self._headers.items()
         }
         while due := [span for own in spans.values() for span, scan in own if scan is None]:
-            jobs = [(span, self._encoding(span.header), tuple(self._options.missing)) for span in due]
-            scans = iter(list(request.run(_scan, jobs)))
+            jobs = [(span, tuple(self._options.missing)) for span in due]
+            scans = iter(list(request.run(_scan_cells, jobs)))
             spans = {
                 path: _joined(path, [(span, scan or next(scans)) for span, scan in own])
                 for path, own in spans.items()
             }
         return {path: [(span, scan) for span, scan in own if scan] for path, own in spans.items()}
 
-    def _gather(self, path: str, scans: list[tuple[Span, _Scan]]) -> list[_Piece]:
+    def _gather(self, path: str, scans: list[tuple[LineSpan, _Scan]]) -> list[_CsvPiece]:
         header, n_rows = self._headers[path], 0
-        evidence = self._evidence[header.separator]
+        counts = self._counts[header.dialect.separator]
         for _, scan in scans:
-            for name, own in scan.evidence.items():
-                evidence[name] = evidence.get(name, Evidence()).followed_by(own, n_rows, path)
+            for name, own in scan.counts.items():
+                counts[name] = counts.get(name, CellCounts()).followed_by(own, n_rows, path)
             n_rows += scan.n_rows
-        signs = set[str]().union(*(scan.signs for _, scan in scans))
-        if {"utf-8", "cp1252"} <= signs:
-            raise InputError(f"{path} is UTF-8 in some parts but not in others. Mend it, or set `encoding`.")
-        if "foreign" in signs:
-            warn(f"{path} is not UTF-8 and is read as Windows-1252, but looks like neither. Set `encoding`.")
-        if "total" in next((scan.signs for _, scan in reversed(scans) if scan.n_rows), ()):
+        if next((scan.ends_in_total for _, scan in reversed(scans) if scan.n_rows), False):
             warn(f"The last row of {path} looks like a total, and is read as data. Remove it if it is one.")
-        return [_Piece(span, scan.n_rows, self._encoding(header)) for span, scan in scans]
+        return [_CsvPiece(span, scan.n_rows) for span, scan in scans]
+
+
+def _require_one_unit(converters: Sequence[Mapping[str, Converter]]) -> None:
+    """Files with different separators get their types apart, and so may each have a unit of their own."""
+    units: dict[str, str] = {}
+    for name, converter in (pair for own in converters for pair in own.items()):
+        if converter.spelling and units.setdefault(name, converter.unit) != converter.unit:
+            raise InputError(
+                f"Column {name!r} has the unit {units[name]!r} in some files and {converter.unit!r} in "
+                "others. Give it one unit, or name the column in `text`."
+            )
 
 
 def _block_bytes(header: Header) -> int:
     return tuning().text_bytes * min(4, max(1, header.width * _FEWEST_ROWS_IN_A_BLOCK * 8 >> 22))
 
 
-def _spans(header: Header) -> list[Span]:
+def _spans(header: Header) -> list[LineSpan]:
     block_bytes, size = _block_bytes(header), header.stream.location.size or 0
     step = _BLOCKS_PER_SPAN * block_bytes
     cuts = range(header.n_bytes + step, size, step) if header.stream.can_seek else ()
-    return [Span(header, start, stop, block_bytes) for start, stop in pairwise([None, *cuts, None])]
+    return [LineSpan(header, start, stop, block_bytes) for start, stop in pairwise([None, *cuts, None])]
 
 
-def _joined(path: str, scans: list[tuple[Span, _Scan]]) -> list[tuple[Span, _Scan | None]]:
+def _joined(path: str, scans: list[tuple[LineSpan, _Scan]]) -> list[tuple[LineSpan, _Scan | None]]:
     """Raise the fault of a span that is known to start at a row."""
-    kept: list[tuple[Span, _Scan | None]] = []
+    if samples := [scan.fault.args[0] for _, scan in scans if isinstance(scan.fault, NotAsciiError)]:
+        header = scans[0][0].header
+        header = replace(header, stream=header.stream.having_seen(b"\n".join(samples)))
+        return [(replace(span, header=header), None if scan.fault else scan) for span, scan in scans]
+    kept: list[tuple[LineSpan, _Scan | None]] = []
     is_sure, n_lines, remaining = True, scans[0][0].header.n_lines, iter(scans)
     for span, scan in remaining:
         if isinstance(scan.fault, EndsInQuotesError) and (following := next(remaining, None)):

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from disttree.columns.types import Kind
+from disttree.columns import Kind
 
 MISSING_ANYWHERE = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "Null", "NaN", "nan", "\\N", "?")
 MISSING_UNLESS_TEXT = (
@@ -16,21 +16,16 @@ MISSING_UNLESS_TEXT = (
     *("\N{EN DASH}", "\N{EM DASH}", "#div/0!", "#value!", "#ref!", "#num!", "#null!", "#name?"),
 )
 _TRUE, _FALSE = ("true", "yes", "t", "y", "on", "1"), ("false", "no", "f", "n", "off", "0")
-_MONTHS = [
-    "january",
-    "february",
-    "march",
-    "april",
-    "may",
-    "june",
-    "july",
-    "august",
-    "september",
-    "october",
-    "november",
-    "december",
-]
+_MONTHS = "january february march april may june july august september october november december"
 _SPACES = " \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}'\N{RIGHT SINGLE QUOTATION MARK}"
+_CURRENCY = r"(?:[A-Z]{1,2}\$|\p{Sc}|USD|EUR|GBP|CHF|JPY)"
+# A lone capital straight after digits is likelier part of a code, as in 3D or 12B.
+_MEASURE = r"(?:[%‰]|°[CF]?|(?:\pL{2,3}|\p{Ll}|\b\p{Lu})[²³]?(?:/\pL{1,3}[²³]?)?)"
+_SIGN = "[-+(\N{MINUS SIGN}]?"
+_AMOUNT = (
+    rf"^(?P<sign>{_SIGN})(?P<before>{_CURRENCY})?\pZ*(?P<digits>{_SIGN}[.,]?\d(?:[\d.,{_SPACES}]*\d)?\)?)"
+    rf"\pZ*(?P<after>{_CURRENCY}|{_MEASURE})?(?P<close>\)?)$"
+)
 _CLOCK = r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<part>\d{1,9}))?)? ?(?P<half>[ap]m)?"
 _ZONE = r" ?(?P<zone>z|utc|gmt|(?:utc|gmt)?[+-](?:[01]\d|2[0-3])(?::?[0-5]\d)?)?"
 _DAY, _MONTH, _YEAR = r"(?P<day>\d\d?)", r"(?P<month>\d\d?)", r"(?P<year>\d{4})"
@@ -66,6 +61,22 @@ def cast_or_none(cells: pa.Array, arrow_type: pa.DataType) -> Any:
         return cells.cast(arrow_type)
     except pa.ArrowException:
         return None
+
+
+def has_units(cells: pa.Array) -> bool:
+    """`_AMOUNT` takes tens of milliseconds to compile, so plain patterns first rule out most columns."""
+    cells = cells.filter(pc.match_substring_regex(cells, rf"^\D*\d[\d.,{_SPACES}]*\D*$"))
+    cells = cells.filter(pc.match_substring_regex(cells, rf"[^-+()\d.,{_SPACES}]"))
+    return bool(cells and split_units(cells)[1].drop_null())
+
+
+def split_units(cells: pa.Array) -> tuple[pa.Array, pa.Array]:
+    """The numbers and the units of cells such as `$5` and `12 %`. Both are null for any other cell."""
+    found = pc.extract_regex(cells, _AMOUNT)
+    sign, before, digits, after, close = found.flatten()
+    units = _joined(before, after)
+    has_unit = pc.not_equal(units, "")
+    return pc.if_else(has_unit, _joined(sign, digits, close), None), pc.if_else(has_unit, units, None)
 
 
 def _numbers(mark: str, cells: pa.Array) -> pa.Array:
@@ -121,14 +132,13 @@ def _clock(parts: pa.Array) -> pa.Array:
     is_valid = (hour < np.where(half < 0, 24, 13)) & (minute < 60) & (second < 60)
     hour = np.where(half < 0, hour, hour % 12 + 12 * half)
     fraction = pc.utf8_rtrim(_joined(".", pc.utf8_rtrim(pc.struct_field(parts, "part"), "0")), ".")
-    return pc.if_else(
-        is_valid, _joined(_padded(hour), ":", _padded(minute), ":", _padded(second), fraction), None
-    )
+    clock = _joined(_padded(hour), ":", _padded(minute), ":", _padded(second), fraction)
+    return pc.if_else(is_valid, clock, None)
 
 
 def _moment(parts: pa.Array) -> pa.Array:
     words = [str(n) for n in range(1, 13)] + [f"{n:02}" for n in range(1, 13)]
-    words += _MONTHS + [name[:3] for name in _MONTHS] + [name[:4] for name in _MONTHS]
+    words += [name[:length] for length in (None, 3, 4) for name in _MONTHS.split()]
     index = pc.index_in(pc.struct_field(parts, "month"), pa.array(words)).fill_null(-1).to_numpy()
     year, month, day = _integers(parts, "year"), index % 12, _integers(parts, "day")
     is_short = pc.utf8_length(pc.struct_field(parts, "year")).fill_null(0).to_numpy() == 2

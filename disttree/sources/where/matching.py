@@ -11,11 +11,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from disttree.columns.labels import Labels
+from disttree._native import Array
+from disttree.columns import TEXT, Kind, Labels, describe_type, kind_of, plain_type
 from disttree.columns.ordering import exact_number, ordering_of
-from disttree.columns.types import TEXT, Kind, describe_type, kind_of, plain_type
 from disttree.errors import InputError, InputTypeError, reason
-from disttree.jit import Array
 from disttree.sources.hive import folder_column
 from disttree.sources.where.syntax import Column, Filter, Joined, Literal, Test, simplified, tests_in
 
@@ -54,21 +53,24 @@ def check(node: Filter, schema: pa.Schema) -> None:
             _condition(test, stored_as, pa.array([], stored_as))
 
 
-def for_statistics(node: Filter, types: Mapping[str, pa.DataType]) -> Any:
-    """An Arrow expression that holds for every row that matches, and perhaps for others."""
+def for_statistics(node: Filter, columns: Mapping[str, tuple[pa.DataType, Any]]) -> Any:
+    """An Arrow expression that holds for every row that matches, and perhaps for others.
+
+    `columns` has the type and the expression of each column whose statistics may be used.
+    """
     if isinstance(node, Joined):
         join = pc.and_kleene if node.needs_all else pc.or_kleene
-        return functools.reduce(join, (for_statistics(part, types) for part in node.parts))
-    stored_as = types.get(node.column, pa.null())
+        return functools.reduce(join, (for_statistics(part, columns) for part in node.parts))
+    stored_as, field = columns.get(node.column, (pa.null(), None))
     # Statistics say nothing of NaN, which counts as missing here.
     if node.values and not isinstance(node.values[0], Column) and not pa.types.is_null(stored_as):
         with suppress(InputError):
-            return _condition(node, plain_type(stored_as), pc.field(node.column))
+            return _condition(node, plain_type(stored_as), field)
     return pc.scalar(True)
 
 
 def given_folders(node: Filter, folders: Sequence[Mapping[str, str]]) -> list[Filter | bool]:
-    """For each file, what is left of the filter once its hive folders have had their say."""
+    """For each file, what is left of the filter once the tests on its hive folders are decided."""
     outcomes: dict[int, dict[str, bool]] = {}
     for test in tests_in(node):
         texts = {each[test.column] for each in folders if test.column in each}
@@ -102,20 +104,28 @@ def _compare_columns(test: Test, left: pa.Array, right: pa.Array) -> pa.Array:
         ) from error
 
 
-def _condition(test: Test, stored_as: pa.DataType, operand: Any) -> Any:
-    """`operand` is an array or an expression. The answer for a missing value is arbitrary."""
-    stored_as = pa.float32() if pa.types.is_float16(stored_as) else stored_as
+def in_own_type(test: Test, stored_as: pa.DataType) -> tuple[str, list[pa.Scalar]]:
+    """The same test of literals, with values that the column's type holds. Its operator may be `never`."""
     values = [_floor(test, value, stored_as) for value in test.values if not isinstance(value, Column)]
     if test.operator in ("in", "not in"):
-        found = pc.is_in(operand, pa.array([value for value, is_same in values if is_same], stored_as))
-        return found if test.operator == "in" else pc.invert(found)
+        return test.operator, [value for value, is_same in values if is_same]
     ((value, is_same),) = values
     operator = test.operator if is_same else _IF_ROUNDED_DOWN[test.operator]
     if value is None:  # it lies below everything that the type can hold
         operator = "never" if operator in ("never", "<=") else "is not null"
+    return operator, [value] if operator in _COMPARISONS else []
+
+
+def _condition(test: Test, stored_as: pa.DataType, operand: Any) -> Any:
+    """`operand` is an array or an expression. The answer for a missing value is arbitrary."""
+    stored_as = pa.float32() if pa.types.is_float16(stored_as) else stored_as
+    operator, values = in_own_type(test, stored_as)
+    if operator in ("in", "not in"):
+        found = pc.is_in(operand, pa.array(values, stored_as))
+        return found if operator == "in" else pc.invert(found)
     if operator in ("never", "is not null"):
         return pc.is_null(operand) if operator == "never" else pc.is_valid(operand)
-    return getattr(pc, _COMPARISONS[operator])(operand, value)
+    return getattr(pc, _COMPARISONS[operator])(operand, *values)
 
 
 def _floor(test: Test, literal: Literal, stored_as: pa.DataType) -> tuple[Any, bool]:

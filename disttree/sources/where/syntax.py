@@ -11,7 +11,7 @@ from disttree.errors import InputError
 _TOKEN = re.compile(
     r"""\s*(?:(?P<time>\d{4}-\d\d-\d\d(?:T[\d:.]+(?:Z|[+-][\d:]+)?)?)
     |(?P<number>[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,3})?(?![\w.]))
-    |(?P<word>\w[\w.]*)
+    |(?P<word>(?i:in)(?=\[)|\w[\w.]*(?:\[\d+])?)
     |(?P<quoted>'(?:[^']|'')*'|"(?:[^"]|"")*"|`(?:[^`]|``)*`)
     |(?P<sign><=|>=|<>|!=|==|&&|\|\||[<>=()\[\],&|~!])
     |(?P<other>\S))""",
@@ -181,9 +181,8 @@ class _Parser:
         """Double quotes hold a name where a test starts, as in SQL, and text elsewhere, as in Python."""
         kind, text, _ = self._waiting[-1]
         if kind not in ("time", "number", "word", "quoted") or text.lower() in _KEYWORDS:
-            raise self._error(
-                "a value (for missing ones, write `is null`)" if text.lower() == "null" else "a value"
-            )
+            hint = " (for missing ones, write `is null`)" if text.lower() == "null" else ""
+            raise self._error(f"a value{hint}")
         self._waiting.pop()
         if kind == "quoted":
             inside = text[1:-1].replace(2 * text[0], text[0])

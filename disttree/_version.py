@@ -1,0 +1,3 @@
+"""The release, which packaging reads too."""
+
+__version__ = "0.2.0"

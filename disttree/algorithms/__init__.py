@@ -1,0 +1,20 @@
+"""The tree algorithms by name. `disttree --help` reads the names, so each class is imported on demand."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+
+class Registered(NamedTuple):
+    location: str  # of a `TreeAlgorithm`, in this package
+    like: str = ""  # an algorithm whose parameters it takes too
+    only_classifies: bool = False
+    by_criterion: Mapping[str, str] = {}  # criteria that need a class of their own
+
+
+_MAE = "mae.algorithm:Mae"
+ALGORITHMS = {
+    "cart": Registered("cart:Cart", by_criterion={"absolute_error": _MAE, "mae": _MAE}),
+    "id3": Registered("id3:Id3", only_classifies=True),
+    "c45": Registered("c45.algorithm:C45", only_classifies=True),
+}
+ENSEMBLES = ("forest", "boosting")

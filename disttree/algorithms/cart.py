@@ -1,0 +1,101 @@
+"""CART: the two-way split that leaves the least impurity, and cost-complexity pruning."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from disttree._native import Bools, Floats, Int64s, Ints
+from disttree.algorithms.base import TreeAlgorithm
+from disttree.algorithms.cost_complexity import pruned
+from disttree.algorithms.node_values import class_values, means_and_variances, target_values
+from disttree.algorithms.parameters import Parameters
+from disttree.dataset import Block, Dataset
+from disttree.growth.algorithm import NodeValues
+from disttree.growth.criteria import costs_of
+from disttree.growth.splitting import BestCuts, LeastCostSplitter, OpenNodes, Runs, Ties
+from disttree.growth.splitting.bounds import mark_uncertain_bins
+from disttree.growth.splitting.scan import Scoring, Workspace
+from disttree.growth.splitting.screen import rough_costs
+from disttree.growth.splitting.subsets import search_subsets
+from disttree.growth.splitting.thresholds import search_thresholds
+from disttree.growth.tree import Skeleton
+from disttree.histograms.statistics import Moments, statistic_of
+from disttree.histograms.sums import floats_of
+from disttree.model.tree import Tree
+
+
+class Cart(TreeAlgorithm):
+    criterion = ""  # a subclass may fix it
+
+    def __init__(self, dataset: Dataset, parameters: Parameters) -> None:
+        self.criterion, self.ccp_alpha = self.criterion or parameters.criterion, parameters.ccp_alpha
+        self._set_rules(self.make_splitter(dataset, parameters), dataset, parameters)
+
+    def make_splitter(self, dataset: Dataset, parameters: Parameters) -> LeastCostSplitter:
+        return CartSplitter(dataset, self.criterion, parameters.min_leaf_rows(dataset.plan.n_rows))
+
+    def node_values(self, skeletons: Sequence[Skeleton], dataset: Dataset) -> list[NodeValues]:
+        statistic = self.splitter.statistic
+        if isinstance(statistic, Moments):
+            return target_values(skeletons, partial(means_and_variances, statistic, dataset.shards))
+        return [
+            class_values(each, self.criterion, statistic.rows(each.totals), statistic.weights(each.totals))
+            for each in skeletons
+        ]
+
+    def prune(self, tree: Tree) -> Tree:
+        return pruned(tree, self.ccp_alpha)
+
+
+class CartSplitter(LeastCostSplitter, skips_losers=True):
+    """A split costs the weighted impurity that it leaves."""
+
+    def __init__(self, dataset: Dataset, criterion: str, min_leaf_rows: int) -> None:
+        super().__init__(dataset.layout, statistic_of(dataset))
+        self.scoring = Scoring.of(criterion, min_leaf_rows, self.statistic.packing)
+
+    def ties(self, nodes: OpenNodes, scores: Floats | None = None) -> Ties:
+        unsplit = costs_of(self.scoring.criterion, nodes.floats)
+        if not self.scoring.is_numeric:
+            return Ties(unsplit=unsplit, tolerance=1e-12 * unsplit, per_gain=0.0)
+        # About its own mean, an unsplit node costs nothing.
+        tolerance = -1e-12 * unsplit + 1e-28 * nodes.floats[:, 0] * nodes.spread**2
+        return Ties(unsplit=unsplit, tolerance=tolerance, per_gain=1e-10)
+
+    def scan_thresholds(self, runs: Runs, chosen: Int64s, nodes: OpenNodes, best: BestCuts) -> None:
+        work = Workspace.of(runs, self.scoring)
+        search_thresholds(runs, chosen, nodes, self.ties(nodes), self.is_multiway, work, best)
+
+    def scan_categories(self, runs: Runs, chosen: Int64s, nodes: OpenNodes, best: BestCuts) -> None:
+        search_subsets(runs, chosen, nodes, self.ties(nodes), Workspace.of(runs, self.scoring), best)
+
+    def worth_scanning(self, histograms: Ints, block: Block, nodes: OpenNodes) -> Bools:
+        if self.is_multiway or not (self.skips_losers and self.statistic.is_plain):
+            return super().worth_scanning(histograms, block, nodes)
+        is_categorical = self.layout.is_categorical[block.features]
+        costs = rough_costs(histograms, block, np.flatnonzero(~is_categorical), nodes.centres, self.scoring)
+        limit = costs.min(axis=1) + self._margin(nodes)
+        return np.asarray(is_categorical | (costs <= limit[:, None]))
+
+    def uncertain_bins(self, histograms: Int64s, block: Block, scores: Floats, nodes: OpenNodes) -> Bools:
+        if not self.skips_losers:
+            return super().uncertain_bins(histograms, block, scores, nodes)
+        n_nodes, n_groups, n_bins, width = histograms.shape
+        cells = histograms.transpose(0, 2, 1, 3).reshape(-1, n_groups, width)
+        floats = floats_of(cells, self.statistic.packing, np.repeat(nodes.centres, n_bins, axis=0))
+        limit = self.costs_to_beat(scores)[:, block.features] + self._margin(nodes)[:, None]
+        keyed = np.flatnonzero(self.layout.key_row[block.features] >= 0)
+        floats, reach = floats.reshape(n_nodes, n_bins, -1), nodes.reach + 1
+        marks = mark_uncertain_bins(self.scoring, floats, block.start, keyed, self.is_multiway, reach, limit)
+        return marks & nodes.is_mixed[:, None]
+
+    def costs_to_beat(self, scores: Floats) -> Floats:
+        """(nodes, features): a threshold that costs more than this is of no interest."""
+        return np.broadcast_to(scores[:, :, 0].min(axis=1, keepdims=True), scores.shape[:2])
+
+    def _margin(self, nodes: OpenNodes) -> Floats:
+        """Far above both the tolerance of ties and the rounding of a bound or a rough cost."""
+        if self.scoring.is_numeric:
+            return 1e-9 * nodes.floats[:, 0] * (nodes.reach + 1) ** 2
+        return np.asarray(1e-9 * nodes.floats.sum(axis=1))

@@ -1,0 +1,1 @@
+"""CART by the mean absolute deviation about the median."""

@@ -1,0 +1,1 @@
+"""A boosted tree: it is grown on gradients and Hessians, and each node holds its Newton step."""

@@ -1,0 +1,253 @@
+"""The one declaration of each parameter.
+
+Its check, its flag, its entry in a model file and a checkpoint's digest all follow from it, and a test holds
+the estimators' constructors and docstrings to it. `disttree --help` imports this, so it imports no library.
+"""
+
+import difflib
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from os import PathLike
+from typing import Any
+
+from disttree.algorithms import ALGORITHMS, ENSEMBLES
+from disttree.algorithms import domains as d
+from disttree.errors import InputError, warn
+
+CART, ID3, C45, FOREST, BOOSTING = ("cart",), ("id3",), ("c45",), ("forest",), ("boosting",)
+MOST_BINS, MOST_CATEGORIES = 65_535, 65_000  # codes take at most two bytes
+
+
+@dataclass(frozen=True)
+class Parameter:
+    default: Any
+    domain: d.Domain
+    help: str
+    of: tuple[str, ...] | None = None  # the algorithms that take it; None for all
+    task: str | None = None  # the one task in which it means anything
+    defaults: Mapping[str, Any] = field(default_factory=dict)  # by "ALGORITHM TASK", algorithm or task
+    aliases: str = ""  # what LightGBM, XGBoost, CatBoost and MLlib call it
+    changes_model: bool = True
+
+    def default_for(self, algorithm: str, task: str) -> Any:
+        keys = (f"{algorithm} {task}", *family_of(algorithm), task)
+        return next((self.defaults[key] for key in keys if key in self.defaults), self.default)
+
+    def checked(self, name: str, given: Any) -> Any:
+        value = self.domain.convert(d.plain(given))
+        if not self.domain.holds(value):
+            raise refusal(name, d.plain(given), self.domain.words)
+        return value
+
+
+declare: Any = Parameter  # so that each attribute below has the type of its value
+
+
+class Parameters:
+    """The checked value of every parameter, for one fit. Those that are not given take their defaults."""
+
+    # fmt: off
+    criterion: str = declare(
+        "gini", d.NAME, "The impurity to lower: gini, entropy or error; squared_error or absolute_error.",
+        CART + FOREST, defaults={"regression": "squared_error"}, aliases="impurity")
+    max_depth: int | None = declare(
+        None, d.whole(1) | d.NONE, "The deepest a leaf may be.", defaults={"boosting": 3}, aliases="depth")
+    min_samples_split: float = declare(
+        2, d.amount(2), "The fewest rows in a node that is split.", CART + ID3 + ENSEMBLES)
+    min_samples_leaf: float = declare(
+        1, d.amount(1), "The fewest rows in a leaf.", CART + C45 + ENSEMBLES, defaults={"c45": 2},
+        aliases="min_child_samples min_data_in_leaf min_data minInstancesPerNode")
+    min_impurity_decrease: float = declare(
+        0.0, d.NOT_NEGATIVE, "The least gain of a split.", CART + FOREST,
+        aliases="gamma min_split_gain min_gain_to_split min_split_loss minInfoGain")
+    max_leaf_nodes: int | None = declare(
+        None, d.whole(2) | d.NONE, "Grow best first, up to this many leaves.", CART + ENSEMBLES,
+        aliases="num_leaves max_leaves")
+    ccp_alpha: float = declare(
+        0.0, d.NOT_NEGATIVE, "Prune at this price of a leaf.", CART + FOREST, aliases="cp")
+    class_weight: Mapping[Any, float] | str | None = declare(
+        None, d.one_of("balanced") | d.WEIGHTS | d.NONE, "The weight of each class.",
+        CART + ID3 + C45 + FOREST, "classification", aliases="scale_pos_weight is_unbalance class_weights")
+
+    confidence: float = declare(
+        0.25, d.real("above 0 and at most 0.5", lambda x: 1e-15 < x <= 0.5), "Lower prunes more.", C45)
+    prune: bool = declare(True, d.SWITCH, "Whether to prune the tree.", C45)
+    subtree_raising: bool = declare(True, d.SWITCH, "Whether pruning may raise a subtree.", C45)
+    min_gap: float = declare(1e-5, d.NOT_NEGATIVE, "The least gap between numbers to cut in.", C45)
+
+    n_estimators: int = declare(
+        100, d.whole(1), "The number of trees, or the most rounds.", ENSEMBLES,
+        aliases="num_boost_round num_iterations num_round num_trees iterations max_iter")
+    max_features: float | str | None = declare(
+        None, d.amount(1) | d.one_of("sqrt", "log2") | d.NONE, "The features that each node draws.",
+        ENSEMBLES, defaults={"forest classification": "sqrt", "forest regression": 1.0},
+        aliases="colsample_bynode colsample_bytree colsample_bylevel feature_fraction featureSubsetStrategy")
+    random_state: Any = declare(
+        None, d.SEED | d.NONE, "The seed of an ensemble's draws. None is 0.", aliases="seed random_seed")
+    bootstrap: bool = declare(True, d.SWITCH, "Whether each tree draws its own sample of the rows.", FOREST)
+    max_samples: float | None = declare(
+        None, d.amount(1) | d.NONE, "The rows that each tree draws, on average.", FOREST,
+        aliases="subsample subsamplingRate")
+    oob_score: bool = declare(False, d.SWITCH, "Whether to score the forest out of bag.", FOREST)
+
+    loss: str = declare(
+        "log_loss", d.NAME, "The loss to lower: log_loss; squared_error, absolute_error or quantile.",
+        BOOSTING, defaults={"regression": "squared_error"}, aliases="objective loss_function lossType")
+    alpha: float = declare(
+        0.9, d.PROPER_FRACTION, "The quantile to predict.", BOOSTING, "regression", aliases="quantile_alpha")
+    learning_rate: float = declare(
+        0.1, d.real("above 0 and at most 100", lambda x: 0 < x <= 100), "What each step is multiplied by.",
+        BOOSTING, aliases="eta shrinkage_rate stepSize")
+    l2_regularization: float = declare(
+        0.0, d.HESSIAN, "Added to each leaf's Hessian.", BOOSTING,
+        aliases="reg_lambda lambda lambda_l2 l2_leaf_reg")
+    min_child_weight: float = declare(
+        1e-3, d.HESSIAN, "The least Hessian in a leaf.", BOOSTING, aliases="min_sum_hessian_in_leaf")
+    max_delta_step: float | str | None = declare(
+        "auto", d.NOT_NEGATIVE | d.one_of("auto") | d.NONE, "The largest step of a leaf, before shrinking.",
+        BOOSTING, aliases="max_leaf_output")
+    subsample: float = declare(
+        1.0, d.FRACTION, "The share of the rows that each round uses.", BOOSTING,
+        aliases="bagging_fraction subsamplingRate")
+    n_iter_no_change: int | None = declare(
+        None, d.whole(1) | d.NONE, "Stop after this many rounds that do not improve.", BOOSTING,
+        aliases="early_stopping_rounds early_stopping_round early_stopping")
+    validation_fraction: float = declare(
+        0.1, d.PROPER_FRACTION, "The share of the rows that is held out to stop by.", BOOSTING)
+    tol: float = declare(
+        1e-4, d.NOT_NEGATIVE, "The least fall in the held-out loss that counts.", BOOSTING,
+        aliases="min_delta validationTol")
+
+    max_bins: int | None = declare(
+        255, d.whole(2, MOST_BINS) | d.NONE, "The bins of each numeric feature. None tries every threshold.",
+        defaults={"id3": None, "c45": None}, aliases="max_bin border_count")
+    max_categories: int = declare(
+        1024, d.whole(1, MOST_CATEGORIES), "A feature's rarer categories are treated as one.")
+    max_nodes: int = declare(10_000_000, d.whole(1, 2**30), "A tree with more nodes is an error.")
+    features: list[str | int] | None = declare(
+        None, d.COLUMNS | d.NONE, "Use only these columns.", aliases="featuresCol")
+    categorical: list[str | int] | None = declare(
+        None, d.COLUMNS | d.NONE, "Treat these columns as categories.",
+        aliases="categorical_feature categorical_features cat_features")
+
+    memory_limit: int | str | None = declare(
+        None, d.SIZE | d.NONE, "The memory for each process, such as 2GB.", changes_model=False)
+    checkpoint: str | PathLike[str] | None = declare(
+        None, d.FOLDER | d.NONE, "Save progress here, and resume from it.", changes_model=False)
+    n_jobs: int | None = declare(
+        None, d.THREADS | d.NONE, "The threads in this process. None uses every core.",
+        aliases="nthread num_threads thread_count", changes_model=False)
+    # fmt: on
+
+    def __init__(self, algorithm: str, is_regression: bool, **given: Any) -> None:
+        self.algorithm, self.is_regression = algorithm, is_regression
+        self.task = "regression" if is_regression else "classification"
+        for name, parameter in DECLARED.items():
+            value = given.pop(name, parameter.default_for(algorithm, self.task))
+            setattr(self, name, parameter.checked(name, value))
+        if given:
+            raise InputError(unknown_parameter(next(iter(given)), DECLARED))
+        self.memory_bytes = d.n_bytes(self.memory_limit)
+        if is_regression and self.class_weight is not None:
+            raise InputError(
+                "Regression has no classes to weigh. Leave out the class weights, or weigh the rows."
+            )
+        if not self.bootstrap and self.max_samples is not None:
+            raise refusal("max_samples", self.max_samples, "None without `bootstrap`")
+        if not self.bootstrap and self.oob_score:
+            raise refusal("oob_score", self.oob_score, "False without `bootstrap`")
+
+    def as_json(self) -> dict[str, Any]:
+        """Those that shape the model. Class weights become pairs, since JSON's keys can only be strings."""
+        names = parameters_of(self.algorithm, self.task)
+        values = {name: getattr(self, name) for name in names if DECLARED[name].changes_model}
+        if isinstance(self.class_weight, Mapping):
+            pairs = self.class_weight.items()
+            values["class_weight"] = [[_json_label(label), float(weight)] for label, weight in pairs]
+        return {name: _json_number(value) for name, value in values.items()}
+
+    def changed(self) -> dict[str, Any]:
+        """Those of `as_json` that differ from their defaults, so that a new parameter changes no digest."""
+        usual = Parameters(self.algorithm, self.is_regression).as_json()
+        return {name: value for name, value in self.as_json().items() if repr(value) != repr(usual[name])}
+
+    def min_leaf_rows(self, n_rows: int) -> int:
+        return row_count(self.min_samples_leaf, n_rows)
+
+    def n_drawn(self, n_features: int) -> int:
+        """`max_features` as a number."""
+        wanted = self.max_features
+        if isinstance(wanted, str):
+            wanted = math.isqrt(n_features) if wanted == "sqrt" else n_features.bit_length() - 1
+        count = n_features if wanted is None else wanted if d.is_whole(wanted) else wanted * n_features
+        return min(max(1, int(count)), n_features)
+
+
+DECLARED = {name: value for name, value in vars(Parameters).items() if isinstance(value, Parameter)}
+
+
+def parameters_of(algorithm: str, task: str | None = None) -> list[str]:
+    """The names that an algorithm takes: for one task, or for either."""
+    return [
+        name
+        for name, each in DECLARED.items()
+        if (each.of is None or set(family_of(algorithm)) & set(each.of))
+        and (task is None or each.task in (None, task))
+    ]
+
+
+def family_of(algorithm: str) -> list[str]:
+    """The algorithm, and any that it was registered as `like`."""
+    like = algorithm in ALGORITHMS and ALGORITHMS[algorithm].like
+    return [algorithm, *family_of(like)] if like else [algorithm]
+
+
+def row_count(limit: float, n_rows: int) -> int:
+    """A `min_samples_*` parameter in rows."""
+    return min(int(limit), n_rows + 1) if d.is_whole(limit) else math.ceil(limit * n_rows)
+
+
+def warn_of_unreachable_leaves(max_leaf_nodes: int | None, max_depth: int | None) -> None:
+    if max_leaf_nodes and max_depth and (max_leaf_nodes - 1).bit_length() > max_depth:
+        warn(
+            f"`max_leaf_nodes` is {max_leaf_nodes:,}, but a `max_depth` of {max_depth} allows only "
+            f"{2**max_depth:,} leaves. Raise `max_depth`, or set it to None."
+        )
+
+
+def refusal(name: str, value: object, wanted: str) -> InputError:
+    return InputError(f"`{name}` is {value!r}, but must be {wanted}.")
+
+
+def our_name(name: str, among: Iterable[str]) -> str | None:
+    """The parameter that another library calls `name`, whatever its case, hyphens and underscores."""
+
+    def folded(word: str) -> str:
+        return word.casefold().replace("_", "").replace("-", "")
+
+    names = {ours: [ours, *DECLARED[ours].aliases.split()] for ours in among if ours in DECLARED}
+    return next((ours for ours, each in names.items() if folded(name) in map(folded, each)), None)
+
+
+def unknown_parameter(name: str, known: Iterable[str]) -> str:
+    """The message for a name that is not among the `known` ones."""
+    known = list(known)
+    if ours := our_name(name, known):
+        return f"There is no parameter `{name}`. Here it is called `{ours}`."
+    if others := our_name(name, DECLARED):
+        owners = ", ".join(DECLARED[others].of or ())
+        return f"There is no parameter `{name}` here. Only other estimators ({owners}) take `{others}`."
+    nearest = difflib.get_close_matches(name, known, n=1)
+    fix = f"Did you mean `{nearest[0]}`?" if nearest else f"The parameters are {', '.join(sorted(known))}."
+    return f"There is no parameter `{name}`. {fix}"
+
+
+def _json_label(label: Any) -> Any:
+    label = d.plain(label)
+    return label if label is None or isinstance(label, str | int | float) else str(label)
+
+
+def _json_number(value: Any) -> Any:
+    """A `Fraction` becomes a float."""
+    return value if value is None or isinstance(value, str | int | float | list) else float(value)

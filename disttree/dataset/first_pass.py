@@ -1,0 +1,104 @@
+"""The first pass over the input: which columns are features, and how each will be binned."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from typing import Any, Protocol
+
+import pyarrow as pa
+
+from disttree._io.progress import Progress, stage
+from disttree._native import Array
+from disttree.columns.intervals import may_stand_for_objects
+from disttree.dataset.binning.labelled import FILTERED, Labelling, account
+from disttree.dataset.binning.plan import BinningOptions, Plan, make_plan, require_rows
+from disttree.dataset.class_weights import class_weights, weights_by_value
+from disttree.dataset.flattening import Flattened, flatten, warn_of_left_out
+from disttree.dataset.memory import readers_within, require_room
+from disttree.dataset.roles import Outcome, choose_features, column_names
+from disttree.engines import Distributed, Engine
+from disttree.model.schema import required_lengths
+from disttree.sources.base import Partition, Request, Source
+from disttree.sources.dataframes.convert import pandas_type_of
+
+
+class DatasetParameters(Protocol):
+    """The parameters of a fit that shape its encoded data, or say what it may use."""
+
+    is_regression: bool
+    features: list[str | int] | None
+    categorical: list[str | int] | None
+    class_weight: Mapping[Any, float] | str | None
+    max_bins: int | None
+    max_categories: int
+    n_jobs: int | None
+    memory_bytes: int | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class FirstPass:
+    plan: Plan
+    partitions: Distributed[Partition]
+    schema: pa.Schema
+    types: dict[str, pa.DataType]  # also of the columns that no tree can test
+    flattened: Flattened
+    labelling: Labelling
+    class_weights: Array
+    left_out: dict[str, int]  # rows, by the reason
+
+
+@stage("profile")
+def first_pass(
+    source: Source, outcome: Outcome, parameters: DatasetParameters, engine: Engine, progress: Progress
+) -> FirstPass:
+    candidates = choose_features(source, outcome, parameters.features)
+    named = column_names(source, parameters.categorical, "named in `categorical`")
+    require_room(source, len(candidates), engine)
+    holders = source.holders(candidates, only_columns=True)
+    columns = list(dict.fromkeys([*holders.values(), *outcome.stored]))
+    request = Request(columns, outcome.attached, run=engine.map, is_read_twice=True, target=outcome.target)
+    rows = source.select(request)
+    if not rows.partitions:
+        require_rows(0, {FILTERED: source.is_filtered}, outcome.target)
+    flattened = flatten(source, holders, rows.schema, outcome.stored, engine)
+    warn_of_left_out(flattened)
+    features, categorical = flattened.features, flattened.within(named)
+    if (needed := [*features, *outcome.stored]) != columns:  # so that the others are never read
+        lengths = required_lengths(flattened.nesting.values())
+        rows = source.select(replace(request, columns=needed, lengths=lengths))
+    types = flattened.types | {each.name: each.type for each in rows.schema}
+    progress("open", 1.0)
+
+    labelling = Labelling(outcome.target, outcome.weight, parameters.is_regression)
+    labelling.check(rows.schema)
+    pandas_type = cache(partial(_pandas_type, source, outcome))
+    given_weights = weights_by_value(parameters.class_weight, types[outcome.target], pandas_type)
+    labelling = replace(labelling, ignored_classes=tuple(v for v, w in given_weights.items() if not w))
+    options = BinningOptions(
+        features,
+        {*categorical, *rows.declared_categorical},
+        {*categorical, *(() if parameters.features is None else features)},
+        parameters.max_bins,
+        parameters.max_categories,
+    )
+    partitions = engine.spread(rows.partitions, readers_within(parameters.memory_bytes, rows.reader_bytes))
+    plan = make_plan(partitions, rows.schema, labelling, options, progress, source.is_filtered)
+    if plan.target.classes and may_stand_for_objects(plan.target.classes, plan.target.type):
+        plan = replace(plan, target=replace(plan.target, pandas_type=pandas_type()))
+    return FirstPass(
+        plan=plan,
+        partitions=partitions,
+        schema=rows.schema,
+        types=types,
+        flattened=flattened,
+        labelling=labelling,
+        class_weights=class_weights(parameters.class_weight, given_weights, plan),
+        left_out=account(plan.n_rows, plan.left_out, rows.reading),
+    )
+
+
+def _pandas_type(source: Source, outcome: Outcome) -> str | None:
+    name = outcome.target
+    if name in outcome.attached:
+        return pandas_type_of(outcome.attached[name])
+    return pandas_type_of(source.held_column(name)) if name in source.columns else None

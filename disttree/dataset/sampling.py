@@ -1,0 +1,86 @@
+"""Which rows each tree of an ensemble gets. A draw is keyed by the row's identity and by the tree."""
+
+import operator
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from disttree._native import Array, UInt8s, UInt64s, inner
+from disttree._native.elementary import exp_of_negative
+from disttree.dataset.binning.sample import mixed
+from disttree.dataset.shard import IDENTITY, Shard
+from disttree.engines import Distributed
+
+_MOST_COPIES = 20  # a Poisson draw of mean 1 passes this about once in 1e19
+_SURELY_SOME = 60  # with this many rows expected, the chance of none is below 1e-26
+
+
+def keys_for(seed: int, purpose: int, numbers: Array) -> Array:
+    """Unrelated 64-bit keys, one for each number."""
+    base = mixed(mixed(np.array([seed % 2**64], np.uint64)) + np.uint64(purpose + 1))
+    return mixed(base + numbers.astype(np.uint64))
+
+
+@dataclass(frozen=True)
+class Sampling:
+    rate: float = 1.0  # how often a row is drawn, on average
+    with_replacement: bool = False
+    held_share: float = 0.0  # of the rows, kept from every tree
+    held_key: int = 0
+
+    @property
+    def is_random(self) -> bool:
+        return self.with_replacement or self.rate < 1 or self.held_share > 0
+
+    def is_held(self, shard: Shard) -> Array:
+        return ~_counts(shard, self.held_key, [self.held_share]).astype(bool)
+
+    def counts(self, shard: Shard, key: int) -> Array:
+        if not self.with_replacement:
+            drawn = _counts(shard, key, [1 - self.rate])
+        else:
+            chances = np.cumprod([exp_of_negative(-self.rate), *(self.rate / np.arange(1, _MOST_COPIES))])
+            drawn = _counts(shard, key, np.cumsum(chances).tolist())
+        return drawn * ~self.is_held(shard) if self.held_share else drawn
+
+    def rows(self, shard: Shard, key: int) -> Array | None:
+        """Each as often as it is drawn. None stands for every row once."""
+        if not self.is_random:
+            return None
+        return np.repeat(np.arange(len(shard), dtype=np.uint32), self.counts(shard, key))
+
+    def tree_keys(self, shards: Distributed[Shard], n_rows: int, seed: int, trees: Array) -> Array:
+        """On tiny data a tree may draw no row at all, and then draws again."""
+        keys = keys_for(seed, 0, trees)
+        while self.is_random and n_rows * self.rate < _SURELY_SOME:
+            is_empty = shards.reduce(partial(self._totals, keys), operator.add) == 0
+            if not is_empty.any():
+                break
+            keys = np.where(is_empty, mixed(keys + np.uint64(1)), keys)
+        return keys
+
+    def _totals(self, keys: Array, shards: Iterable[Shard]) -> Array:
+        totals = np.zeros(len(keys), np.int64)
+        for shard in shards:
+            totals += [int(self.counts(shard, key).sum()) for key in keys.tolist()]
+        return totals
+
+
+def _counts(shard: Shard, key: int, cumulative: list[float]) -> Array:
+    """How many of these chances each row's own uniform number has passed."""
+    limits = np.array([min(int(chance * 2**63), 2**63) for chance in cumulative], np.uint64)
+    out = np.zeros(len(shard), np.uint8)
+    _count_passed(mixed(shard.extras[IDENTITY] + np.uint64(key)), limits, out)
+    return out
+
+
+@inner
+def _count_passed(uniform: UInt64s, limits: UInt64s, out: UInt8s) -> None:
+    """Add to `out` how many of the 63-bit `limits` each draw reaches. `uniform` and `out` are by row."""
+    for first in range(0, len(out), 2048):
+        own, counts = uniform[first : first + 2048], out[first : first + 2048]
+        for limit in limits:
+            for row in range(len(own)):
+                counts[row] += own[row] >> np.uint64(1) >= limit

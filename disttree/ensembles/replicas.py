@@ -1,0 +1,46 @@
+"""Grow whole trees in a cluster's tasks, each on a replica of the data. One shuffle replaces all passes."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict
+from functools import partial
+from itertools import chain
+
+from disttree._io.progress import Tick
+from disttree._native.tuning import Tuning, tuned, tuning
+from disttree.dataset import Dataset, Shard, View
+from disttree.engines import Engine, ThreadEngine
+from disttree.growth.algorithm import Algorithm
+from disttree.growth.grow import grow
+from disttree.model.tree import Tree
+
+
+def replicas_for(dataset: Dataset, n_trees: int) -> int:
+    """One for each core, if passes are dear, the shards fit a task, and no core would idle. Otherwise 0."""
+    n_cores = dataset.shards.parallelism
+    return n_cores * (
+        dataset.shards.pass_bytes > 0 and dataset.n_bytes <= tuning().replica_bytes and n_trees >= n_cores
+    )
+
+
+def grow_on_replicas(dataset: Dataset, algorithm: Algorithm, views: Sequence[View], tick: Tick) -> list[Tree]:
+    n_tasks = min(len(views), dataset.shards.parallelism)
+    task = partial(_grow_trees, dataset.without_shards(), algorithm, tuning())
+    tasks = [partial(task, views[first::n_tasks]) for first in range(n_tasks)]
+    grown = dataset.shards.exchange(partial(_replicate, n_tasks), tasks, tick)
+    return [grown[index % n_tasks][index // n_tasks] for index in range(len(views))]
+
+
+def _replicate(n_tasks: int, shards: Iterable[Shard]) -> list[list[Shard]]:
+    return [list(shards)] * n_tasks
+
+
+def _grow_trees(
+    replica: Callable[[Sequence[Shard], Engine], Dataset],
+    algorithm: Algorithm,
+    sizes: Tuning,
+    views: Sequence[View],
+    pieces: Sequence[list[Shard]],
+) -> list[Tree]:
+    with tuned(**asdict(sizes)), ThreadEngine(1) as thread:
+        dataset = replica(list(chain.from_iterable(pieces)), thread)
+        return [grown.tree for grown in grow(dataset, algorithm, views)]

@@ -1,0 +1,376 @@
+"""Gradient boosting."""
+
+import os
+from collections.abc import Iterable
+from typing import Any, Self
+
+import numpy as np
+
+from disttree._io.storage import StorageOptions
+from disttree._native import Array
+from disttree.errors import InputError, warn
+from disttree.estimators.base import Classifier, Regressor, Seed
+from disttree.estimators.ensembles.base import EnsembleEstimator
+from disttree.estimators.public import public
+
+
+class _Boosting(EnsembleEstimator):
+    _algorithm = "boosting"
+    n_iter_no_change: int | None
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        X_val: Any = None,
+        y_val: Any = None,
+        sample_weight_val: Any = None,
+        storage_options: StorageOptions = None,
+    ) -> Self:
+        """Add rounds of trees, up to `n_estimators` or until the validation loss stops falling.
+
+        A Spark dataframe trains on its executors. Anything else trains on the active `distributed.Client` if
+        there is one, and otherwise on threads. `disttree.use_engine` chooses another engine.
+
+        Parameters
+        ----------
+        X : path, list of paths, Files, dataframe or array
+            The training rows: a path, glob or URL of Parquet or CSV files; a pandas, Arrow, Polars, Dask or
+            Spark dataframe; or a NumPy or Dask array.
+        y : str or array-like
+            The target: a column's name, or values aligned with the rows.
+        sample_weight : str, array-like or None, default=None
+            The rows' weights, given like `y`. None weighs them equally.
+        X_val : path, list of paths, Files, dataframe, array or None, default=None
+            Rows to score after each round, in place of a `validation_fraction` of `X`.
+        y_val : str, array-like or None, default=None
+            Their target. None is the column that `y` names.
+        sample_weight_val : str, array-like or None, default=None
+            Their weights. None weighs them equally.
+        storage_options : dict or None, default=None
+            Options for the fsspec file system of a URL, such as credentials.
+
+        Returns
+        -------
+        Self
+            This estimator, fitted.
+
+        Examples
+        --------
+        >>> from disttree import GradientBoostingRegressor
+        >>> model = GradientBoostingRegressor(n_iter_no_change=3)
+        >>> model.fit([[1], [2]], [0.0, 10.0], X_val=[[1], [2]], y_val=[2.0, 8.0]).n_estimators_
+        9
+        """
+        if X_val is None and (y_val is not None or sample_weight_val is not None):
+            raise InputError("`y_val` and `sample_weight_val` belong to `X_val`, which is None. Give it too.")
+        if X_val is not None and self.n_iter_no_change is None:
+            warn("`X_val` is scored, but every round is kept. Set `n_iter_no_change` to keep the best round.")
+        its_target = y if y_val is None and isinstance(y, str) else y_val
+        validation = None if X_val is None else (X_val, its_target, sample_weight_val)
+        return self._fit((X, y, sample_weight), validation, storage_options)
+
+    @property
+    def n_estimators_(self) -> int:
+        """The number of rounds that were kept."""
+        return len(self._model.trees) // len(self._model.prior)
+
+    @property
+    def train_score_(self) -> Array:
+        """The loss on the training rows after each round, including any that early stopping dropped."""
+        return np.array(self._model.history.get("train_loss", []), np.float64)
+
+    @property
+    def validation_score_(self) -> Array:
+        """The loss on the validation rows, for each round; empty if there were none."""
+        return np.array(self._model.history.get("validation_loss", []), np.float64)
+
+
+@public
+class GradientBoostingClassifier(Classifier, _Boosting):
+    """Gradient boosting of CART trees for classification.
+
+    Each tree takes a Newton step, as in LightGBM and XGBoost. The model is the same however the data is
+    split.
+
+    Parameters
+    ----------
+    n_estimators : int, default=100
+        The most rounds. A round adds one tree or, with more than two classes, one for each.
+    loss : {"log_loss"}, default="log_loss"
+        The loss to lower.
+    learning_rate : float, default=0.1
+        The factor that shrinks each tree's values.
+    max_depth : int or None, default=3
+        The greatest depth of a leaf; the root has depth 0. None sets no limit.
+    min_samples_split : int or float, default=2
+        The fewest rows in a node that is split. A float is a fraction of all rows.
+    min_samples_leaf : int or float, default=1
+        The fewest rows in a leaf. A float is a fraction of all rows.
+    max_leaf_nodes : int or None, default=None
+        Grow best first, up to this many leaves. None sets no limit.
+    l2_regularization : float, default=0.0
+        Added to each leaf's Hessian, which draws its value towards 0.
+    min_child_weight : float, default=1e-3
+        The least sum of Hessians in a leaf. If all weights are below 1, it is in units of the largest.
+    max_delta_step : float, "auto" or None, default="auto"
+        The largest step of a leaf before `learning_rate`, as in XGBoost. "auto" sets no cap, but damps the
+        steps once a round overshoots, as a number does too. None or 0 turns both off.
+    subsample : float, default=1.0
+        The fraction of the rows that each round uses.
+    max_features : int, float, {"sqrt", "log2"} or None, default=None
+        The features that each node draws: a count, a fraction, or that function of their number. None takes
+        all. If none of them can split the node, it draws more.
+    validation_fraction : float, default=0.1
+        The fraction of the rows to hold out if `n_iter_no_change` is set and `fit` gets no `X_val`.
+    n_iter_no_change : int or None, default=None
+        Stop after this many rounds in which the validation loss does not fall by `tol`, and keep the rounds
+        up to the best. None never stops early.
+    tol : float, default=1e-4
+        The least fall in the validation loss that counts.
+    random_state : int, numpy.random.RandomState, numpy.random.Generator or None, default=None
+        The seed for drawing rows and features, or a generator to draw it from. None means 0.
+    max_bins : int or None, default=255
+        A numeric feature with more distinct values is cut at quantiles. None tries every threshold.
+    max_categories : int, default=1024
+        The most categories that a feature keeps apart. Its rarer ones are treated as one.
+    max_nodes : int, default=10_000_000
+        A tree that grows past this many nodes is an error.
+    features : list of str or int, or None, default=None
+        The columns to use, by name or position. None uses all but the target and the weight.
+    categorical : list of str or int, or None, default=None
+        Numeric or temporal columns to treat as categories, as strings and booleans always are.
+    memory_limit : int, str or None, default=None
+        The memory for the fit in each process: bytes, or text such as "2GB". Data that does not fit spills to
+        disk. It does not change the model.
+    checkpoint : str, path-like or None, default=None
+        A folder or URL in which to save progress, and from which a killed fit resumes.
+    n_jobs : int or None, default=None
+        The threads in this process. None and -1 use every core, and -2 all but one.
+    verbose : bool or int, default=False
+        Print a line to standard error after each pass over the data.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The classes, sorted.
+    estimators_ : list of DecisionTreeRegressor
+        Each tree as a fitted estimator.
+    n_estimators_ : int
+        The number of rounds that were kept.
+    train_score_ : ndarray of shape (n_rounds,)
+        The training loss after each round, including any that early stopping dropped.
+    validation_score_ : ndarray of shape (n_rounds,)
+        The validation loss after each round; empty without validation rows.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The features' names, in the input's order.
+    n_features_in_ : int
+        The number of features.
+    feature_importances_ : ndarray of shape (n_features_in_,)
+        Each feature's share of the gain of all splits.
+    fingerprint_ : str
+        A SHA-256 of the model's content.
+    metadata_ : dict
+        When, by which version and from what it was trained, and any keys that you add.
+    report_ : dict
+        The fit's rows, passes and warnings. A model file does not keep it.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from disttree import GradientBoostingClassifier
+    >>> data = pd.DataFrame({"age": [20, 30, 50, 60], "buys": ["no", "no", "yes", "yes"]})
+    >>> model = GradientBoostingClassifier(20).fit(data, "buys")
+    >>> model.predict_proba(pd.DataFrame({"age": [55]})).round(2).tolist()
+    [[0.07, 0.93]]
+    """
+
+    def __init__(
+        self,
+        n_estimators: int = 100,
+        *,
+        loss: str = "log_loss",
+        learning_rate: float = 0.1,
+        max_depth: int | None = 3,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 1,
+        max_leaf_nodes: int | None = None,
+        l2_regularization: float = 0.0,
+        min_child_weight: float = 1e-3,
+        max_delta_step: float | str | None = "auto",
+        subsample: float = 1.0,
+        max_features: float | str | None = None,
+        validation_fraction: float = 0.1,
+        n_iter_no_change: int | None = None,
+        tol: float = 1e-4,
+        random_state: Seed = None,
+        max_bins: int | None = 255,
+        max_categories: int = 1024,
+        max_nodes: int = 10_000_000,
+        features: Iterable[str | int] | None = None,
+        categorical: Iterable[str | int] | None = None,
+        memory_limit: int | str | None = None,
+        checkpoint: str | os.PathLike[str] | None = None,
+        n_jobs: int | None = None,
+        verbose: bool | int = False,
+    ) -> None:
+        self._keep_parameters(locals())
+
+    def decision_function(self, X: Any, *, storage_options: StorageOptions = None) -> Any:
+        """Compute the raw scores, from which the probabilities follow.
+
+        Parameters
+        ----------
+        X : path, list of paths, Files, dataframe or array
+            The rows, in any form that `fit` takes.
+        storage_options : dict or None, default=None
+            Options for the fsspec file system of a URL, such as credentials.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,), or (n_rows, n_classes) for more than two classes
+            The log odds of the second of two classes, or else each class's score before the softmax. Dask or
+            Spark input gives a lazy result instead.
+
+        Examples
+        --------
+        >>> from disttree import GradientBoostingClassifier
+        >>> model = GradientBoostingClassifier(1).fit([[20], [50]], ["no", "yes"])
+        >>> model.decision_function([[25], [60]]).round(2).tolist()
+        [-0.2, 0.2]
+        """
+        return self._answer(X, "scores", storage_options)
+
+
+@public
+class GradientBoostingRegressor(Regressor, _Boosting):
+    """Gradient boosting of CART trees for regression.
+
+    Each tree takes a Newton step, as in LightGBM and XGBoost. The model is the same however the data is
+    split.
+
+    Parameters
+    ----------
+    n_estimators : int, default=100
+        The most rounds, each of which adds one tree.
+    loss : {"squared_error", "absolute_error", "quantile"}, default="squared_error"
+        The loss to lower. They predict the mean, the median and the quantile `alpha`.
+    learning_rate : float, default=0.1
+        The factor that shrinks each tree's values.
+    max_depth : int or None, default=3
+        The greatest depth of a leaf; the root has depth 0. None sets no limit.
+    min_samples_split : int or float, default=2
+        The fewest rows in a node that is split. A float is a fraction of all rows.
+    min_samples_leaf : int or float, default=1
+        The fewest rows in a leaf. A float is a fraction of all rows.
+    max_leaf_nodes : int or None, default=None
+        Grow best first, up to this many leaves. None sets no limit.
+    l2_regularization : float, default=0.0
+        Added to each leaf's Hessian, which draws its value towards 0.
+    min_child_weight : float, default=1e-3
+        The least sum of Hessians in a leaf. If all weights are below 1, it is in units of the largest.
+    max_delta_step : float, "auto" or None, default="auto"
+        The largest step of a leaf before `learning_rate`, as in XGBoost. "auto" sets no cap, but damps the
+        steps once a round overshoots, as a number does too. None or 0 turns both off.
+    subsample : float, default=1.0
+        The fraction of the rows that each round uses.
+    max_features : int, float, {"sqrt", "log2"} or None, default=None
+        The features that each node draws: a count, a fraction, or that function of their number. None takes
+        all. If none of them can split the node, it draws more.
+    validation_fraction : float, default=0.1
+        The fraction of the rows to hold out if `n_iter_no_change` is set and `fit` gets no `X_val`.
+    n_iter_no_change : int or None, default=None
+        Stop after this many rounds in which the validation loss does not fall by `tol`, and keep the rounds
+        up to the best. None never stops early.
+    tol : float, default=1e-4
+        The least fall in the validation loss that counts, as a fraction of the best loss so far.
+    alpha : float, default=0.9
+        The quantile to predict with ``loss="quantile"``, between 0 and 1.
+    random_state : int, numpy.random.RandomState, numpy.random.Generator or None, default=None
+        The seed for drawing rows and features, or a generator to draw it from. None means 0.
+    max_bins : int or None, default=255
+        A numeric feature with more distinct values is cut at quantiles. None tries every threshold.
+    max_categories : int, default=1024
+        The most categories that a feature keeps apart. Its rarer ones are treated as one.
+    max_nodes : int, default=10_000_000
+        A tree that grows past this many nodes is an error.
+    features : list of str or int, or None, default=None
+        The columns to use, by name or position. None uses all but the target and the weight.
+    categorical : list of str or int, or None, default=None
+        Numeric or temporal columns to treat as categories, as strings and booleans always are.
+    memory_limit : int, str or None, default=None
+        The memory for the fit in each process: bytes, or text such as "2GB". Data that does not fit spills to
+        disk. It does not change the model.
+    checkpoint : str, path-like or None, default=None
+        A folder or URL in which to save progress, and from which a killed fit resumes.
+    n_jobs : int or None, default=None
+        The threads in this process. None and -1 use every core, and -2 all but one.
+    verbose : bool or int, default=False
+        Print a line to standard error after each pass over the data.
+
+    Attributes
+    ----------
+    estimators_ : list of DecisionTreeRegressor
+        Each tree as a fitted estimator.
+    n_estimators_ : int
+        The number of rounds that were kept.
+    train_score_ : ndarray of shape (n_rounds,)
+        The training loss after each round, including any that early stopping dropped.
+    validation_score_ : ndarray of shape (n_rounds,)
+        The validation loss after each round; empty without validation rows.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The features' names, in the input's order.
+    n_features_in_ : int
+        The number of features.
+    feature_importances_ : ndarray of shape (n_features_in_,)
+        Each feature's share of the gain of all splits.
+    fingerprint_ : str
+        A SHA-256 of the model's content.
+    metadata_ : dict
+        When, by which version and from what it was trained, and any keys that you add.
+    report_ : dict
+        The fit's rows, passes and warnings. A model file does not keep it.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from disttree import GradientBoostingRegressor
+    >>> data = pd.DataFrame({"rooms": [1, 2, 4, 5], "rent": [500.0, 700.0, 1400.0, 1600.0]})
+    >>> model = GradientBoostingRegressor(20, learning_rate=0.5).fit(data, "rent")
+    >>> model.predict(pd.DataFrame({"rooms": [2, 5]})).round().tolist()
+    [700.0, 1600.0]
+    """
+
+    def __init__(
+        self,
+        n_estimators: int = 100,
+        *,
+        loss: str = "squared_error",
+        learning_rate: float = 0.1,
+        max_depth: int | None = 3,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 1,
+        max_leaf_nodes: int | None = None,
+        l2_regularization: float = 0.0,
+        min_child_weight: float = 1e-3,
+        max_delta_step: float | str | None = "auto",
+        subsample: float = 1.0,
+        max_features: float | str | None = None,
+        validation_fraction: float = 0.1,
+        n_iter_no_change: int | None = None,
+        tol: float = 1e-4,
+        alpha: float = 0.9,
+        random_state: Seed = None,
+        max_bins: int | None = 255,
+        max_categories: int = 1024,
+        max_nodes: int = 10_000_000,
+        features: Iterable[str | int] | None = None,
+        categorical: Iterable[str | int] | None = None,
+        memory_limit: int | str | None = None,
+        checkpoint: str | os.PathLike[str] | None = None,
+        n_jobs: int | None = None,
+        verbose: bool | int = False,
+    ) -> None:
+        self._keep_parameters(locals())

@@ -1,0 +1,262 @@
+"""Random forests."""
+
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from disttree.estimators.base import Classifier, Regressor, Seed
+from disttree.estimators.ensembles.base import EnsembleEstimator
+from disttree.estimators.public import public
+
+
+class _Forest(EnsembleEstimator):
+    _algorithm = "forest"
+
+    @property
+    def oob_score_(self) -> float:
+        """Accuracy or R² of the training rows, each predicted by the trees that did not draw it."""
+        if "oob_score" not in self._model.history:
+            raise AttributeError(
+                f"This {type(self).__name__} has no `oob_score_`. Fit it with `oob_score=True`."
+            )
+        return np.nan if (score := self._model.history["oob_score"]) is None else float(score)
+
+
+@public
+class RandomForestClassifier(Classifier, _Forest):
+    """A random forest of CART trees that averages their class shares.
+
+    The model is the same however the data is split. On large data, limit the trees with `max_depth` or
+    `min_samples_leaf`.
+
+    Parameters
+    ----------
+    n_estimators : int, default=100
+        The number of trees.
+    criterion : {"gini", "entropy", "log_loss", "error"}, default="gini"
+        The impurity that a split lowers. "entropy", also called "log_loss", is in bits, and "error" is the
+        misclassification rate.
+    max_depth : int or None, default=None
+        The greatest depth of a leaf; the root has depth 0. None sets no limit.
+    min_samples_split : int or float, default=2
+        The fewest rows in a node that is split. A float is a fraction of all rows.
+    min_samples_leaf : int or float, default=1
+        The fewest rows in a leaf. A float is a fraction of all rows.
+    min_impurity_decrease : float, default=0.0
+        Split a node only if the gain, times the node's share of the weight, is at least this.
+    max_leaf_nodes : int or None, default=None
+        Grow best first, up to this many leaves. None sets no limit.
+    max_features : int, float, {"sqrt", "log2"} or None, default="sqrt"
+        The features that each node draws: a count, a fraction, or that function of their number. None takes
+        all. If none of them can split the node, it draws more.
+    bootstrap : bool, default=True
+        Whether each tree draws its own sample of the rows, each row a Poisson number of times.
+    max_samples : int, float or None, default=None
+        The expected size of that sample: a count, or a fraction of the rows. None is as many as the data has.
+        Needs `bootstrap`.
+    oob_score : bool, default=False
+        Whether to compute `oob_score_`. Needs `bootstrap`.
+    class_weight : dict, "balanced" or None, default=None
+        A weight for each class, which multiplies `sample_weight`. "balanced" weighs each class in inverse
+        proportion to its frequency.
+    ccp_alpha : float, default=0.0
+        The price of a leaf in cost-complexity pruning. 0 prunes nothing.
+    random_state : int, numpy.random.RandomState, numpy.random.Generator or None, default=None
+        The seed for drawing rows and features, or a generator to draw it from. None means 0.
+    max_bins : int or None, default=255
+        A numeric feature with more distinct values is cut at quantiles. None tries every threshold.
+    max_categories : int, default=1024
+        The most categories that a feature keeps apart. Its rarer ones are treated as one.
+    max_nodes : int, default=10_000_000
+        A tree that grows past this many nodes is an error.
+    features : list of str or int, or None, default=None
+        The columns to use, by name or position. None uses all but the target and the weight.
+    categorical : list of str or int, or None, default=None
+        Numeric or temporal columns to treat as categories, as strings and booleans always are.
+    memory_limit : int, str or None, default=None
+        The memory for the fit in each process: bytes, or text such as "2GB". Data that does not fit spills to
+        disk. It does not change the model.
+    checkpoint : str, path-like or None, default=None
+        A folder or URL in which to save progress, and from which a killed fit resumes.
+    n_jobs : int or None, default=None
+        The threads in this process. None and -1 use every core, and -2 all but one.
+    verbose : bool or int, default=False
+        Print a line to standard error after each pass over the data.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The classes, sorted.
+    estimators_ : list of DecisionTreeClassifier
+        Each tree as a fitted estimator.
+    oob_score_ : float
+        The out-of-bag accuracy. Present only with ``oob_score=True``.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The features' names, in the input's order.
+    n_features_in_ : int
+        The number of features.
+    feature_importances_ : ndarray of shape (n_features_in_,)
+        Each feature's share of the impurity that a tree removes, averaged over the trees.
+    fingerprint_ : str
+        A SHA-256 of the model's content.
+    metadata_ : dict
+        When, by which version and from what it was trained, and any keys that you add.
+    report_ : dict
+        The fit's rows, passes and warnings. A model file does not keep it.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from disttree import RandomForestClassifier
+    >>> data = pd.DataFrame({"age": range(20, 60), "buys": ["no"] * 20 + ["yes"] * 20})
+    >>> forest = RandomForestClassifier(10).fit(data, "buys")
+    >>> forest.predict(pd.DataFrame({"age": [25, 55]})).tolist()
+    ['no', 'yes']
+    """
+
+    def __init__(
+        self,
+        n_estimators: int = 100,
+        *,
+        criterion: str = "gini",
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 1,
+        min_impurity_decrease: float = 0.0,
+        max_leaf_nodes: int | None = None,
+        max_features: float | str | None = "sqrt",
+        bootstrap: bool = True,
+        max_samples: float | None = None,
+        oob_score: bool = False,
+        class_weight: Mapping[Any, float] | str | None = None,
+        ccp_alpha: float = 0.0,
+        random_state: Seed = None,
+        max_bins: int | None = 255,
+        max_categories: int = 1024,
+        max_nodes: int = 10_000_000,
+        features: Iterable[str | int] | None = None,
+        categorical: Iterable[str | int] | None = None,
+        memory_limit: int | str | None = None,
+        checkpoint: str | os.PathLike[str] | None = None,
+        n_jobs: int | None = None,
+        verbose: bool | int = False,
+    ) -> None:
+        self._keep_parameters(locals())
+
+
+@public
+class RandomForestRegressor(Regressor, _Forest):
+    """A random forest of CART trees that averages their predictions.
+
+    The model is the same however the data is split. On large data, limit the trees with `max_depth` or
+    `min_samples_leaf`.
+
+    Parameters
+    ----------
+    n_estimators : int, default=100
+        The number of trees.
+    criterion : {"squared_error", "variance", "absolute_error", "mae"}, default="squared_error"
+        The impurity that a split lowers. With "squared_error", also called "variance", leaves predict means;
+        with "absolute_error", also called "mae", medians.
+    max_depth : int or None, default=None
+        The greatest depth of a leaf; the root has depth 0. None sets no limit.
+    min_samples_split : int or float, default=2
+        The fewest rows in a node that is split. A float is a fraction of all rows.
+    min_samples_leaf : int or float, default=1
+        The fewest rows in a leaf. A float is a fraction of all rows.
+    min_impurity_decrease : float, default=0.0
+        Split a node only if the gain, times the node's share of the weight, is at least this.
+    max_leaf_nodes : int or None, default=None
+        Grow best first, up to this many leaves. None sets no limit.
+    max_features : int, float, {"sqrt", "log2"} or None, default=1.0
+        The features that each node draws: a count, a fraction, or that function of their number. None takes
+        all. If none of them can split the node, it draws more.
+    bootstrap : bool, default=True
+        Whether each tree draws its own sample of the rows, each row a Poisson number of times.
+    max_samples : int, float or None, default=None
+        The expected size of that sample: a count, or a fraction of the rows. None is as many as the data has.
+        Needs `bootstrap`.
+    oob_score : bool, default=False
+        Whether to compute `oob_score_`. Needs `bootstrap`.
+    ccp_alpha : float, default=0.0
+        The price of a leaf in cost-complexity pruning. 0 prunes nothing.
+    random_state : int, numpy.random.RandomState, numpy.random.Generator or None, default=None
+        The seed for drawing rows and features, or a generator to draw it from. None means 0.
+    max_bins : int or None, default=255
+        A numeric feature with more distinct values is cut at quantiles. None tries every threshold.
+    max_categories : int, default=1024
+        The most categories that a feature keeps apart. Its rarer ones are treated as one.
+    max_nodes : int, default=10_000_000
+        A tree that grows past this many nodes is an error.
+    features : list of str or int, or None, default=None
+        The columns to use, by name or position. None uses all but the target and the weight.
+    categorical : list of str or int, or None, default=None
+        Numeric or temporal columns to treat as categories, as strings and booleans always are.
+    memory_limit : int, str or None, default=None
+        The memory for the fit in each process: bytes, or text such as "2GB". Data that does not fit spills to
+        disk. It does not change the model.
+    checkpoint : str, path-like or None, default=None
+        A folder or URL in which to save progress, and from which a killed fit resumes.
+    n_jobs : int or None, default=None
+        The threads in this process. None and -1 use every core, and -2 all but one.
+    verbose : bool or int, default=False
+        Print a line to standard error after each pass over the data.
+
+    Attributes
+    ----------
+    estimators_ : list of DecisionTreeRegressor
+        Each tree as a fitted estimator.
+    oob_score_ : float
+        The out-of-bag R². Present only with ``oob_score=True``.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The features' names, in the input's order.
+    n_features_in_ : int
+        The number of features.
+    feature_importances_ : ndarray of shape (n_features_in_,)
+        Each feature's share of the impurity that a tree removes, averaged over the trees.
+    fingerprint_ : str
+        A SHA-256 of the model's content.
+    metadata_ : dict
+        When, by which version and from what it was trained, and any keys that you add.
+    report_ : dict
+        The fit's rows, passes and warnings. A model file does not keep it.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from disttree import RandomForestRegressor
+    >>> data = pd.DataFrame({"area": range(20, 60), "rent": range(400, 1200, 20)})
+    >>> forest = RandomForestRegressor(20, oob_score=True).fit(data, "rent")
+    >>> round(forest.oob_score_, 2)
+    1.0
+    """
+
+    def __init__(
+        self,
+        n_estimators: int = 100,
+        *,
+        criterion: str = "squared_error",
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 1,
+        min_impurity_decrease: float = 0.0,
+        max_leaf_nodes: int | None = None,
+        max_features: float | str | None = 1.0,
+        bootstrap: bool = True,
+        max_samples: float | None = None,
+        oob_score: bool = False,
+        ccp_alpha: float = 0.0,
+        random_state: Seed = None,
+        max_bins: int | None = 255,
+        max_categories: int = 1024,
+        max_nodes: int = 10_000_000,
+        features: Iterable[str | int] | None = None,
+        categorical: Iterable[str | int] | None = None,
+        memory_limit: int | str | None = None,
+        checkpoint: str | os.PathLike[str] | None = None,
+        n_jobs: int | None = None,
+        verbose: bool | int = False,
+    ) -> None:
+        self._keep_parameters(locals())

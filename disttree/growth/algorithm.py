@@ -1,0 +1,70 @@
+"""All that differs between CART, MAE, ID3, C4.5 and a Newton step, as one object for `grow`."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from disttree._io.progress import Progress
+from disttree._native import Array, Floats, Objects
+from disttree.dataset import Dataset
+from disttree.dataset.binning.bins import by_ordered_feature
+from disttree.growth.search.histogram_search import HistogramSearch
+from disttree.growth.splitting import Splitter
+from disttree.growth.stopping import StoppingRule
+from disttree.growth.tree import Skeleton
+from disttree.model.tree import Tree
+
+
+class NodeValues(NamedTuple):
+    """What a `Tree` says of each node, beside its test."""
+
+    rows: Array
+    share: Floats
+    impurity: Floats
+    value: Floats  # (nodes, outputs)
+
+
+class Algorithm(ABC):
+    """It travels to the tasks that finish subtrees, so it must not keep the `Dataset`."""
+
+    splitter: Splitter  # which holds the statistic that is summed
+    stopping: StoppingRule
+    search: type[HistogramSearch] = HistogramSearch  # for nodes whose rows are spread over the shards
+
+    @property
+    def shares_passes(self) -> bool:
+        """Whether trees can grow together, which they cannot if a rule depends on the whole of one tree."""
+        rule = self.stopping
+        return not rule.max_leaves and not (rule.min_gain and rule.total_weight is None)
+
+    def finish(self, skeletons: Sequence[Skeleton], dataset: Dataset, progress: Progress) -> list[Tree]:
+        """Turn trees that grew together into a model's: thresholds for codes, and floats for exact sums."""
+        values = self.node_values(skeletons, dataset)
+        return [
+            self.prune(
+                Tree(
+                    branching=skeleton.branching,
+                    threshold=self.thresholds(skeleton, dataset),
+                    **own._asdict(),
+                )
+            )
+            for skeleton, own in zip(skeletons, values, strict=True)
+        ]
+
+    @abstractmethod
+    def node_values(self, skeletons: Sequence[Skeleton], dataset: Dataset) -> list[NodeValues]:
+        """Of all the trees at once, so that they can share any pass over the shards that this takes."""
+
+    def thresholds(self, skeleton: Skeleton, dataset: Dataset) -> Objects:
+        """Each lies between the values on its two sides. A node that tests no threshold has None."""
+        below, above, threshold = skeleton.below, skeleton.above, np.full(len(skeleton.nodes), None, object)
+        for _, bins, nodes in by_ordered_feature(skeleton.branching, dataset.plan.bins):
+            threshold[nodes] = np.inf  # every value, against the missing ones
+            nodes = nodes[below[nodes] < above[nodes]]
+            threshold[nodes] = bins.thresholds(below[nodes], above[nodes])
+        return threshold
+
+    def prune(self, tree: Tree) -> Tree:
+        return tree

@@ -1,0 +1,1 @@
+"""Predict, explain and write, for any input."""

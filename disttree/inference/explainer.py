@@ -1,0 +1,60 @@
+"""SHAP values of a model for batches of rows."""
+
+from collections import Counter
+
+import numpy as np
+import pyarrow as pa
+
+from disttree._native import Array
+from disttree.inference.shapley import TreeGame
+from disttree.model import Codes, Ensemble, Fitted, predictor_of
+
+
+class Explainer:
+    """A model bound to one schema. Gives a column for each feature, in the input's order, then the baseline.
+
+    `output` is the index of the class to explain, or 0 for a number; None is each row's predicted class.
+    """
+
+    def __init__(self, model: Fitted, schema: pa.Schema, output: int | None) -> None:
+        self._model, self._output = model, output
+        self._predictor = predictor_of(model, schema)
+        self._coding = self._predictor.coding
+        divides_rows = not isinstance(model, Ensemble) and model.divides_rows
+        self._games = [TreeGame.of(tree, divides_rows) for tree in model.trees]
+        self._routers = self._coding.routers(model.trees)
+        number = {feature.name: index for index, feature in enumerate(model.features)}
+        self._order = [*(number[name] for name in model.feature_names), len(number)]
+
+    def __call__(self, batch: pa.RecordBatch) -> Array:
+        return self.with_unseen(batch)[0]
+
+    def with_unseen(self, batch: pa.RecordBatch) -> tuple[Array, Counter[str]]:
+        """Also counts, for each feature, the rows whose category training never saw."""
+        model, codes = self._model, self._coding.codes(batch)
+        if self._output is None:
+            outputs = self._predictor.route(codes).predictions(model).astype(np.int64)
+        else:
+            outputs = np.full(len(batch), self._output, np.int64)
+        if isinstance(model, Ensemble) and model.is_boosted:
+            values = self._of_scores(model, codes, outputs)
+        else:
+            values = self._sum(slice(None), codes, outputs) / len(model.trees)
+        return values.take(self._order, axis=1), self._coding.encoder.unseen(codes)
+
+    def _of_scores(self, model: Ensemble, codes: Codes, outputs: Array) -> Array:
+        values = np.empty((len(outputs), len(self._order)))
+        for output in np.unique(outputs).tolist():
+            rows, score = np.flatnonzero(outputs == output), output % len(model.prior)
+            part = self._sum(slice(score, None, len(model.prior)), codes.take(rows), np.zeros_like(rows))
+            part[:, -1] += model.prior[score]
+            # The first class's log odds are the negative of the second's.
+            values[rows] = -part if model.has_log_odds and output == 0 else part
+        return values
+
+    def _sum(self, trees: slice, codes: Codes, outputs: Array) -> Array:
+        values = np.zeros((len(outputs), len(self._order)))
+        for game, router in zip(self._games[trees], self._routers[trees], strict=True):
+            game.add_values(router, codes, outputs, values)
+            values[:, -1] += game.baseline.take(outputs)
+        return values

@@ -1,0 +1,1 @@
+"""Inspect models and data: evaluate, check, compare and rank."""

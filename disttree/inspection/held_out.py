@@ -1,0 +1,115 @@
+"""Run a model over labelled data, where the data is."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from disttree._native import Array
+from disttree.columns import Kind, LabelCoder, Value, both_spellings, describe_type, kind_of, look_alikes
+from disttree.dataset.binning.labelled import FILTERED, NO_TARGET, Labelling, account
+from disttree.dataset.binning.plan import require_rows
+from disttree.dataset.matching import engine_for, open_for, select_for, warn_of_unseen
+from disttree.dataset.roles import find_outcome
+from disttree.engines import Distributed
+from disttree.errors import InputTypeError, counted, warn
+from disttree.model import Fitted, Predictions, Predictor, predictor_of
+from disttree.model.predictor import accepts
+from disttree.sources import Partition
+
+
+@dataclass
+class RowCounts:
+    """The rows that a pass used and left out, and the values that the model did not know."""
+
+    n_rows: int = 0
+    left_out: Counter[str] = field(default_factory=Counter)
+    unseen: Counter[str] = field(default_factory=Counter)
+    misspelled: frozenset[tuple[str, str]] = frozenset()  # classes, each with a label that is nearly it
+
+    def merge(self, other: "RowCounts") -> "RowCounts":
+        counts = (self.n_rows + other.n_rows, self.left_out + other.left_out, self.unseen + other.unseen)
+        return RowCounts(*counts, self.misspelled | other.misspelled)
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    labelling: Labelling
+    predictor: Predictor
+    classes: LabelCoder | None
+    reading: Mapping[str, int]
+    is_filtered: bool
+    class_words: tuple[Value, ...]  # the classes, if they are text
+
+    def report(self, seen: RowCounts) -> dict[str, int]:
+        """Warn of what a pass met, and return the rows that it left out."""
+        target, n_without = self.labelling.target, seen.left_out[NO_TARGET]
+        require_rows(seen.n_rows, seen.left_out + Counter({FILTERED: self.is_filtered}), target)
+        if n_without:
+            warn(f"Left out {counted(n_without, 'row')} in which {target!r} is missing.")
+        warn_of_unseen(seen.unseen)
+        if seen.misspelled:
+            warn(
+                f"The model and the target {target!r} spell a class in two ways, "
+                f"{both_spellings(*min(seen.misspelled))}, so such rows count as wrong. Spell them alike."
+            )
+        return account(seen.n_rows, seen.left_out, self.reading)
+
+    def batches(
+        self, partitions: Iterable[Partition], seen: RowCounts
+    ) -> Iterator[tuple[Predictions, Array, Array]]:
+        """Where rows end, their class indices or targets, and their weights."""
+        weighted = self.labelling.weight
+        for batch in self.labelling.batches(partitions, seen.left_out):
+            routed, target = self.predictor(batch), batch.column(self.labelling.target)
+            seen.n_rows += len(batch)
+            seen.unseen += routed.unseen
+            weight = np.ones(len(batch)) if weighted is None else batch.column(weighted).to_numpy()
+            truth = target.to_numpy() if self.classes is None else self.classes(target)
+            if self.class_words and (truth < 0).any():
+                known, strangers = set(self.class_words), target.filter(truth < 0).unique().to_pylist()
+                pairs = look_alikes([*self.class_words, *strangers])
+                seen.misspelled |= {pair for pair in pairs if pair[0] in known and pair[1] not in known}
+            yield routed, truth, weight
+
+
+def merge_passes(first: tuple[Any, RowCounts], second: tuple[Any, RowCounts]) -> tuple[Any, RowCounts]:
+    """Merge two tasks' results, each a summary that has `merge` and its counts of rows."""
+    return first[0].merge(second[0]), first[1].merge(second[1])
+
+
+@contextmanager
+def held_out(
+    model: Fitted,
+    data: object,
+    y: object,
+    sample_weight: object,
+    n_jobs: int | None,
+    estimator_name: str = "the model",
+) -> Iterator[tuple[Distributed[Partition], HeldOut]]:
+    source = open_for(model, data, estimator_name)
+    outcome = find_outcome(source, y, sample_weight)
+    labelling = Labelling(outcome.target, outcome.weight, not model.is_classifier)
+    with engine_for(source, n_jobs) as engine:
+        rows = select_for(model, source, engine, outcome.stored, outcome.attached, outcome.target)
+        labelling.check(rows.schema)
+        classes = _class_coder(model, outcome.target, rows.schema.field(outcome.target).type)
+        schema = labelling.schema_of_batches(rows.schema)  # a feature may also be the weight, and so be cast
+        predictor = predictor_of(model, schema)
+        words = model.target.classes if model.target.kind is Kind.STRING else None
+        reader = HeldOut(labelling, predictor, classes, rows.reading, source.is_filtered, words or ())
+        yield engine.spread(rows.partitions), reader
+
+
+def _class_coder(model: Fitted, name: str, stored_as: object) -> LabelCoder | None:
+    if not model.is_classifier:
+        return None
+    if not accepts(model.target.kind, stored_as) and kind_of(stored_as) is not Kind.EMPTY:
+        raise InputTypeError(
+            f"The target {name!r} is {describe_type(stored_as)} here, but the model's classes are "
+            f"{describe_type(model.target.type)}. Convert the column, or choose another."
+        )
+    return model.target.class_coder(stored_as)

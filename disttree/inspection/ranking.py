@@ -1,0 +1,145 @@
+"""Rank features by what one split on each would tell about the target."""
+
+from collections.abc import Iterable
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from disttree import impurity
+from disttree._io import Progress, silent
+from disttree._io.storage import StorageOptions, using
+from disttree._native import Bools, Floats
+from disttree.algorithms.id3 import Id3Splitter
+from disttree.algorithms.parameters import Parameters
+from disttree.dataset.dataset import Dataset, open_dataset
+from disttree.dataset.roles import choose_features, find_outcome
+from disttree.dataset.task import guess_is_regression
+from disttree.engines import map_on_engine
+from disttree.errors import InputError
+from disttree.growth.criteria import CODES, costs_of
+from disttree.growth.search.histogram_search import HistogramSearch
+from disttree.growth.splitting.nodes import OpenNodes
+from disttree.growth.stopping import StoppingRule
+from disttree.growth.tree import GrowingTree
+from disttree.histograms.statistics import statistic_of
+from disttree.sources import open_source
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def rank_features(
+    X: Any,
+    y: Any,
+    task: str | None = None,
+    *,
+    sample_weight: Any = None,
+    features: Iterable[str | int] | None = None,
+    categorical: Iterable[str | int] | None = None,
+    max_bins: int | None = None,
+    max_categories: int = 1024,
+    n_jobs: int | None = None,
+    progress: Progress = silent,
+    storage_options: StorageOptions = None,
+) -> "pd.DataFrame":
+    """Rank features by the gain of one split on each.
+
+    A categorical feature splits into its values, and an ordered one at its best threshold. Missing values are
+    a branch of their own.
+
+    Parameters
+    ----------
+    X : path, list of paths, Files, dataframe or array
+        The rows, in any form that an estimator's `fit` takes.
+    y : str or array-like
+        The target: a column's name, or values aligned with the rows.
+    task : {"classification", "regression"} or None, default=None
+        None follows the target: numbers are classes if they are whole and at most 20 distinct.
+    sample_weight : str, array-like or None, default=None
+        The rows' weights, given like `y`. None weighs them equally.
+    features : list of str or int, or None, default=None
+        The columns to rank, by name or position. None ranks all but the target and the weight.
+    categorical : list of str or int, or None, default=None
+        Numeric or temporal columns to treat as categories, as strings and booleans always are.
+    max_bins : int or None, default=None
+        A numeric feature with more distinct values is cut at quantiles. None tries every threshold.
+    max_categories : int, default=1024
+        The most categories that a feature keeps apart. Its rarer ones are treated as one.
+    n_jobs : int or None, default=None
+        The threads in this process. None and -1 use every core, and -2 all but one.
+    progress : callable, optional
+        Called with the name of a stage and the fraction of it that is done.
+    storage_options : dict or None, default=None
+        Options for the fsspec file system of a URL, such as credentials.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Indexed by feature, best first. Classification gives `conditional_entropy` and `information_gain` in
+        bits, `gain_ratio` and `gini_gain`. Regression gives `variance_gain`.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from disttree import rank_features
+    >>> X = pd.DataFrame({"wind": [5, 9, 5, 9], "sky": ["sun", "sun", "rain", "rain"]})
+    >>> rank_features(X, ["yes", "yes", "no", "no"])["information_gain"].to_dict()
+    {'sky': 1.0, 'wind': 0.0}
+    """
+    import pandas as pd
+
+    if task not in (None, "classification", "regression"):
+        raise InputError(f"`task` is {task!r}, but must be 'classification', 'regression' or None.")
+    with using(storage_options):
+        source = open_source(X, map_on_engine)
+    is_regression = guess_is_regression(source, y, n_jobs)[0] if task is None else task == "regression"
+    if features is None:  # naming them all keeps identifiers in
+        features = choose_features(source, find_outcome(source, y, sample_weight), None)
+    parameters = Parameters(
+        "cart",
+        is_regression,
+        max_bins=max_bins,
+        max_categories=max_categories,
+        features=features,
+        categorical=categorical,
+        n_jobs=n_jobs,
+    )
+    with open_dataset(source, y, sample_weight, parameters, progress) as dataset:
+        if is_regression:
+            columns: dict[str, Any] = {"variance_gain": _best_splits(dataset, "variance", progress)[0]}
+        else:
+            tables = _best_splits(dataset, "entropy", progress)[1]
+            measures = (impurity.conditional_entropy, impurity.information_gain, impurity.gain_ratio)
+            columns = {measure.__name__: [measure(table) for table in tables] for measure in measures}
+            columns["gini_gain"] = _best_splits(dataset, "gini", progress)[0]
+    table = pd.DataFrame(columns, pd.Index([bins.feature.name for bins in dataset.plan.bins], name="feature"))
+    gain = "variance_gain" if is_regression else "information_gain"
+    return table.sort_values(gain, ascending=False, kind="stable")
+
+
+class _EveryFeature(Id3Splitter, skips_losers=True):
+    """Finds each feature's own best split, not only the winner's."""
+
+    def contenders(self, scores: Floats, nodes: OpenNodes) -> Bools:
+        return np.ones(scores.shape[:2], bool)
+
+    def costs_to_beat(self, scores: Floats) -> Floats:
+        return scores[:, :, 0]
+
+
+def _best_splits(dataset: Dataset, criterion: str, progress: Progress) -> tuple[Floats, list[Floats]]:
+    """Each feature's gain for a unit of weight, and the floats of its branches."""
+    statistic = statistic_of(dataset)
+    root = GrowingTree(dataset.layout, statistic)
+    splitter = _EveryFeature(dataset, criterion, 1)
+    search = HistogramSearch(dataset.shards, root, splitter, StoppingRule(max_depth=1), dataset.threads)
+    candidates = search.candidates(np.zeros(1, np.int64), partial(progress, criterion))
+    costs, whole = candidates.scores[0, :, 0], candidates.nodes.floats
+    features = np.flatnonzero(costs < np.inf)
+    splits, tables = candidates.splits(np.zeros_like(features), features), [whole] * len(costs)
+    branches = np.split(statistic.floats(splits.child_totals), np.cumsum(splits.n_children))
+    for feature, table in zip(features, branches, strict=False):
+        tables[feature] = table
+    gains = np.maximum(costs_of(CODES[criterion], whole) - costs, 0.0) / statistic.weights(root.totals)
+    return np.ldexp(gains, statistic.impurity_exponent), tables

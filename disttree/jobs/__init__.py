@@ -1,1 +1,0 @@
-"""Whole jobs (train, predict, evaluate), shared by the estimators and the command line."""

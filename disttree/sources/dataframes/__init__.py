@@ -1,0 +1,1 @@
+"""Input that is an object and not a path: dataframes, arrays, sparse matrices and streams."""

@@ -1,0 +1,1 @@
+"""Parquet files: their footers, and the columns and row groups that a job needs."""

@@ -1,0 +1,160 @@
+"""Save a fit's state after each level, and find it again if the data and the parameters are the same.
+
+docs/model-file.md describes the file. It is replaced atomically, so a kill at any moment leaves a whole one.
+"""
+
+import hashlib
+import io
+import json
+import os
+import time
+import zipfile
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from disttree._io import Location, Tick, announce, check_file_output, is_url, replacing_file
+from disttree._native import Array
+from disttree.algorithms import ENSEMBLES
+from disttree.algorithms.parameters import Parameters
+from disttree.dataset.binning.sample import checksum
+from disttree.dataset.dataset import Dataset
+from disttree.dataset.shard import Shard
+from disttree.dataset.validation import Validation
+from disttree.errors import InputError, reason, warn
+
+FORMAT, VERSION, FILE_NAME = "disttree-checkpoint", 2, "checkpoint.npz"
+# Version 1 has a digest of all of these that its algorithm took, whether or not they had their defaults.
+_FIRST_PARAMETERS = """
+    alpha bootstrap categorical ccp_alpha class_weight confidence criterion features l2_regularization
+    learning_rate loss max_bins max_categories max_depth max_features max_leaf_nodes max_nodes max_samples
+    min_gap min_impurity_decrease min_samples_leaf min_samples_split n_estimators n_iter_no_change oob_score
+    prune subsample subtree_raising tol validation_fraction
+"""
+_DAMAGE = (zipfile.BadZipFile, ValueError, KeyError, TypeError, EOFError, OSError, RuntimeError)
+
+State = dict[str, Array]
+
+
+def checkpoint_file(folder: str | os.PathLike[str]) -> str:
+    """Refuses a place that cannot take one, before any data is read."""
+    root, mark, query = os.fspath(folder).partition("?") if is_url(folder) else (os.fspath(folder), "", "")
+    check_file_output(path := f"{root.rstrip('/')}/{FILE_NAME}{mark}{query}")
+    return path
+
+
+def _header(path: str) -> dict[str, Any]:
+    """Empty if there is no whole one."""
+    with suppress(*_DAMAGE), Location.of(path).open() as file, np.load(file, allow_pickle=False) as archive:
+        return dict(json.loads(archive["header"].tobytes()))
+    return {}
+
+
+def saved_version(path: str) -> int | None:
+    return _header(path).get("version")
+
+
+class Checkpoint:
+    def __init__(
+        self,
+        path: str,
+        dataset: Dataset,
+        parameters: Parameters,
+        tick: Tick,
+        validation: Validation | None = None,
+    ) -> None:
+        self._path, self._began = path, time.time()
+        self._parameters, self._data = parameters, _data_digest(dataset, tick)
+        self.version = VERSION  # a fit that resumes goes on in the version that it began in
+        if validation is not None:
+            self._data += f"{validation.shards.reduce(_checksum_of, int.__add__) % 2**64:016x}"
+
+    def _identity(self, version: int) -> dict[str, str]:
+        parameters, values = self._parameters, self._parameters.changed()
+        if version == 1:
+            names = _FIRST_PARAMETERS.split() + ["random_state"] * (parameters.algorithm in ENSEMBLES)
+            values |= {name: value for name, value in parameters.as_json().items() if name in names}
+        digest = _digest([parameters.algorithm, parameters.is_regression, values])
+        return {"parameters": digest, "data": self._data}
+
+    def is_of_this_fit(self) -> bool:
+        header = _header(self._path)
+        return self._identity(header.get("version", VERSION)).items() <= header.items()
+
+    def load(self) -> State | None:
+        try:
+            content = Location.of(self._path).read()
+        except FileNotFoundError:
+            return None
+        try:
+            with np.load(io.BytesIO(content), allow_pickle=False) as archive:
+                state = {name: archive[name] for name in archive.files}
+            state.pop("allow_pickle", None)  # before 2.2, NumPy saved that keyword of 0.2.0's as an array
+            header = dict(json.loads(state.pop("header").tobytes()))
+            is_newer = header["format"] == FORMAT and header["version"] > VERSION
+            if not is_newer and header["content"] != _content_digest(state):
+                raise ValueError("its content does not match its digest")
+        except _DAMAGE as error:
+            warn(f"The checkpoint {self._path} is damaged ({reason(error)}), so the fit starts afresh.")
+            return None
+        if is_newer:
+            raise InputError(
+                f"{self._path} has format version {header['version']}, and this disttree reads version "
+                f"{VERSION}. Upgrade disttree, or choose another checkpoint folder."
+            )
+        identity = self._identity(header["version"])
+        if changed := [name for name, digest in identity.items() if header.get(name) != digest]:
+            # After a finished fit, new data is what a nightly job expects.
+            (announce if header.get("is_finished") else warn)(
+                f"The checkpoint {self._path} is not resumed, because the {' and the '.join(changed)} "
+                "changed. The fit starts afresh and replaces it."
+            )
+            return None
+        self.version = header["version"]
+        return state
+
+    def save(self, state: Mapping[str, Array], is_finished: bool = False) -> None:
+        header = {"format": FORMAT, "version": self.version, "is_finished": is_finished}
+        header |= self._identity(self.version)
+        text = json.dumps(header | {"content": _content_digest(state)}).encode()
+        with replacing_file(self._path) as staging, staging.open("wb") as file:
+            arrays: dict[str, Any] = {"header": np.frombuffer(text, np.uint8), **state}
+            np.savez(file, **arrays)
+        if is_finished and not is_url(self._path):
+            self._remove_unfinished_files()
+
+    def _remove_unfinished_files(self) -> None:
+        """Those that a killed job was writing."""
+        for file in Path(Location.of(self._path).path).parent.glob(f".{FILE_NAME}.*.tmp"):
+            with suppress(OSError):
+                if file.stat().st_mtime < self._began:
+                    file.unlink()
+
+
+def _digest(facts: object) -> str:
+    return hashlib.sha256(json.dumps(facts, sort_keys=True, default=str).encode()).hexdigest()
+
+
+def _content_digest(state: Mapping[str, Array]) -> str:
+    digest = hashlib.sha256()
+    for name, array in sorted(state.items()):
+        digest.update(f"{name} {array.dtype.str} {array.shape}".encode())
+        digest.update(np.ascontiguousarray(array).reshape(-1).data)
+    return digest.hexdigest()
+
+
+def _data_digest(dataset: Dataset, tick: Tick) -> str:
+    """Of the rows themselves, not of files or dates, so it holds for any source, order and engine."""
+    plan, weights = dataset.plan, dataset.plan.weight_span
+    columns = [bins.feature for bins in plan.bins]
+    features = [[each.name, str(each.type), each.categories, each.rare] for each in columns]
+    encoded = dataset.shards.reduce(_checksum_of, int.__add__, tick) % 2**64
+    sums = [plan.n_rows, plan.checksum, encoded, weights and weights.high]
+    return _digest([features, plan.target.classes, dataset.layout.n_codes.tolist(), sums])
+
+
+def _checksum_of(shards: Iterable[Shard]) -> int:
+    return sum(checksum(shard.row_hashes()) for shard in shards)

@@ -1,0 +1,46 @@
+"""An ensemble's exports, in the real engines."""
+
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from tests.helpers import hard_cases
+from tests.helpers.exports import assert_sql_agrees, feeds, session_of
+from tests.helpers.trained import every_kind, trained
+
+pytestmark = pytest.mark.filterwarnings("ignore::disttree.DisttreeWarning")  # of new categories
+ROWS = hard_cases.mixed_rows(100)
+
+
+@every_kind
+def test_sql(database, kind):
+    model = trained(kind, 3, 3)
+    assert_sql_agrees(database, model, ROWS, ["prediction", "leaf"] + ["probabilities"] * (kind == "forest"))
+    if kind in ("boosted classes", "boosted pair"):
+        found = database.select(model.to_sql(database.dialect, output="probabilities"))
+        assert_allclose(found, model.predict_proba(ROWS), rtol=0, atol=1e-15)
+
+
+def test_sql_sums_of_more_terms_than_an_engine_nests(database):
+    n_trees = {"postgresql": 1001, "spark": 120}.get(database.dialect, 450)
+    assert_sql_agrees(database, trained("boosted numbers", n_trees, 1), ROWS[:20])
+
+
+@every_kind
+def test_onnx(kind):
+    model = trained(kind)
+    prediction, *shares, leaves = session_of(model).run(None, feeds(ROWS))
+    assert_array_equal(prediction, model.predict(ROWS))
+    assert_array_equal(leaves, model.apply(ROWS))
+    assert len(shares) == ("numbers" not in kind)
+    for each in shares:
+        assert_allclose(each, model.predict_proba(ROWS), rtol=0, atol=1e-15 * (kind != "forest"))
+
+
+def test_report(opened):
+    page = opened(trained("boosted classes"), max_nodes=12)
+    first = page.inner_text("#node-branches")
+    page.select_option("#picker", index=1)
+    assert page.inner_text("#node-branches") != first
+    assert "top of each tree" in page.inner_text("#note")
+    assert page.locator("#loss polyline").count() == 2
+    assert "Impurity" not in page.inner_text("#node-numbers")

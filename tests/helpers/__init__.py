@@ -1,0 +1,1 @@
+"""Oracles, data and servers that several tests share."""

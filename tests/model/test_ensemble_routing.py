@@ -1,0 +1,74 @@
+"""The kernels that route rows and add up leaves, against a walk in NumPy."""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from disttree import DecisionTreeRegressor, GradientBoostingClassifier, RandomForestRegressor
+from disttree.model.ensemble_predictor import predictor_of
+from disttree.model.links import probabilities_of
+
+pytestmark = pytest.mark.quick
+
+N_ROWS = 5000  # over two blocks of every kernel, and a multiple of none
+
+
+def walk(model, tree, frame):
+    """Each row's leaf, a level at a time, from the raw values."""
+    branching, nodes = tree.branching, np.zeros(len(frame), int)
+    for node in np.flatnonzero(~tree.is_leaf):
+        feature = model.features[branching.feature[node]]
+        column = frame[feature.name]
+        if feature.is_categorical:
+            codes, branches = branching.categories_at(node)
+            listed = {feature.categories[code - 1]: each for code, each in zip(codes, branches, strict=True)}
+            branch = column.map(listed).fillna(branching.default_branch[node]).to_numpy(int)
+        else:
+            branch = (column > tree.threshold[node]).to_numpy(int)
+        missing = branching.missing_branch[node]
+        branch = np.where(column.isna(), missing if missing >= 0 else branching.default_branch[node], branch)
+        nodes = np.where(nodes == node, branching.first_child[node] + branch, nodes)
+    return nodes
+
+
+@pytest.fixture(scope="module")
+def data():
+    random = np.random.default_rng(0)
+    a, b, kind = random.normal(size=N_ROWS), random.normal(size=N_ROWS), random.integers(0, 300, N_ROWS)
+    y = a + np.sin(3 * b) + kind % 3
+    a[random.random(N_ROWS) < 0.1] = np.nan
+    return pd.DataFrame({"a": a, "b": b, "kind": [f"k{each}" for each in kind]}), y
+
+
+def predictions(model, frame):
+    batch = pa.RecordBatch.from_pandas(frame)
+    return predictor_of(model, batch.schema)(batch)
+
+
+@pytest.mark.parametrize("columns", [["a", "b"], ["a", "b", "kind"]], ids=["by value", "by code"])
+def test_a_tree_ends_where_numpy_does(data, columns):
+    frame, y = data
+    model = DecisionTreeRegressor(max_depth=5).fit(frame[columns], y).model_
+    assert_array_equal(predictions(model, frame).nodes, walk(model, model.tree, frame))
+
+
+def test_a_forest_is_the_mean_of_its_leaves(data):
+    frame, y = data
+    model = RandomForestRegressor(n_estimators=3, max_depth=4, random_state=0).fit(frame, y).model_
+    leaves = [walk(model, tree, frame) for tree in model.trees]
+    found = predictions(model, frame)
+    assert_array_equal(found.nodes, np.transpose(leaves))
+    values = [tree.value[own] for tree, own in zip(model.trees, leaves, strict=True)]
+    assert_array_equal(found.scores, sum(values) / 3)
+
+
+def test_boosted_trees_take_the_scores_in_turn(data):
+    frame, y = data
+    model = GradientBoostingClassifier(n_estimators=2).fit(frame, np.digitize(y, [0, 2])).model_
+    scores = np.tile(model.prior, (N_ROWS, 1))
+    for index, tree in enumerate(model.trees):
+        scores[:, index % 3] += tree.value[walk(model, tree, frame), 0]
+    assert_array_equal(predictions(model, frame).scores, scores)
+    assert_allclose(probabilities_of(scores), np.exp(scores) / np.exp(scores).sum(axis=1)[:, None], 1e-14)
