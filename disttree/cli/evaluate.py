@@ -72,9 +72,9 @@ def _matrix(confusion: "Array", target: "Target") -> dict[str, Any]:
 
 
 def _print(report: Mapping[str, Any], metrics: Sequence[str], form: str) -> None:
-    print(f"{'rows':<19}{report['rows']:,}")
+    print(f"{'rows':<20}{report['rows']:,}")
     for name in metrics:
-        print(f"{name.replace('_', ' '):<19}{shown(report[name], form)}")
+        print(f"{name.replace('_', ' '):<20}{shown(report[name], form)}")
     if (matrix := report.get("confusion_matrix")) and len(matrix["classes"]) <= _MOST_PRINTED_CLASSES:
         rows = zip([*matrix["classes"], "(other)"], matrix["counts"], strict=False)
         print()

@@ -1,112 +1,136 @@
 """Summaries of predictions against the truth. They are exact, and do not grow with the rows."""
 
 import math
-from dataclasses import dataclass, field
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
 from disttree._native import Array, Floats, Int64s, kernel
 from disttree._native.elementary import LN2, log2
+from disttree.inspection.class_totals import RATES, ClassTotals
+from disttree.inspection.curves import CalibrationBins, RocCurve
 from disttree.inspection.exact_sums import GroupSums, sum_of_products
+from disttree.model import Fitted
 
-CLASS_METRICS = ("accuracy", "majority_baseline", "log_loss", "auc")
-NUMBER_METRICS = ("rmse", "mae", "r2")
+CURVE_METRICS = {"auc": "area", "average_precision": "average_precision", "ks": "ks"}  # RocCurve's names
+_AVERAGES = tuple(f"{rate}_{average}" for average in ("macro", "weighted") for rate in RATES)
+_OF_TOTALS = ("balanced_accuracy", *RATES, *_AVERAGES)
+CLASS_METRICS = (
+    *("accuracy", "majority_baseline", "log_loss"),
+    *(*CURVE_METRICS, "brier", "calibration_error", *_OF_TOTALS),
+)
+NUMBER_METRICS = ("rmse", "mae", "r2", "mse", "pinball_loss")
+LOSSES = frozenset({"log_loss", "brier", "calibration_error", "rmse", "mae", "mse", "pinball_loss"})
+CONFUSION = "confusion_matrix"  # no metric, but it can be wanted like one
 MOST_RANKED_CLASSES, MOST_TABULATED_CLASSES = 100, 1000
 _SCORES = 1 << 17  # distinct probabilities that are told apart, over all classes
-_HALF = np.float64(0.5).view(np.int64)
 _LEAST_PROBABILITY = float(np.finfo(np.float64).eps)  # as in scikit-learn
 
 
-class RocCurve(NamedTuple):
-    """The weight of one class, and of the others, at each predicted probability: what ROC AUC needs.
-
-    Past `limit` distinct probabilities, they lose their last bits until few enough are left.
-    """
-
-    keys: Int64s
-    weights: GroupSums  # two for each key: the others, then the class
-    lost_bits: int
-    limit: int
-
-    @staticmethod
-    def of(probability: Array, is_class: Array, weight: Array, limit: int) -> "RocCurve":
-        # Mirrored about a half, so that probabilities near 1 keep as many digits as those near 0.
-        nearer_end = np.maximum(np.minimum(probability, 1 - probability), 0.0).view(np.int64)
-        keys = np.where(probability > 0.5, 2 * _HALF - nearer_end, nearer_end)
-        keys, place, n_bits = _distinct(keys, limit)
-        return RocCurve(keys, GroupSums.of(2 * place + is_class, 2 * len(keys), weight), n_bits, limit)
-
-    def merge(self, other: "RocCurve") -> "RocCurve":
-        lost_bits = max(self.lost_bits, other.lost_bits)
-        keys = np.concatenate([each.keys >> (lost_bits - each.lost_bits) for each in (self, other)])
-        keys, place, n_bits = _distinct(keys, self.limit)
-        group = (2 * place[:, None] + (0, 1)).reshape(-1)
-        weights = self.weights.followed_by(other.weights).regrouped(group, 2 * len(keys))
-        return RocCurve(keys, weights, lost_bits + n_bits, self.limit)
-
-    @property
-    def area(self) -> float | None:
-        weights = self.weights.floats(self.weights.safe_unit).reshape(-1, 2).T
-        if not weights.any(axis=1).all():
-            return None
-        others, own = (each / math.fsum(each) for each in weights)
-        return min(1.0, math.fsum(own * (np.cumsum(others) - others / 2)))
+def positive_class(classes: Sequence[object] | None) -> int:
+    """The index of the positive one of two classes: the label 1, as in scikit-learn, or else the second."""
+    return 0 if classes and classes[0] == 1 else 1
 
 
-def _distinct(keys: Array, limit: int) -> tuple[Array, Array, int]:
-    """At most `limit` sorted keys, the place of each given one, and the fewest bits lost to that end."""
-    keys, place = np.unique(keys, return_inverse=True)
-    if len(keys) <= limit:
-        return keys, place, 0
-    # Neighbours merge once the last bit in which they differ is lost.
-    n_bits = int(np.sort(keys[1:] ^ keys[:-1])[-limit]).bit_length()
-    keys, coarse = np.unique(keys >> n_bits, return_inverse=True)
-    return keys, coarse[place], n_bits
+def own_quantile(model: Fitted) -> float:
+    """The quantile that the model predicts, or else the median."""
+    return float(model.parameters["alpha"]) if model.parameters.get("loss") == "quantile" else 0.5
+
+
+def ranked_classes(n_classes: int, positive: int) -> Sequence[int]:
+    """The classes that get curves."""
+    return [positive] if n_classes == 2 else range(n_classes if n_classes <= MOST_RANKED_CLASSES else 0)
 
 
 @dataclass(frozen=True)
 class MetricSums:
+    """What the metrics are computed from. Sums that are merged must come from the same options."""
+
     sums: dict[str, Fraction] = field(default_factory=dict)  # weighted; exact, so that order cannot matter
     cells: GroupSums | None = None  # of the confusion matrix
-    curves: tuple[RocCurve, ...] = ()
+    totals: ClassTotals | None = None
+    curves: tuple[RocCurve, ...] = ()  # for each of `ranked_classes`
+    calibration: tuple[CalibrationBins, ...] = ()  # likewise
+    names: tuple[str, ...] = ()  # of the metrics that were wanted
+    positive: int = 1
+    quantile: float = 0.5
 
     def merge(self, other: "MetricSums") -> "MetricSums":
         if not self.sums or not other.sums:
             return self if self.sums else other
-        return MetricSums(
-            {name: total + other.sums[name] for name, total in self.sums.items()},
-            None if self.cells is None or other.cells is None else self.cells.merge(other.cells),
-            tuple(map(RocCurve.merge, self.curves, other.curves)),
+        return replace(
+            self,
+            sums={name: total + other.sums[name] for name, total in self.sums.items()},
+            cells=None if self.cells is None or other.cells is None else self.cells.merge(other.cells),
+            totals=None if self.totals is None or other.totals is None else self.totals.merge(other.totals),
+            curves=tuple(map(RocCurve.merge, self.curves, other.curves)),
+            calibration=tuple(map(CalibrationBins.merge, self.calibration, other.calibration)),
         )
 
     @staticmethod
-    def of_numbers(truth: Array, predicted: Array, weight: Array) -> "MetricSums":
-        misses = np.abs(truth - predicted)
-        sums = _sums(weight, squared=[misses] * 2, absolute=[misses], truth=[truth], square=[truth] * 2)
-        return MetricSums(sums)
+    def of_numbers(
+        truth: Array,
+        predicted: Array,
+        weight: Array,
+        *,
+        wanted: Collection[str] | None = None,
+        quantile: float = 0.5,
+    ) -> "MetricSums":
+        """Sum what the `wanted` metrics need; None wants all. `quantile` is that of the pinball loss."""
+        if not weight.any():
+            return MetricSums()
+        names = tuple(name for name in NUMBER_METRICS if wanted is None or name in wanted)
+        misses, factors = np.abs(truth - predicted), {}
+        if {"rmse", "mse", "r2"}.intersection(names):
+            factors["squared"] = [misses] * 2
+        if {"mae", "pinball_loss"}.intersection(names):
+            factors["absolute"] = [misses]
+        if "pinball_loss" in names:
+            factors["short"] = [misses * (truth > predicted)]
+        if "r2" in names:
+            factors |= {"truth": [truth], "square": [truth] * 2}
+        return MetricSums(_sums(weight, factors), names=names, quantile=quantile)
 
     @staticmethod
     def of_classes(
-        truth: Array, predicted: Array, majority: int, shares: Array | None, weight: Array
+        truth: Array,
+        predicted: Array,
+        majority: int,
+        shares: Array | None,
+        weight: Array,
+        *,
+        wanted: Collection[str] | None = None,
+        positive: int = 1,
+        n_classes: int = 0,
     ) -> "MetricSums":
-        """`truth` is -1 for a class that the model lacks. Without `shares`, only accuracy is summed."""
-        sums = _sums(weight, accuracy=[truth == predicted], majority_baseline=[truth == majority])
-        if shares is None:
-            return MetricSums(sums)
-        n_classes, of_truth = shares.shape[1], shares[np.arange(len(truth)), truth] * (truth >= 0)
-        losses = _negative_logs(np.clip(of_truth, _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY))
-        sums |= _sums(weight, log_loss=[losses])
-        cells = None
-        if n_classes <= MOST_TABULATED_CLASSES:
+        """Sum what the `wanted` metrics need; None wants all. `truth` is -1 for a class that the model lacks.
+
+        Without `shares` only accuracy is summed, unless `n_classes` is given: then so are precision, recall
+        and the confusion matrix. `positive` comes from `positive_class`, and matters only for two classes.
+        """
+        if not weight.any():
+            return MetricSums()
+        if not (is_used := weight > 0).all():  # a row without weight would still make a point on the curves
+            truth, predicted, weight = truth[is_used], predicted[is_used], weight[is_used]
+            shares = None if shares is None else shares[is_used]
+        wanted = {*CLASS_METRICS, CONFUSION} if wanted is None else set(wanted)
+        hits = {"accuracy": predicted, "majority_baseline": majority}
+        factors = {name: [truth == guess] for name, guess in hits.items() if name in wanted}
+        parts: dict[str, Any] = {}
+        if shares is not None:
+            n_classes = shares.shape[1]
+            factors |= _losses(truth, shares, wanted)
+            parts |= _by_probability(truth, shares, weight, wanted, positive)
+        if n_classes and wanted.intersection(_OF_TOTALS):
+            parts["totals"] = ClassTotals.of(truth, predicted, n_classes, weight)
+        if CONFUSION in wanted and 0 < n_classes <= MOST_TABULATED_CLASSES:
             cell = truth.astype(np.int64) % (n_classes + 1) * n_classes + predicted
-            cells = GroupSums.of(cell, (n_classes + 1) * n_classes, weight)
-        ranked = range(int(n_classes == 2), n_classes if n_classes <= MOST_RANKED_CLASSES else 0)
-        limit = max(1 << 14, _SCORES // max(1, len(ranked)))
-        return MetricSums(
-            sums, cells, tuple(RocCurve.of(shares[:, c], truth == c, weight, limit) for c in ranked)
-        )
+            parts["cells"] = GroupSums.of(cell, (n_classes + 1) * n_classes, weight)
+        names = tuple(name for name in CLASS_METRICS if name in wanted)
+        return MetricSums(_sums(weight, factors), names=names, positive=positive, **parts)
 
     @property
     def confusion(self) -> Array | None:
@@ -117,15 +141,66 @@ class MetricSums:
         return weights.reshape(-1, math.isqrt(len(weights)))
 
     def metrics(self) -> dict[str, float | None]:
-        means = {name: total / self.sums["weight"] for name, total in self.sums.items()}
-        if "accuracy" in means:
-            areas = [area for each in self.curves if (area := each.area) is not None]
-            found = {name: float(means[name]) for name in CLASS_METRICS if name in means}
-            return {**found, "auc": math.fsum(areas) / len(areas) if areas else None}
-        error, variance = means["squared"], means["square"] - means["truth"] ** 2
-        # scikit-learn's convention for a constant target: 1 if it is matched, else 0.
-        r2 = float(max(1 - error / variance, Fraction(-1e308))) if variance else float(error == 0)
-        return {"rmse": math.sqrt(error), "mae": float(means["absolute"]), "r2": r2}
+        """The wanted metrics. None where the data leaves one undefined."""
+        of_totals = {} if self.totals is None else self.totals.metrics(self.positive)
+        return {name: of_totals[name] if name in of_totals else self.metric(name) for name in self.names}
+
+    def metric(self, name: str) -> float | None:
+        """None if it is undefined, or was not wanted."""
+        if name not in self.names:
+            return None
+        if name in _OF_TOTALS:
+            return None if self.totals is None else self.totals.metrics(self.positive)[name]
+        if name in CURVE_METRICS:
+            return _mean([getattr(each, CURVE_METRICS[name]) for each in self.curves])
+        if name == "calibration_error":
+            return _mean([each.error for each in self.calibration])
+        means = {key: total / self.sums["weight"] for key, total in self.sums.items()}
+        if name in NUMBER_METRICS:
+            return _number_metric(name, means, Fraction(self.quantile))
+        return float(means[name]) if name in means else None
+
+
+def _number_metric(name: str, means: dict[str, Fraction], quantile: Fraction) -> float:
+    if name == "mae":
+        return float(means["absolute"])
+    if name == "pinball_loss":
+        return float(quantile * means["short"] + (1 - quantile) * (means["absolute"] - means["short"]))
+    error = means["squared"]
+    if name != "r2":
+        return math.sqrt(error) if name == "rmse" else float(error)
+    variance = means["square"] - means["truth"] ** 2
+    # scikit-learn's convention for a constant target: 1 if it is matched, else 0.
+    return float(max(1 - error / variance, Fraction(-1e308))) if variance else float(error == 0)
+
+
+def _mean(values: Sequence[float | None]) -> float | None:
+    defined = [each for each in values if each is not None]
+    return math.fsum(defined) / len(defined) if defined else None
+
+
+def _losses(truth: Array, shares: Array, wanted: set[str]) -> dict[str, list[Array]]:
+    losses = {}
+    if "log_loss" in wanted:
+        of_truth = shares[np.arange(len(truth)), truth] * (truth >= 0)
+        losses["log_loss"] = [_negative_logs(np.clip(of_truth, _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY))]
+    if "brier" in wanted:
+        squares = _squared_misses(np.ascontiguousarray(shares), truth.astype(np.int64))
+        losses["brier"] = [squares / 2 if shares.shape[1] == 2 else squares]  # as in scikit-learn
+    return losses
+
+
+def _by_probability(
+    truth: Array, shares: Array, weight: Array, wanted: set[str], positive: int
+) -> dict[str, Any]:
+    ranked = ranked_classes(shares.shape[1], positive)
+    parts: dict[str, Any] = {}
+    if wanted.intersection(CURVE_METRICS):
+        limit = max(1 << 14, _SCORES // max(1, len(ranked)))
+        parts["curves"] = tuple(RocCurve.of(shares[:, c], truth == c, weight, limit) for c in ranked)
+    if "calibration_error" in wanted:
+        parts["calibration"] = tuple(CalibrationBins.of(shares[:, c], truth == c, weight) for c in ranked)
+    return parts
 
 
 @kernel
@@ -137,7 +212,23 @@ def _negative_logs(values: Floats) -> Floats:
     return out
 
 
-def _sums(weight: Array, **factors: list[Array]) -> dict[str, Fraction]:
+@kernel
+def _squared_misses(shares: Floats, truth: Int64s) -> Floats:
+    """Each row's squared distance from its true class, added in a fixed order.
+
+    Shapes: shares (n_rows, n_classes), truth (n_rows,). A truth of -1 is a class that was given no share.
+    """
+    out = np.empty(len(truth))
+    for row in range(len(truth)):
+        total = 1.0 if truth[row] < 0 else 0.0
+        for label in range(shares.shape[1]):
+            miss = shares[row, label] - (1.0 if label == truth[row] else 0.0)
+            total += miss * miss
+        out[row] = total
+    return out
+
+
+def _sums(weight: Array, factors: dict[str, list[Array]]) -> dict[str, Fraction]:
     weights = [] if (weight == 1).all() else [weight]  # which only saves time
     sums = {name: sum_of_products(*weights, *each) for name, each in factors.items()}
     return sums | {"weight": sum_of_products(weight)}

@@ -18,9 +18,10 @@ from disttree import (
 )
 from disttree._io.progress import silent
 from disttree._native.tuning import tuned
+from disttree.inspection.curves import RocCurve
 from disttree.inspection.evaluation import evaluate
 from disttree.inspection.exact_sums import GroupSums, sum_of_products
-from disttree.inspection.metrics import MetricSums, RocCurve
+from disttree.inspection.metrics import MetricSums
 from disttree.training.subtree_choice import choose_subtree
 from tests.helpers import tables
 
