@@ -3,6 +3,10 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 PYTEST := $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile
+# Installs into the target's own environment. Set WITH_UV to the path of uv, which takes half as long as pip.
+INSTALL = $(if $(WITH_UV),$(WITH_UV) pip install --python $(@D)/bin/python,$(@D)/bin/python -m pip install --disable-pip-version-check --no-compile) --quiet
+# Nothing is compiled on installing. Unless Python may keep its bytecode, every process starts four times slower.
+unexport PYTHONDONTWRITEBYTECODE
 
 # A stack is a set of older library versions, pinned in .ci/stacks/, with a virtual environment of its own.
 STACKS := $(basename $(notdir $(wildcard .ci/stacks/*.txt)))
@@ -70,11 +74,11 @@ $(BIN)/python:
 
 $(STACK_VENVS)/%/.installed: .ci/stacks/%.txt pyproject.toml
 	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check --no-compile --constraint $< \
+	$(INSTALL) --constraint $< \
 		--editable ".$(if $(filter numba-%,$*),,[onnx,s3,spark])" hypothesis numpydoc psutil pytest pytest-xdist
 	@touch $@
 
 # A stamp file for each extra.
 $(VENV)/.%: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile --editable ".[$*]"
+	$(INSTALL) --editable ".[$*]"
 	@touch $@
