@@ -20,6 +20,7 @@ if TYPE_CHECKING:
         RandomForestRegressor,
         load,
     )
+    from disttree.export.evaluation.result import Evaluation
     from disttree.inspection.ranking import rank_features
     from disttree.sources import Delta, Files, Iceberg
 
@@ -30,6 +31,7 @@ __all__ = [
     "Delta",
     "DisttreeError",
     "DisttreeWarning",
+    "Evaluation",
     "Files",
     "GradientBoostingClassifier",
     "GradientBoostingRegressor",
@@ -44,6 +46,7 @@ __all__ = [
 ]
 _HOMES = {"rank_features": "inspection.ranking", "use_engine": "engines"}
 _HOMES |= dict.fromkeys(["Delta", "Files", "Iceberg"], "sources")
+_HOMES["Evaluation"] = "export.evaluation.result"
 
 
 def __getattr__(name: str) -> Any:

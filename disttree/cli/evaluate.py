@@ -1,25 +1,37 @@
 """`disttree evaluate`."""
 
 import json
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Annotated, Any
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from disttree._io import note
+from disttree._io import check_file_output, note, replacing_file
 from disttree.cli import options
 from disttree.cli.display import print_table, progress_display
-from disttree.cli.messages import NotMetError
+from disttree.cli.messages import NotMetError, say
 from disttree.cli.options import option
 from disttree.cli.reading import Reading
-from disttree.cli.requirements import requirements_in, shown, unmet
-from disttree.errors import InputError
+from disttree.cli.requirements import requirements_in, unmet
+from disttree.errors import InputError, redacted
 
 if TYPE_CHECKING:
-    from disttree._native import Array
-    from disttree.model import Target
+    from disttree.export.evaluation.subject import EvaluationSubject
+    from disttree.inspection.thresholds import ThresholdGoal
 
-_MOST_PRINTED_CLASSES = 20
+_THRESHOLD_FOR = "Find the best threshold for f1, accuracy or balanced_accuracy."
+_COSTS = "Find the cheapest threshold, for these costs of a false positive and a false negative."
+
+
+def _only_html(context: typer.Context, path: str | None) -> str | None:
+    """A config file's `out` may be meant for `train`, whose model this command must not replace."""
+    if path is None or Path(path).suffix.lower() in (".html", ".htm"):
+        return path
+    source = context.get_parameter_source("out")
+    if source is not None and source.name == "DEFAULT_MAP":
+        return None
+    raise InputError(f"--out is {path}, but it takes a page. End it in .html, or use --json for JSON.")
 
 
 def evaluate(
@@ -28,6 +40,19 @@ def evaluate(
     data: options.Data,
     target: Annotated[str | None, typer.Option(metavar="COL", help="[default: the model's target]")] = None,
     weight: options.Weight = None,
+    by: Annotated[str | None, option("COL", "Also score the rows of each value of this column.")] = None,
+    positive: Annotated[
+        str | None, option("CLASS", "The positive class. [default: 1, or the second]")
+    ] = None,
+    quantile: Annotated[float | None, option("Q", "Of pinball_loss. [default: the model's, or 0.5]")] = None,
+    threshold_for: Annotated[str | None, option("METRIC", _THRESHOLD_FOR)] = None,
+    costs: Annotated[str | None, option("FP,FN", _COSTS)] = None,
+    curves: Annotated[
+        bool, typer.Option("--curves", help="Add lift and calibration; in JSON, all curves.")
+    ] = False,
+    out: Annotated[
+        str | None, option("FILE.html", "Write the tables and plots.", callback=_only_html)
+    ] = None,
     require: Annotated[list[str] | None, option("TEST", "Exit with 3 unless, say, 'accuracy>=0.8'.")] = None,
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
@@ -37,49 +62,67 @@ def evaluate(
     quiet: options.Quiet = False,
 ) -> None:
     """Score a model on data that has the target."""
+    from disttree.export.evaluation import page, plain
+    from disttree.export.evaluation.result import Evaluation
+    from disttree.export.evaluation.subject import EvaluationSubject
     from disttree.inspection import evaluation
+    from disttree.inspection.held_out import own_target
     from disttree.inspection.metrics import CLASS_METRICS, NUMBER_METRICS
     from disttree.model.file import load_model
 
     loaded = load_model(model)
     known = (*(CLASS_METRICS if loaded.is_classifier else NUMBER_METRICS), "rows")
     requirements = requirements_in(require, known, "accuracy>=0.8")
-    target = target or loaded.target.name
-    if target is None:
-        raise InputError("The model was trained on a target without a name. Name its column with --target.")
+    y = own_target(loaded, target or None, "Name its column with --target.")
+    subject = EvaluationSubject.of(loaded, positive, quantile)
+    goal = _goal(subject, threshold_for, costs)
+    if curves:
+        subject.require_curves()
+    if out is not None:
+        check_file_output(out)
     with options.cluster(workers, scheduler, spark), progress_display(quiet) as progress:
-        result = evaluation.evaluate(loaded, reading.open(data), target, weight, threads, progress)
-    report: dict[str, Any] = {"rows": result.rows, **result.metrics}
-    results = [each.checked(report) for each in requirements]
-    report |= {"rows_left_out": result.left_out, "unseen_categories": result.unseen}
-    if result.confusion is not None:
-        report["confusion_matrix"] = _matrix(result.confusion, loaded.target)
-    note(**(report := report | ({"requirements": results} if results else {})))
+        source = reading.open(data)
+        found = evaluation.evaluate(
+            loaded, source, y, weight, threads, progress, by=by, positive=subject.positive, quantile=quantile
+        )
+    result = Evaluation(subject, found)
+    report = plain.as_json(result, goal, curves and as_json)
+    if results := [each.checked(report) for each in requirements]:
+        report["requirements"] = results
+    note(**report)
+    if out is not None:
+        with replacing_file(out) as staging:
+            staging.write_bytes(page.document(result, goal).encode())
+        say(f"Wrote the evaluation to {redacted(out)}")
     if as_json:
         print(json.dumps(report))
     else:
-        _print(report, known[:-1], ".4f" if loaded.is_classifier else ".6g")
+        lines, tables = plain.as_text(result, goal, curves)
+        print("\n".join(lines))
+        for titles, *rows in tables:
+            print()
+            print_table(titles, rows, right=range(1, len(titles)))
     if failed := unmet(results):
         raise NotMetError(f"The model does not meet {failed}.")
 
 
-def _matrix(confusion: "Array", target: "Target") -> dict[str, Any]:
-    """A row for each true class, and one more if the data has classes that the model lacks."""
-    classes = [name.removeprefix("probability_") for name in target.probability_names]
-    counts = confusion if confusion[-1].any() else confusion[:-1]
-    is_whole = (counts % 1 == 0).all() and counts.max() < 2**53
-    return {"classes": classes, "counts": (counts.astype(int) if is_whole else counts).tolist()}
+def _goal(subject: "EvaluationSubject", metric: str | None, costs: str | None) -> "ThresholdGoal | None":
+    from disttree.inspection.thresholds import ThresholdGoal
+
+    if metric is None and costs is None:
+        return None
+    if subject.curve_of(None) is None:
+        raise InputError("A threshold flags one class, and the model has several. Name it with --positive.")
+    return ThresholdGoal.of(metric, None if costs is None else _costs(costs))
 
 
-def _print(report: Mapping[str, Any], metrics: Sequence[str], form: str) -> None:
-    print(f"{'rows':<20}{report['rows']:,}")
-    for name in metrics:
-        print(f"{name.replace('_', ' '):<20}{shown(report[name], form)}")
-    if (matrix := report.get("confusion_matrix")) and len(matrix["classes"]) <= _MOST_PRINTED_CLASSES:
-        rows = zip([*matrix["classes"], "(other)"], matrix["counts"], strict=False)
-        print()
-        print_table(
-            ["true \\ predicted", *matrix["classes"]],
-            [[name, *(f"{count:,.12g}" for count in counts)] for name, counts in rows],
-            right=range(1, len(matrix["classes"]) + 1),
-        )
+def _costs(text: str) -> dict[str, float]:
+    from disttree.inspection.thresholds import OUTCOMES
+
+    with suppress(ValueError):
+        if len(numbers := [float(each) for each in text.split(",")]) in (2, 4):
+            return dict(zip(OUTCOMES, numbers, strict=False))
+    raise InputError(
+        f"--costs is {text!r}. Give the costs of a false positive and a false negative, such as 1,5, and "
+        "perhaps those of a true positive and a true negative."
+    )

@@ -10,8 +10,10 @@ import typer
 
 from disttree._io import Location, check_file_output, replacing_file
 from disttree.cli import options
+from disttree.cli.display import progress_display
 from disttree.cli.messages import say
 from disttree.cli.options import option
+from disttree.cli.reading import Reading
 from disttree.errors import InputError, printable
 
 if TYPE_CHECKING:
@@ -48,12 +50,14 @@ _APPLIES_TO = {
     "max_nodes": (Format.DOT, Format.SVG, Format.HTML),
     "tree": (Format.TEXT, Format.DOT, Format.SVG, Format.RULES),
     "max_categories": (Format.TEXT, Format.DOT, Format.SVG, Format.HTML, Format.RULES),
+    "held_out": (Format.RULES,),
     "dialect": (Format.SQL,),
     "output": (Format.SQL,),
 }
 
 
 def export(
+    reading: Reading,
     model: options.ModelPath,
     form: Annotated[Format | None, typer.Option("--format", help="[default: by the suffix of --out]")] = None,
     out: Annotated[str | None, typer.Option(metavar="FILE", help="[default: standard output]")] = None,
@@ -63,6 +67,14 @@ def export(
     tree: Annotated[int | None, typer.Option(min=0, metavar="N", help="This tree of an ensemble.")] = None,
     dialect: Annotated[SqlName | None, typer.Option(help="SQL: for this engine. [default: duckdb]")] = None,
     output: Annotated[Output | None, typer.Option(help="SQL: what it gives. [default: prediction]")] = None,
+    held_out: Annotated[list[str] | None, option("DATA", "Rules: test each on this data.")] = None,
+    target: Annotated[str | None, option("COL", "Of --held-out. [default: the model's target]")] = None,
+    weight: Annotated[str | None, option("COL", "The column of row weights in --held-out.")] = None,
+    workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
+    spark: options.Spark = None,
+    threads: options.Threads = None,
+    quiet: options.Quiet = False,
 ) -> None:
     """Write a model as text, a picture, a report, rules, SQL or ONNX."""
     from disttree.model.file import load_model
@@ -70,11 +82,21 @@ def export(
     form = form or _format_of(out)
     limits = {"max_depth": max_depth, "max_nodes": max_nodes, "max_categories": max_categories, "tree": tree}
     given = {**limits, "dialect": dialect and dialect.value, "output": output and output.value}
-    settings = {name: value for name, value in given.items() if value is not None}
-    _check_settings(form, settings)
-    _check_destination(model, form, out)
+    settings: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
+    _check_settings(form, settings | ({"held_out": held_out} if held_out else {}))
+    _check_destination(model, form, out, held_out or [])
 
-    content = _render(load_model(model), form, settings)
+    loaded = load_model(model)
+    if held_out:
+        from disttree.export.summary import picked_tree
+        from disttree.inspection.held_out import own_target
+        from disttree.inspection.rule_support import support_of_rules
+
+        picked, y = picked_tree(loaded, tree), own_target(loaded, target, "Name its column with --target.")
+        with options.cluster(workers, scheduler, spark), progress_display(quiet) as progress:
+            data = reading.open(held_out)
+            settings["held_out"] = support_of_rules(picked, data, y, weight, threads, progress)
+    content = _render(loaded, form, settings)
     if out is None:
         _print(content)
         return
@@ -101,14 +123,15 @@ def _check_settings(form: Format, settings: dict[str, Any]) -> None:
             )
 
 
-def _check_destination(model: str, form: Format, out: str | None) -> None:
+def _check_destination(model: str, form: Format, out: str | None, held_out: list[str]) -> None:
     if out is None:
         if form is Format.ONNX:
             raise InputError("ONNX is binary, so it does not go to standard output. Add --out FILE.")
         return
     check_file_output(out)
-    if Location.of(out).holds(Location.of(model)):
-        raise InputError(f"Writing to {out} would replace the model. Choose another place for --out.")
+    for what, path in [("the model", model), *(("the held-out data", each) for each in held_out)]:
+        if Location.of(out).holds(Location.of(path)):
+            raise InputError(f"Writing to {out} would replace {what}. Choose another place for --out.")
 
 
 def _render(model: "Fitted", form: Format, settings: dict[str, Any]) -> bytes:

@@ -15,6 +15,7 @@ from disttree._io.storage import StorageOptions, using
 from disttree._native import Array
 from disttree.algorithms.parameters import DECLARED, Parameters, parameters_of, unknown_parameter
 from disttree.errors import DisttreeError, InputError
+from disttree.estimators.evaluating import EvaluatingMixin
 from disttree.estimators.exporting import ExportingMixin
 from disttree.estimators.reading import ReadingMixin
 from disttree.inference.prediction import Answer, classes_array, predict
@@ -32,7 +33,7 @@ class NotFittedError(DisttreeError, sklearn.exceptions.NotFittedError):
     """The estimator has no tree yet."""
 
 
-class Estimator(ExportingMixin, BaseEstimator):
+class Estimator(EvaluatingMixin, ExportingMixin, BaseEstimator):
     n_jobs: int | None
     verbose: bool | int
     model_: Fitted

@@ -10,12 +10,14 @@ import pyarrow as pa
 from sklearn import get_config
 from sklearn.base import BaseEstimator
 
+from disttree._io.storage import StorageOptions, using
 from disttree.dataset.matching import engine_for, open_for, select_for, warn_of_unseen
 from disttree.errors import InputError
 from disttree.export.pictures.dot import to_dot
 from disttree.export.pictures.svg import to_svg
 from disttree.export.report.document import to_html
 from disttree.export.text import text_lines
+from disttree.export.vocabulary import check_limit
 from disttree.model.model import Model
 from disttree.model.predictor import TreePredictor
 from disttree.sources.base import Partition
@@ -187,19 +189,37 @@ class ReadingMixin(BaseEstimator):
         """
         return to_html(self._model, max_depth, max_categories)
 
-    def to_rules(self, *, max_categories: int | None = None) -> "pd.DataFrame":
+    def to_rules(
+        self,
+        X: Any = None,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        max_categories: int | None = None,
+        storage_options: StorageOptions = None,
+    ) -> "pd.DataFrame":
         """List a rule for each leaf, which holds for just the rows that `apply` sends there.
 
         Parameters
         ----------
+        X : path, list of paths, Files, dataframe, array or None, default=None
+            Held-out rows to test the rules on, in any form that `fit` takes. They stay where they are.
+        y : str, array-like or None, default=None
+            Their target: a column's name, or values aligned with the rows. None is the model's own column.
+        sample_weight : str, array-like or None, default=None
+            Their weights, given like `y`. None weighs them equally.
         max_categories : int or None, default=None
             The most categories to name in a clause. None names all, which keeps the rules exact.
+        storage_options : dict or None, default=None
+            Options for the fsspec file system of a URL, such as credentials.
 
         Returns
         -------
         pandas.DataFrame
             A row for each leaf, heaviest first: its `node`, `rule`, `prediction`, `rows` and `support`, and a
-            classifier's `confidence` or a regressor's `spread`.
+            classifier's `confidence` or a regressor's `spread`. `X` adds `held_out_rows`,
+            `held_out_support`, `held_out_confidence` or `held_out_mean`, and `lift`, with 95% intervals such
+            as `confidence_low` to `confidence_high`.
 
         Examples
         --------
@@ -209,10 +229,24 @@ class ReadingMixin(BaseEstimator):
                             rule prediction  rows
         0  (x0 <= 40 or missing)         no     2
         1                x0 > 40        yes     1
+        >>> rules = tree.to_rules([[25], [35], [45], [60]], ["no", "yes", "yes", "yes"])
+        >>> rules[["held_out_confidence", "confidence_low", "lift"]].round(2)
+           held_out_confidence  confidence_low  lift
+        0                  0.5            0.09  2.00
+        1                  1.0            0.34  1.33
         """
         from disttree.export.rules import to_rules
+        from disttree.inspection.rule_support import support_of_rules
 
-        return to_rules(self._model, max_categories)
+        model, name = self._model, type(self).__name__
+        check_limit("max_categories", max_categories, 1)  # before the pass over X
+        if X is None:
+            if y is not None or sample_weight is not None:
+                raise InputError("`y` and `sample_weight` are those of held-out rows. Give the rows as `X`.")
+            return to_rules(model, max_categories)
+        with using(storage_options):
+            tested = support_of_rules(model, X, y, sample_weight, self.n_jobs, estimator_name=name)
+        return to_rules(model, max_categories, tested)
 
     def decision_path(self, row: Any) -> "pd.DataFrame":
         """List the nodes that one row passes.

@@ -1,8 +1,11 @@
 """A tree as a table of rules, with a row a leaf."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
 
+from disttree._native import Array
 from disttree.export.clauses import EVERY_ROW, Clauses
 from disttree.export.frame import predictions
 from disttree.export.shares import ROWS, Shares
@@ -11,8 +14,10 @@ from disttree.export.vocabulary import check_limit
 from disttree.model import Model
 
 
-def to_rules(model: Model, max_categories: int | None = None) -> pd.DataFrame:
-    """The rules with the most support come first."""
+def to_rules(
+    model: Model, max_categories: int | None = None, held_out: Mapping[str, Array] = {}
+) -> pd.DataFrame:
+    """The rules with the most support come first. `held_out` has more columns, with a value for each node."""
     check_limit("max_categories", max_categories, 1)
     tree = model.tree
     rules = {
@@ -37,4 +42,4 @@ def to_rules(model: Model, max_categories: int | None = None) -> pd.DataFrame:
         columns["spread"] = spreads(model)[leaves]
     if (basis := Shares(model).basis) != ROWS:
         columns["shares_of"] = basis
-    return pd.DataFrame(columns)
+    return pd.DataFrame(columns | {name: values[leaves] for name, values in held_out.items()})

@@ -56,7 +56,7 @@ class ClassStyle:
         self._model, self._tree, self._nodes = model, model.tree, nodes
         self.shares = Shares(model)
         self.words = value_words(model.target.classes or (), model.target.type)
-        self.colours = [_class_colour(label) for label in range(len(self.words))]
+        self.colours = [class_colour(label) for label in range(len(self.words))]
 
     def _label(self, node: int) -> int:
         return int(self._model.node_class[node])
@@ -177,7 +177,7 @@ def _scale_colour(position: float) -> str:
     return _hex(*(np.interp(position, (0, 0.5, 1), channel) for channel in _LOW_TO_HIGH.T))
 
 
-def _class_colour(label: int) -> str:
+def class_colour(label: int) -> str:
     if label < len(_CLASS_COLOURS):
         return _CLASS_COLOURS[label]
     channels = colorsys.hls_to_rgb(label * _GOLDEN_TURN % 1, (0.36, 0.5, 0.66)[label % 3], 0.5)

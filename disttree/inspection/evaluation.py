@@ -1,25 +1,37 @@
 """Score a model on labelled data. Partitions return summaries; no prediction reaches the driver."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 
 from disttree._io import Progress, silent
 from disttree._io.progress import stage
-from disttree._native import Floats
+from disttree._native import Array
+from disttree.inspection.groups import GroupAccumulator, GroupedSums
 from disttree.inspection.held_out import HeldOut, RowCounts, held_out, merge_passes
-from disttree.inspection.metrics import MetricSums
+from disttree.inspection.metrics import MetricSums, own_quantile, positive_class
 from disttree.model import Fitted
 from disttree.sources import Partition
 
 
 @dataclass(frozen=True)
-class Evaluation:
+class Measurement:
+    """What one pass found."""
+
     rows: int
-    metrics: dict[str, float | None]  # None where the data leaves one undefined
-    left_out: dict[str, int]
-    unseen: dict[str, int]
-    confusion: Floats | None
+    sums: MetricSums
+    groups: GroupedSums | None = None
+    left_out: dict[str, int] = field(default_factory=dict)
+    unseen: dict[str, int] = field(default_factory=dict)
+
+    def merge(self, other: "Measurement") -> "Measurement":
+        groups = None if self.groups is None or other.groups is None else self.groups.merge(other.groups)
+        return Measurement(self.rows + other.rows, self.sums.merge(other.sums), groups)
+
+    @cached_property
+    def metrics(self) -> dict[str, float | None]:
+        """None where the data leaves one undefined."""
+        return self.sums.metrics()
 
 
 @stage("evaluate")
@@ -32,25 +44,48 @@ def evaluate(
     progress: Progress = silent,
     estimator_name: str = "the model",
     with_probabilities: bool = True,
-) -> Evaluation:
-    with held_out(model, data, y, sample_weight, n_jobs, estimator_name) as (partitions, rows):
-        task = partial(_score_partitions, model, rows, with_probabilities)
-        totals, seen = partitions.reduce(task, merge_passes, partial(progress, "evaluate"))
-    left_out = rows.report(seen)
-    return Evaluation(seen.n_rows, totals.metrics(), left_out, dict(seen.unseen), totals.confusion)
+    *,
+    by: object = None,
+    positive: int | None = None,
+    quantile: float | None = None,
+) -> Measurement:
+    """Without probabilities, a classifier gets only its accuracy. `positive` is an index into the classes."""
+    classes = model.target.classes
+    positive = positive_class(classes) if positive is None else positive
+    quantile = own_quantile(model) if quantile is None else quantile
+    with held_out(model, data, y, sample_weight, n_jobs, estimator_name, by) as (partitions, rows):
+        groups = None if rows.by is None else GroupedSums.empty(rows.by, len(classes or ()))
+        task = _MeasureTask(model, rows, with_probabilities, positive, quantile, groups)
+        found, seen = partitions.reduce(task, merge_passes, partial(progress, "evaluate"))
+    return Measurement(found.rows, found.sums, found.groups, rows.report(seen), dict(seen.unseen))
 
 
-def _score_partitions(
-    model: Fitted, rows: HeldOut, with_probabilities: bool, partitions: Iterable[Partition]
-) -> tuple[MetricSums, RowCounts]:
-    totals, seen = MetricSums(), RowCounts()
-    for routed, truth, weight in rows.batches(partitions, seen):
-        predicted = routed.predictions(model)
-        if model.is_classifier:
-            shares = routed.probabilities(model) if with_probabilities else None
-            totals = totals.merge(
-                MetricSums.of_classes(truth, predicted, model.majority_class, shares, weight)
-            )
-        else:
-            totals = totals.merge(MetricSums.of_numbers(truth, predicted, weight))
-    return totals, seen
+@dataclass(frozen=True)
+class _MeasureTask:
+    model: Fitted
+    rows: HeldOut
+    with_probabilities: bool
+    positive: int
+    quantile: float
+    groups: GroupedSums | None  # empty
+
+    def __call__(self, partitions: Iterable[Partition]) -> tuple[Measurement, RowCounts]:
+        totals, seen = MetricSums(), RowCounts()
+        groups = None if self.groups is None else GroupAccumulator(self.groups, self._summarise)
+        for batch, (routed, truth, weight) in self.rows.with_columns(partitions, seen):
+            arrays = [truth, routed.predictions(self.model), weight]
+            if self.model.is_classifier and self.with_probabilities:
+                arrays.append(routed.probabilities(self.model))
+            if groups is not None and self.rows.by is not None and len(batch):
+                groups.add(batch.column(self.rows.by.name), *arrays)
+            totals = totals.merge(self._summarise(*arrays))
+        return Measurement(seen.n_rows, totals, None if groups is None else groups.total()), seen
+
+    def _summarise(
+        self, truth: Array, predicted: Array, weight: Array, shares: Array | None = None
+    ) -> MetricSums:
+        if not self.model.is_classifier:
+            return MetricSums.of_numbers(truth, predicted, weight, quantile=self.quantile)
+        return MetricSums.of_classes(
+            truth, predicted, self.model.majority_class, shares, weight, positive=self.positive
+        )

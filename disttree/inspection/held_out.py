@@ -1,5 +1,6 @@
 """Run a model over labelled data, where the data is."""
 
+import reprlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -7,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from disttree._native import Array
 from disttree.columns import Kind, LabelCoder, Value, both_spellings, describe_type, kind_of, look_alikes
@@ -15,10 +17,11 @@ from disttree.dataset.binning.plan import require_rows
 from disttree.dataset.matching import engine_for, open_for, select_for, warn_of_unseen
 from disttree.dataset.roles import find_outcome
 from disttree.engines import Distributed
-from disttree.errors import InputTypeError, counted, warn
+from disttree.errors import InputError, InputTypeError, counted, warn
 from disttree.model import Fitted, Predictions, Predictor, predictor_of
 from disttree.model.predictor import accepts
 from disttree.sources import Partition
+from disttree.sources.base import Source
 
 
 @dataclass
@@ -43,6 +46,7 @@ class HeldOut:
     reading: Mapping[str, int]
     is_filtered: bool
     class_words: tuple[Value, ...]  # the classes, if they are text
+    by: pa.Field | None = None  # the column that groups the rows
 
     def report(self, seen: RowCounts) -> dict[str, int]:
         """Warn of what a pass met, and return the rows that it left out."""
@@ -62,6 +66,12 @@ class HeldOut:
         self, partitions: Iterable[Partition], seen: RowCounts
     ) -> Iterator[tuple[Predictions, Array, Array]]:
         """Where rows end, their class indices or targets, and their weights."""
+        return (labelled for _, labelled in self.with_columns(partitions, seen))
+
+    def with_columns(
+        self, partitions: Iterable[Partition], seen: RowCounts
+    ) -> Iterator[tuple[pa.RecordBatch, tuple[Predictions, Array, Array]]]:
+        """Each of `batches`, after the columns that it was made from."""
         weighted = self.labelling.weight
         for batch in self.labelling.batches(partitions, seen.left_out):
             routed, target = self.predictor(batch), batch.column(self.labelling.target)
@@ -73,7 +83,7 @@ class HeldOut:
                 known, strangers = set(self.class_words), target.filter(truth < 0).unique().to_pylist()
                 pairs = look_alikes([*self.class_words, *strangers])
                 seen.misspelled |= {pair for pair in pairs if pair[0] in known and pair[1] not in known}
-            yield routed, truth, weight
+            yield batch, (routed, truth, weight)
 
 
 def merge_passes(first: tuple[Any, RowCounts], second: tuple[Any, RowCounts]) -> tuple[Any, RowCounts]:
@@ -89,19 +99,49 @@ def held_out(
     sample_weight: object,
     n_jobs: int | None,
     estimator_name: str = "the model",
+    by: object = None,
 ) -> Iterator[tuple[Distributed[Partition], HeldOut]]:
     source = open_for(model, data, estimator_name)
     outcome = find_outcome(source, y, sample_weight)
     labelling = Labelling(outcome.target, outcome.weight, not model.is_classifier)
+    stored, attached, by_name = outcome.stored, outcome.attached, _group_column(source, by)
+    if isinstance(by, str):
+        stored = [*stored, by]
+    elif by_name is not None:
+        attached = attached | {by_name: by}
     with engine_for(source, n_jobs) as engine:
-        rows = select_for(model, source, engine, outcome.stored, outcome.attached, outcome.target)
+        rows = select_for(model, source, engine, stored, attached, outcome.target)
         labelling.check(rows.schema)
         classes = _class_coder(model, outcome.target, rows.schema.field(outcome.target).type)
         schema = labelling.schema_of_batches(rows.schema)  # a feature may also be the weight, and so be cast
         predictor = predictor_of(model, schema)
         words = model.target.classes if model.target.kind is Kind.STRING else None
-        reader = HeldOut(labelling, predictor, classes, rows.reading, source.is_filtered, words or ())
+        group = None if by_name is None else schema.field(by_name)
+        reader = HeldOut(labelling, predictor, classes, rows.reading, source.is_filtered, words or (), group)
         yield engine.spread(rows.partitions), reader
+
+
+def own_target(model: Fitted, y: object, fix: str = "Give `y`.") -> object:
+    """`y`, or else the name of the column that the model was trained to predict."""
+    if y is None and model.target.name is None:
+        raise InputError(f"The model was trained on a target without a name. {fix}")
+    return model.target.name if y is None else y
+
+
+def _group_column(source: Source, by: object) -> str | None:
+    """The name of the column `by`, or a free name to attach its values under."""
+    if by is None:
+        return None
+    if isinstance(by, str):
+        source.require([by], "to group by")
+        return by
+    is_names = isinstance(by, list | tuple) and all(each in source.columns for each in by)
+    if is_names or np.isscalar(by):
+        raise InputError(f"`by` is {reprlib.repr(by)}. Give one column's name, or one value for each row.")
+    name = "by"
+    while name in source.columns:
+        name += "_"
+    return name
 
 
 def _class_coder(model: Fitted, name: str, stored_as: object) -> LabelCoder | None:

@@ -85,7 +85,7 @@ def test_metrics_and_pruning_by_validation(estimator, target, weight, tmp_path):
         pruned, choice = choose_subtree(model, data, target, weight, None, silent)
         assert choice.unpruned_score == pytest.approx(result.metrics[choice.metric], rel=1e-12)
         score = estimator.score(data, target, weight)
-        return score, result.metrics, np.asarray(result.confusion).tolist(), choice, pruned.fingerprint
+        return score, result.metrics, np.asarray(result.sums.confusion).tolist(), choice, pruned.fingerprint
 
     whole, in_parts = whole_and_in_parts(measure, noisy_table(1), tmp_path)
     assert whole == in_parts

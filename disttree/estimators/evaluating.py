@@ -1,0 +1,75 @@
+"""The estimators' method that judges a model on labelled data."""
+
+from typing import TYPE_CHECKING, Any
+
+from disttree._io.storage import StorageOptions, using
+from disttree.model.ensemble import Fitted
+
+if TYPE_CHECKING:
+    from disttree.export.evaluation.result import Evaluation
+
+
+class EvaluatingMixin:
+    n_jobs: int | None
+
+    if TYPE_CHECKING:
+
+        @property
+        def _model(self) -> Fitted: ...
+
+    def evaluate(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        by: Any = None,
+        *,
+        pos_label: Any = None,
+        quantile: float | None = None,
+        storage_options: StorageOptions = None,
+    ) -> "Evaluation":
+        """Compute every metric and curve in one pass, without gathering the predictions in one process.
+
+        Parameters
+        ----------
+        X : path, list of paths, Files, dataframe or array
+            The rows, in any form that `fit` takes.
+        y : str, array-like or None, default=None
+            The target: a column's name, or values aligned with the rows. None is the model's own column.
+        sample_weight : str, array-like or None, default=None
+            The rows' weights, given like `y`. None weighs them equally.
+        by : str, array-like or None, default=None
+            Also evaluate each group of rows that share a value of this column, given like `y`.
+        pos_label : class label or None, default=None
+            The positive one of two classes. None is the label 1, or else the second. Among more classes, it
+            only sets the default of the curves' `of_class`.
+        quantile : float or None, default=None
+            A regressor's quantile for `pinball_loss`. None is the one that it predicts, or else 0.5.
+        storage_options : dict or None, default=None
+            Options for the fsspec file system of a URL, such as credentials.
+
+        Returns
+        -------
+        Evaluation
+            The metrics, tables and curves. A notebook shows them with plots.
+
+        Examples
+        --------
+        >>> from disttree import DecisionTreeClassifier
+        >>> tree = DecisionTreeClassifier().fit([[20], [30], [50]], ["no", "no", "yes"])
+        >>> tree.evaluate([[25], [35], [60]], ["no", "yes", "yes"]).metrics["recall"]
+        0.5
+        """
+        from disttree.export.evaluation.result import Evaluation
+        from disttree.export.evaluation.subject import EvaluationSubject
+        from disttree.inspection.evaluation import evaluate
+        from disttree.inspection.held_out import own_target
+
+        model, name = self._model, type(self).__name__
+        subject = EvaluationSubject.of(model, pos_label, quantile)
+        options = {"by": by, "positive": subject.positive, "quantile": quantile}
+        with using(storage_options):
+            found = evaluate(
+                model, X, own_target(model, y), sample_weight, self.n_jobs, estimator_name=name, **options
+            )
+        return Evaluation(subject, found)

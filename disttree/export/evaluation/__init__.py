@@ -1,0 +1,1 @@
+"""An evaluation as people see it: labelled tables, plots and a page."""

@@ -1,0 +1,204 @@
+"""An evaluation as HTML, for a notebook or a file. It has no script, and all the user's text is escaped."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from html import escape
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from disttree.errors import counted, printable
+from disttree.export.evaluation import tables
+from disttree.export.evaluation.plots import PlotFrame, PlotLine, line_plot
+from disttree.export.evaluation.subject import OTHER
+from disttree.export.style import class_colour
+from disttree.inspection.curves import CalibrationBins, RocCurve
+from disttree.inspection.thresholds import THRESHOLD_METRICS, ThresholdGoal
+
+if TYPE_CHECKING:
+    from disttree.export.evaluation.result import Evaluation
+
+_MOST_LINES, _MOST_IN_MATRIX, _MOST_NOTEBOOK_ROWS = 10, 30, 50
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'"
+_STYLE = """
+.disttree-evaluation {font: 14px/1.4 system-ui, sans-serif}
+.disttree-evaluation h2 {font-size: 20px; margin: 8px 0 2px}
+.disttree-evaluation h3 {font-size: 15px; margin: 20px 0 6px}
+.disttree-evaluation p {margin: 4px 0; opacity: .75; overflow-wrap: anywhere}
+.disttree-evaluation section {max-width: 100%; overflow-x: auto}
+.disttree-evaluation .wrap {display: flex; flex-wrap: wrap; gap: 0 36px; align-items: flex-start}
+.disttree-evaluation .plots {display: flex; flex-wrap: wrap; gap: 8px}
+.disttree-evaluation .key {margin-right: 16px; white-space: nowrap}
+.disttree-evaluation table {border-collapse: collapse; font-variant-numeric: tabular-nums; margin: 0}
+.disttree-evaluation th, .disttree-evaluation td {
+  padding: 3px 9px; text-align: right; white-space: nowrap; border-bottom: 1px solid #8883}
+.disttree-evaluation thead th {white-space: normal; vertical-align: bottom}
+.disttree-evaluation th:first-child {text-align: left}
+.disttree-evaluation tbody th {font-weight: normal}
+"""
+
+
+def document(result: "Evaluation", goal: ThresholdGoal | None = None) -> str:
+    """The best threshold for `goal` is shown beside those for the metrics."""
+    return (
+        '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
+        '<meta name="viewport" content="width=device-width, initial-scale=1">'
+        '<meta name="color-scheme" content="light dark">'
+        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
+        f'<title>{_safe(_title(result))}</title></head>\n<body style="margin: 24px">'
+        f"{fragment(result, None, goal)}</body></html>\n"
+    )
+
+
+def fragment(
+    result: "Evaluation", most_rows: int | None = _MOST_NOTEBOOK_ROWS, goal: ThresholdGoal | None = None
+) -> str:
+    subject = result._subject
+    facts = [counted(result.rows, "row")]
+    if n_left_out := sum(result.rows_left_out.values()):
+        facts.append(f"{n_left_out:,} left out")
+    if subject.positive is not None:
+        facts.append(f"positive class: {subject.words[subject.positive]}")
+    if subject.target.classes is None:
+        facts.append(f"pinball loss at quantile {result._sums.quantile:g}")
+    facts.append(f"model {subject.fingerprint[:12]}")
+    parts = [f"<h2>{_safe(_title(result))}</h2><p>{_safe(' · '.join(facts))}</p>"]
+    metrics = pd.DataFrame({"value": result.metrics}, dtype=float)
+    names = [name.replace("_", " ") for name in metrics.index]
+    beside = "".join(_class_sections(result, most_rows, goal))
+    parts.append(
+        f'<div class="wrap">{_section("Metrics", _table(metrics, "metric", names))}<div>{beside}</div></div>'
+    )
+    if result._sums.curves:
+        parts += _curve_sections(result)
+    if (by := result.by) is not None:
+        parts += _group_sections(result, by, most_rows)
+    # The last two classes keep a notebook from typesetting text between dollars.
+    classes = "disttree-evaluation tex2jax_ignore mathjax_ignore"
+    return f'<div class="{classes}"><style>{_STYLE}</style>\n' + "\n".join(parts) + "</div>"
+
+
+def _title(result: "Evaluation") -> str:
+    name = result._subject.target.name
+    return "Evaluation" if name is None else f"Evaluation of {name}"
+
+
+def _class_sections(result: "Evaluation", most_rows: int | None, goal: ThresholdGoal | None) -> Iterator[str]:
+    words = [*result._subject.words, OTHER]
+    if (matrix := result.confusion_matrix) is not None and len(words) <= _MOST_IN_MATRIX + 1:
+        yield _section("Confusion matrix", _table(matrix, "true \\ predicted", words, titles=words[:-1]))
+    if (per_class := result.per_class) is not None:
+        yield _section("Classes", _table(per_class, "class", words, most_rows))
+    if result._subject.positive is not None and result._sums.curves:
+        best = [result.best_threshold(metric) for metric in THRESHOLD_METRICS]
+        best += [result._best(goal)] if goal and goal.costs else []
+        table = pd.DataFrame([list(each.values()) for each in best], columns=list(best[0]))
+        goals = [list(each)[1].replace("_", " ") for each in best]
+        yield _section("Best thresholds", _table(table.rename(columns={"f1": "value"}), "for", goals))
+
+
+def _curve_sections(result: "Evaluation") -> Iterator[str]:
+    subject, sums = result._subject, result._sums
+    assert sums.totals is not None
+    places = _heaviest(sums.totals.shares[subject.ranked])
+    lines = [(subject.words[subject.ranked[at]], sums.curves[at], sums.calibration[at]) for at in places]
+    yield _section("Curves", _plots(lines, len(sums.curves), "classes"))
+    if subject.positive is not None:
+        lift, calibration = result.lift(), result.calibration_curve()
+        ranges = [f"{low:g} to {high:g}" for low, high in calibration[["low", "high"]].to_numpy().tolist()]
+        lift_table = _table(lift.drop(columns="decile"), "decile", list(map(str, lift["decile"])))
+        calibration_table = _table(calibration.drop(columns=["low", "high"]), "probability", ranges)
+        sections = _section("Lift", lift_table) + _section("Calibration", calibration_table)
+        yield f'<div class="wrap">{sections}</div>'
+
+
+def _group_sections(result: "Evaluation", by: pd.DataFrame, most_rows: int | None) -> Iterator[str]:
+    column, names = str(by.index.name), [words for _, words, _ in result._groups]
+    yield _section(f"By {column}", _table(by, column, names, most_rows))
+    if result._sums.curves and (place := result._subject.curve_of(None)) is not None:
+        groups = [result._groups[at] for at in _heaviest(by["rows"].to_numpy())]
+        lines = [
+            (words, each._sums.curves[place], each._sums.calibration[place]) for _, words, each in groups
+        ]
+        yield _section(f"Curves by {column}", _plots(lines, len(by), "groups"))
+
+
+def _heaviest(weights: Any) -> list[int]:
+    return sorted(np.argsort(-weights, kind="stable")[:_MOST_LINES].tolist())
+
+
+def _plots(lines: Sequence[tuple[str, RocCurve, CalibrationBins]], n_all: int, plural: str) -> str:
+    """`lines` are some of `n_all` classes or groups."""
+    names, curves, bins = zip(*lines, strict=True)
+    colours = [class_colour(index) for index in range(len(lines))]
+
+    def plot(frame: PlotFrame, points: Iterable[pd.DataFrame]) -> str:
+        columns = [name.replace(" ", "_") for name in (frame.x_name, frame.y_name)]
+        pairs = (each[columns].to_numpy(float).T for each in points)
+        return line_plot(
+            frame, [PlotLine(x, y, colour) for (x, y), colour in zip(pairs, colours, strict=True)]
+        )
+
+    lifts = (each.assign(share_flagged=each["decile"] / 10) for each in map(tables.lift_table, curves))
+    steps = (_as_steps(tables.precision_recall_table(each)) for each in curves)
+    plots = [
+        plot(
+            PlotFrame("ROC", "false positive rate", "true positive rate", (0, 1)),
+            map(tables.roc_table, curves),
+        ),
+        plot(PlotFrame("Precision and recall", "recall", "precision"), steps),
+        plot(
+            PlotFrame("Calibration", "predicted", "observed", (0, 1), True),
+            map(tables.calibration_table, bins),
+        ),
+        plot(PlotFrame("Lift", "share flagged", "cumulative lift", (1, 1), True), lifts),
+    ]
+    keys = "".join(
+        f'<span class="key"><span style="color: {colour}">■</span> {_safe(name)}</span> '
+        for name, colour in zip(names, colours, strict=True)
+    )
+    note = f"<p>The {len(lines)} largest of {n_all:,} {plural}.</p>" if len(lines) < n_all else ""
+    return f'<div>{keys}</div>{note}<div class="plots">{"".join(plots)}</div>'
+
+
+def _as_steps(curve: pd.DataFrame) -> pd.DataFrame:
+    """The steps whose area is the average precision. Straight lines between the points would flatter."""
+    recall, precision = (curve[name].to_numpy().repeat(2) for name in ("recall", "precision"))
+    return pd.DataFrame({"recall": recall[1:-1], "precision": precision[2:]})
+
+
+def _section(title: str, content: str) -> str:
+    return f"<section><h3>{_safe(title)}</h3>{content}</section>"
+
+
+def _table(
+    table: pd.DataFrame,
+    corner: str,
+    names: Sequence[str],
+    most_rows: int | None = None,
+    titles: Sequence[str] | None = None,
+) -> str:
+    """`names` head the rows, and `titles` the columns."""
+    titles = titles or [name.replace("_", " ") for name in table.columns]
+    head = "".join(f"<th>{_safe(each)}</th>" for each in (corner, *titles))
+    rows = [
+        f"<tr><th>{_safe(name)}</th>{''.join(f'<td>{_number(value)}</td>' for value in values)}</tr>"
+        for name, values in zip(
+            names, table.iloc[:most_rows].itertuples(index=False, name=None), strict=False
+        )
+    ]
+    note = f"<p>The first {len(rows)} of {len(table):,}.</p>" if len(rows) < len(table) else ""
+    return f"<table><thead><tr>{head}</tr></thead><tbody>{''.join(rows)}</tbody></table>{note}"
+
+
+def _number(value: float) -> str:
+    if not isinstance(value, float):
+        return f"{value:,}"
+    if math.isnan(value):
+        return "&ndash;"
+    return f"{value:,.4f}" if value == 0 or 1e-3 <= abs(value) < 1e9 else f"{value:.3g}"
+
+
+def _safe(text: str) -> str:
+    return escape(printable(text))

@@ -1,0 +1,79 @@
+"""What an evaluation keeps of its model."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from numbers import Real
+
+import numpy as np
+
+from disttree.errors import InputError, listed
+from disttree.inspection.metrics import MOST_RANKED_CLASSES, positive_class, ranked_classes
+from disttree.model import Fitted, Target
+
+OTHER = "(other)"  # the labels that the model lacks
+
+
+@dataclass(frozen=True)
+class EvaluationSubject:
+    target: Target
+    fingerprint: str
+    positive: int | None  # the class that curves are of by default; None among several
+
+    @staticmethod
+    def of(model: Fitted, pos_label: object, quantile: object) -> "EvaluationSubject":
+        """Refuses bad options, before the pass over the data."""
+        if quantile is not None and model.is_classifier:
+            raise InputError(
+                "A quantile is for the pinball loss, but this model predicts classes. Leave it out."
+            )
+        if quantile is not None and not (isinstance(quantile, Real) and 0 <= float(quantile) <= 1):
+            raise InputError(f"The quantile is {quantile!r}. Give a number from 0 to 1.")
+        classes = model.target.classes or ()
+        positive = positive_class(classes) if len(classes) == 2 else None
+        if pos_label is not None:
+            positive = _index(model.target, pos_label, "The positive class")
+        return EvaluationSubject(model.target, model.fingerprint, positive)
+
+    @property
+    def words(self) -> list[str]:
+        return _words(self.target)
+
+    @property
+    def ranked(self) -> list[int]:
+        """The classes that have curves, in the curves' order."""
+        return list(ranked_classes(len(self.target.classes or ()), self.positive or 0))
+
+    def require_curves(self) -> None:
+        if self.target.classes is None:
+            raise InputError("Curves and thresholds are for classes, but this model predicts numbers.")
+        if not self.ranked:
+            raise InputError(
+                f"Curves and thresholds need at most {MOST_RANKED_CLASSES} classes, and this model has "
+                f"{len(self.target.classes):,}. Use the metrics of each class instead."
+            )
+
+    def curve_of(self, of_class: object) -> int | None:
+        """The place among the curves of this class, or of the positive one. None if neither is set."""
+        self.require_curves()
+        index = self.positive if of_class is None else _index(self.target, of_class, "`of_class`")
+        if index is not None and index not in self.ranked:
+            raise InputError(
+                f"Of two classes only the positive one has curves. Evaluate with pos_label={of_class!r}."
+            )
+        return None if index is None else self.ranked.index(index)
+
+
+def _words(target: Target) -> list[str]:
+    return [name.removeprefix("probability_") for name in target.probability_names]
+
+
+def _index(target: Target, label: object, role: str) -> int:
+    """Of a class that is given as its value, or as the command line must give it: as its text."""
+    if target.classes is None:
+        raise InputError(f"{role} is {label!r}, but this model predicts numbers. Leave it out.")
+    for candidates in (target.labels, _words(target), map(str, target.labels)):
+        for index, each in enumerate(candidates):
+            with suppress(TypeError, ValueError):
+                if np.ndim(label) == 0 and each == label:  # type: ignore[arg-type]
+                    return index
+    raise InputError(f"{role} is {label!r}. Use one of the classes: {listed(_words(target))}.")
