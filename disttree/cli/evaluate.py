@@ -76,7 +76,7 @@ def evaluate(
     y = own_target(loaded, target or None, "Name its column with --target.")
     subject = EvaluationSubject.of(loaded, positive, quantile)
     goal = _goal(subject, threshold_for, costs)
-    if curves:
+    if curves and loaded.is_classifier:
         subject.require_curves()
     if out is not None:
         check_file_output(out)

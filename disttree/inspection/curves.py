@@ -1,6 +1,8 @@
 """One class against the rest, by predicted probability: what ROC, lift and calibration are read from."""
 
 import math
+from collections.abc import Sequence
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +12,7 @@ from disttree.inspection.exact_sums import GroupSums
 
 CALIBRATION_EDGES = np.linspace(0.0, 1.0, 11)
 _HALF = np.float64(0.5).view(np.int64)
+KeyedSums = tuple[Int64s, GroupSums, int, int]  # a curve: its keys, sums, lost bits and limit
 
 
 class RocCurve(NamedTuple):
@@ -28,20 +31,15 @@ class RocCurve(NamedTuple):
         # Mirrored about a half, so that probabilities near 1 keep as many digits as those near 0.
         nearer_end = (np.maximum(np.minimum(probability, 1 - probability), 0.0) + 0.0).view(np.int64)
         keys = np.where(probability > 0.5, 2 * _HALF - nearer_end, nearer_end)
-        keys, place, n_bits = _distinct(keys, limit)
+        keys, place, n_bits = distinct_keys(keys, limit)
         return RocCurve(keys, GroupSums.of(2 * place + is_class, 2 * len(keys), weight), n_bits, limit)
 
     def merge(self, other: "RocCurve") -> "RocCurve":
-        lost_bits = max(self.lost_bits, other.lost_bits)
-        keys = np.concatenate([each.keys >> (lost_bits - each.lost_bits) for each in (self, other)])
-        weights = self.weights.followed_by(other.weights)
-        return _regrouped(keys, weights, lost_bits, min(self.limit, other.limit))
+        return RocCurve(*regrouped_by_key([self, other], min(self.limit, other.limit)))
 
     def limited(self, limit: int) -> "RocCurve":
         """The curve that these rows would have given with no more than this limit from the start."""
-        if len(self.keys) <= limit:
-            return self._replace(limit=min(limit, self.limit))
-        return _regrouped(self.keys, self.weights, self.lost_bits, limit)
+        return RocCurve(*regrouped_by_key([self], min(self.limit, limit)))
 
     @property
     def thresholds(self) -> Floats:
@@ -85,13 +83,22 @@ class RocCurve(NamedTuple):
         return float(np.abs(own / own[-1] - others / others[-1]).max()) if own[-1] and others[-1] else None
 
 
-def _regrouped(keys: Array, weights: GroupSums, lost_bits: int, limit: int) -> RocCurve:
-    keys, place, n_bits = _distinct(keys, limit)
-    group = (2 * place[:, None] + (0, 1)).reshape(-1)
-    return RocCurve(keys, weights.regrouped(group, 2 * len(keys)), lost_bits + n_bits, limit)
+def regrouped_by_key(curves: Sequence[KeyedSums], limit: int) -> KeyedSums:
+    """Add up curves of one kind, with at most `limit` keys left."""
+    all_keys, all_sums, all_lost_bits, _ = zip(*curves, strict=True)
+    if len(curves) == 1 and len(all_keys[0]) <= limit:
+        return all_keys[0], all_sums[0], all_lost_bits[0], limit
+    lost_bits, sums = max(all_lost_bits), reduce(GroupSums.followed_by, all_sums)
+    keys = np.concatenate(
+        [each >> (lost_bits - lost) for each, lost in zip(all_keys, all_lost_bits, strict=True)]
+    )
+    width = len(sums.digits) // max(1, len(keys))
+    keys, place, n_bits = distinct_keys(keys, limit)
+    group = (width * place[:, None] + np.arange(width)).reshape(-1)
+    return keys, sums.regrouped(group, width * len(keys)), lost_bits + n_bits, limit
 
 
-def _distinct(keys: Array, limit: int) -> tuple[Array, Array, int]:
+def distinct_keys(keys: Array, limit: int) -> tuple[Array, Array, int]:
     """At most `limit` sorted keys, the place of each given one, and the fewest bits lost to that end."""
     keys, place = np.unique(keys, return_inverse=True)
     if len(keys) <= limit:

@@ -9,7 +9,7 @@ from disttree._io.progress import stage
 from disttree._native import Array
 from disttree.inspection.groups import GroupAccumulator, GroupedSums
 from disttree.inspection.held_out import HeldOut, RowCounts, held_out, merge_passes
-from disttree.inspection.metrics import MetricSums, own_quantile, positive_class
+from disttree.inspection.metrics import DECILES, NUMBER_METRICS, MetricSums, own_quantile, positive_class
 from disttree.model import Fitted
 from disttree.sources import Partition
 
@@ -49,7 +49,10 @@ def evaluate(
     positive: int | None = None,
     quantile: float | None = None,
 ) -> Measurement:
-    """Without probabilities, a classifier gets only its accuracy. `positive` is an index into the classes."""
+    """Without probabilities, a classifier gets only its accuracy, and a regressor no deciles.
+
+    `positive` is an index into the classes.
+    """
     classes = model.target.classes
     positive = positive_class(classes) if positive is None else positive
     quantile = own_quantile(model) if quantile is None else quantile
@@ -85,7 +88,8 @@ class _MeasureTask:
         self, truth: Array, predicted: Array, weight: Array, shares: Array | None = None
     ) -> MetricSums:
         if not self.model.is_classifier:
-            return MetricSums.of_numbers(truth, predicted, weight, quantile=self.quantile)
+            wanted = (*NUMBER_METRICS, DECILES) if self.with_probabilities else None
+            return MetricSums.of_numbers(truth, predicted, weight, wanted=wanted, quantile=self.quantile)
         return MetricSums.of_classes(
             truth, predicted, self.model.majority_class, shares, weight, positive=self.positive
         )

@@ -53,10 +53,12 @@ class GroupedSums:
             parts[value] = GroupPart(own.n_rows + part.n_rows, own.sums.merge(part.sums))
         self.require_room(len(parts))
         # The limit only falls as groups are met, so the curves end the same in any order.
-        limit = _SCORES // max(1, sum(len(part.sums.curves) for part in parts.values()))
+        n_curves = sum(len(sums.curves) + 2 * len(sums.by_prediction) for _, sums in parts.values())
+        limit = _SCORES // max(1, n_curves)
         for value, (n_rows, sums) in parts.items():
             curves = tuple(each.limited(limit) for each in sums.curves)
-            parts[value] = GroupPart(n_rows, replace(sums, curves=curves))
+            by_prediction = tuple(each.limited(limit) for each in sums.by_prediction)
+            parts[value] = GroupPart(n_rows, replace(sums, curves=curves, by_prediction=by_prediction))
         return replace(self, parts=parts)
 
 

@@ -12,6 +12,7 @@ from disttree._native import Array, Floats, Int64s, kernel
 from disttree._native.elementary import LN2, log2
 from disttree.inspection.class_totals import RATES, ClassTotals
 from disttree.inspection.curves import CalibrationBins, RocCurve
+from disttree.inspection.deciles import PredictionCurve
 from disttree.inspection.exact_sums import GroupSums, sum_of_products
 from disttree.model import Fitted
 
@@ -24,7 +25,7 @@ CLASS_METRICS = (
 )
 NUMBER_METRICS = ("rmse", "mae", "r2", "mse", "pinball_loss")
 LOSSES = frozenset({"log_loss", "brier", "calibration_error", "rmse", "mae", "mse", "pinball_loss"})
-CONFUSION = "confusion_matrix"  # no metric, but it can be wanted like one
+CONFUSION, DECILES = "confusion_matrix", "deciles"  # no metrics, but they can be wanted like one
 MOST_RANKED_CLASSES, MOST_TABULATED_CLASSES = 100, 1000
 _SCORES = 1 << 17  # distinct probabilities that are told apart, over all classes
 _LEAST_PROBABILITY = float(np.finfo(np.float64).eps)  # as in scikit-learn
@@ -54,6 +55,7 @@ class MetricSums:
     totals: ClassTotals | None = None
     curves: tuple[RocCurve, ...] = ()  # for each of `ranked_classes`
     calibration: tuple[CalibrationBins, ...] = ()  # likewise
+    by_prediction: tuple[PredictionCurve, ...] = ()  # a regressor's one, if DECILES is wanted by name
     names: tuple[str, ...] = ()  # of the metrics that were wanted
     positive: int = 1
     quantile: float = 0.5
@@ -68,6 +70,7 @@ class MetricSums:
             totals=None if self.totals is None or other.totals is None else self.totals.merge(other.totals),
             curves=tuple(map(RocCurve.merge, self.curves, other.curves)),
             calibration=tuple(map(CalibrationBins.merge, self.calibration, other.calibration)),
+            by_prediction=tuple(map(PredictionCurve.merge, self.by_prediction, other.by_prediction)),
         )
 
     @staticmethod
@@ -92,7 +95,8 @@ class MetricSums:
             factors["short"] = [misses * (truth > predicted)]
         if "r2" in names:
             factors |= {"truth": [truth], "square": [truth] * 2}
-        return MetricSums(_sums(weight, factors), names=names, quantile=quantile)
+        curves = (PredictionCurve.of(truth, predicted, weight),) if DECILES in (wanted or ()) else ()
+        return MetricSums(_sums(weight, factors), by_prediction=curves, names=names, quantile=quantile)
 
     @staticmethod
     def of_classes(

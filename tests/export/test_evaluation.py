@@ -140,9 +140,23 @@ def test_metrics_of_numbers():
     assert "quantile 0.1" in result._repr_html_()
 
 
+@pytest.mark.parametrize("offset", [0, -1.5])
+def test_deciles_of_numbers(offset):
+    frame = rows(1).assign(amount=rows(1)["amount"] + offset)
+    model = DecisionTreeRegressor(max_depth=5, features=["size", "colour"]).fit(frame[::2], "amount")
+    result = model.evaluate(frame, sample_weight="count")
+    repeated = frame.assign(predicted=model.predict(frame)).loc[frame.index.repeat(10 * frame["count"])]
+    repeated["observed"] = repeated.groupby("predicted")["amount"].transform("mean")
+    ranked = repeated.sort_values("predicted", ascending=False)[["predicted", "observed"]]
+    means = ranked.to_numpy().reshape(10, -1, 2).mean(axis=1)
+    np.testing.assert_allclose(result.calibration_curve()[list(ranked)], means)
+    np.testing.assert_allclose(result.lift()["lift"], np.nan if offset else means[:, 1] / means[:, 1].mean())
+    assert result.to_html().count("<svg") == (1 if offset else 2)
+
+
 def everything(model, data, by="colour"):
     result = model.evaluate(data, sample_weight="w", by=by)
-    report = plain.as_json(result, ThresholdGoal.of(None, (1, 3)), True)
+    report = plain.as_json(result, result.pos_label and ThresholdGoal.of(None, (1, 3)), True)
     return json.dumps(report, allow_nan=False), result.to_html(), model.to_rules(data, None, "w").to_csv()
 
 
@@ -152,15 +166,20 @@ def parts(tmp_path):
     return tables.write_parts(table, tmp_path / "parts", [0, 1, 300, 301, 700])
 
 
-def test_the_cutting_does_not_matter_even_when_curves_are_coarsened(parts, monkeypatch):
-    model = fitted("is_high")
+@pytest.mark.parametrize("target", ["is_high", "amount"])
+def test_the_cutting_does_not_matter_even_when_curves_are_coarsened(target, parts, monkeypatch):
+    model = fitted(target)
     fine = everything(model, rows(1), "count")
     monkeypatch.setattr(groups, "_SCORES", 60)
     whole = everything(model, rows(1), "count")
     monkeypatch.setattr(groups, "_VALUES_AT_ONCE", 10)
     with tuned(batch_rows=64, partition_rows=100):
         assert everything(model, parts, "count") == whole != fine
-    part = rows(1).query("count == 3")
+
+
+def test_a_coarsened_curve_is_exact_at_its_thresholds(monkeypatch):
+    monkeypatch.setattr(groups, "_SCORES", 60)
+    model, part = fitted("is_high"), rows(1).query("count == 3")
     curve = model.evaluate(rows(1), by="count").groups[3].roc_curve()
     shares = model.predict_proba(part)[part["is_high"] == "yes", 1]
     assert curve["true_positive_rate"].tolist() == [(shares >= each).mean() for each in curve["threshold"]]

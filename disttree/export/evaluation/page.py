@@ -13,13 +13,17 @@ from disttree.export.evaluation import tables
 from disttree.export.evaluation.plots import PlotFrame, PlotLine, line_plot
 from disttree.export.evaluation.subject import OTHER
 from disttree.export.style import class_colour
-from disttree.inspection.curves import CalibrationBins, RocCurve
+from disttree.inspection.metrics import MetricSums
 from disttree.inspection.thresholds import THRESHOLD_METRICS, ThresholdGoal
 
 if TYPE_CHECKING:
     from disttree.export.evaluation.result import Evaluation
 
 _MOST_LINES, _MOST_IN_MATRIX, _MOST_NOTEBOOK_ROWS = 10, 30, 50
+_ROC = PlotFrame("ROC", "false positive rate", "true positive rate", (0, 0, 1, 1))
+_PRECISION = PlotFrame("Precision and recall", "recall", "precision")
+_CALIBRATION = PlotFrame("Calibration", "predicted", "observed", (0, 0, 1, 1), has_dots=True)
+_LIFT = PlotFrame("Lift", "top share", "cumulative lift", (0, 1, 1, 1), has_dots=True)
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 _STYLE = """
 .disttree-evaluation {font: 14px/1.4 system-ui, sans-serif}
@@ -70,7 +74,7 @@ def fragment(
     parts.append(
         f'<div class="wrap">{_section("Metrics", _table(metrics, "metric", names))}<div>{beside}</div></div>'
     )
-    if result._sums.curves:
+    if result._sums.curves or result._sums.by_prediction:
         parts += _curve_sections(result)
     if (by := result.by) is not None:
         parts += _group_sections(result, by, most_rows)
@@ -100,37 +104,48 @@ def _class_sections(result: "Evaluation", most_rows: int | None, goal: Threshold
 
 def _curve_sections(result: "Evaluation") -> Iterator[str]:
     subject, sums = result._subject, result._sums
-    assert sums.totals is not None
-    places = _heaviest(sums.totals.shares[subject.ranked])
-    lines = [(subject.words[subject.ranked[at]], sums.curves[at], sums.calibration[at]) for at in places]
-    yield _section("Curves", _plots(lines, len(sums.curves), "classes"))
-    if subject.positive is not None:
-        lift, calibration = result.lift(), result.calibration_curve()
-        ranges = [f"{low:g} to {high:g}" for low, high in calibration[["low", "high"]].to_numpy().tolist()]
-        lift_table = _table(lift.drop(columns="decile"), "decile", list(map(str, lift["decile"])))
-        calibration_table = _table(calibration.drop(columns=["low", "high"]), "probability", ranges)
-        sections = _section("Lift", lift_table) + _section("Calibration", calibration_table)
+    if sums.totals is None:
+        yield _section("Curves", _plots([("all rows", sums, 0)], 1, ""))
+    else:
+        places = _heaviest(sums.totals.shares[subject.ranked])
+        lines = [(subject.words[subject.ranked[at]], sums, at) for at in places]
+        yield _section("Curves", _plots(lines, len(sums.curves), "classes"))
+    if _default_curve(result) is not None:
+        lift = result.lift()
+        sections = _section(
+            "Lift", _table(lift.drop(columns="decile"), "decile", list(map(str, lift["decile"])))
+        )
+        if sums.calibration:
+            bins = result.calibration_curve()
+            ranges = [f"{low:g} to {high:g}" for low, high in bins[["low", "high"]].to_numpy().tolist()]
+            sections += _section(
+                "Calibration", _table(bins.drop(columns=["low", "high"]), "probability", ranges)
+            )
         yield f'<div class="wrap">{sections}</div>'
 
 
 def _group_sections(result: "Evaluation", by: pd.DataFrame, most_rows: int | None) -> Iterator[str]:
     column, names = str(by.index.name), [words for _, words, _ in result._groups]
     yield _section(f"By {column}", _table(by, column, names, most_rows))
-    if result._sums.curves and (place := result._subject.curve_of(None)) is not None:
+    if (place := _default_curve(result)) is not None:
         groups = [result._groups[at] for at in _heaviest(by["rows"].to_numpy())]
-        lines = [
-            (words, each._sums.curves[place], each._sums.calibration[place]) for _, words, each in groups
-        ]
+        lines = [(words, each._sums, place) for _, words, each in groups]
         yield _section(f"Curves by {column}", _plots(lines, len(by), "groups"))
+
+
+def _default_curve(result: "Evaluation") -> int | None:
+    """The place of a regressor's curve, or of the positive class's."""
+    if result._sums.curves:
+        return result._subject.curve_of(None)
+    return 0 if result._sums.by_prediction else None
 
 
 def _heaviest(weights: Any) -> list[int]:
     return sorted(np.argsort(-weights, kind="stable")[:_MOST_LINES].tolist())
 
 
-def _plots(lines: Sequence[tuple[str, RocCurve, CalibrationBins]], n_all: int, plural: str) -> str:
-    """`lines` are some of `n_all` classes or groups."""
-    names, curves, bins = zip(*lines, strict=True)
+def _plots(lines: Sequence[tuple[str, MetricSums, int]], n_all: int, plural: str) -> str:
+    """`lines` are some of `n_all` classes or groups: each one's name, its sums, and its curve's place."""
     colours = [class_colour(index) for index in range(len(lines))]
 
     def plot(frame: PlotFrame, points: Iterable[pd.DataFrame]) -> str:
@@ -140,23 +155,24 @@ def _plots(lines: Sequence[tuple[str, RocCurve, CalibrationBins]], n_all: int, p
             frame, [PlotLine(x, y, colour) for (x, y), colour in zip(pairs, colours, strict=True)]
         )
 
-    lifts = (each.assign(share_flagged=each["decile"] / 10) for each in map(tables.lift_table, curves))
-    steps = (_as_steps(tables.precision_recall_table(each)) for each in curves)
-    plots = [
-        plot(
-            PlotFrame("ROC", "false positive rate", "true positive rate", (0, 1)),
-            map(tables.roc_table, curves),
-        ),
-        plot(PlotFrame("Precision and recall", "recall", "precision"), steps),
-        plot(
-            PlotFrame("Calibration", "predicted", "observed", (0, 1), True),
-            map(tables.calibration_table, bins),
-        ),
-        plot(PlotFrame("Lift", "share flagged", "cumulative lift", (1, 1), True), lifts),
-    ]
+    if lines[0][1].by_prediction:
+        lifts = [tables.decile_table(sums.by_prediction[at]) for _, sums, at in lines]
+        means = pd.concat(lifts)[["predicted", "observed"]].to_numpy()
+        diagonal = (means.min(), means.min(), means.max(), means.max())
+        plots = [plot(_CALIBRATION._replace(guide=diagonal, holds_unit_square=False), lifts)]
+    else:
+        curves = [sums.curves[at] for _, sums, at in lines]
+        lifts = list(map(tables.lift_table, curves))
+        plots = [
+            plot(_ROC, map(tables.roc_table, curves)),
+            plot(_PRECISION, (_as_steps(tables.precision_recall_table(each)) for each in curves)),
+            plot(_CALIBRATION, (tables.calibration_table(sums.calibration[at]) for _, sums, at in lines)),
+        ]
+    if any(each["lift"].notna().any() for each in lifts):
+        plots.append(plot(_LIFT, (each.assign(top_share=each["decile"] / 10) for each in lifts)))
     keys = "".join(
         f'<span class="key"><span style="color: {colour}">■</span> {_safe(name)}</span> '
-        for name, colour in zip(names, colours, strict=True)
+        for (name, _, _), colour in zip(lines, colours, strict=True)
     )
     note = f"<p>The {len(lines)} largest of {n_all:,} {plural}.</p>" if len(lines) < n_all else ""
     return f'<div>{keys}</div>{note}<div class="plots">{"".join(plots)}</div>'

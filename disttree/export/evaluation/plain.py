@@ -44,7 +44,8 @@ def _scores(result: Evaluation, goal: ThresholdGoal | None, with_curves: bool) -
         report["per_class"] = [{"class": name, **_finite(row)} for name, row in rows]
     if goal is not None:
         report["best_threshold"] = _finite(result._best(goal))
-    for name in ("lift", "calibration_curve", "roc_curve", "precision_recall_curve") if with_curves else ():
+    curves = ["lift", "calibration_curve", *(["roc_curve", "precision_recall_curve"] if words else [])]
+    for name in curves if with_curves else ():
         report[name] = [_finite(row) for row in _curve(result, name).to_dict("records")]
     return report
 
@@ -90,7 +91,9 @@ def _tables(result: Evaluation, goal: ThresholdGoal | None, with_curves: bool, f
         yield [["true \\ predicted", *words[:-1]], *_cells(matrix, ",.12g", "", words)[1:]]
         yield _cells(result.per_class, form, "class", words)
     if with_curves:
-        yield from (_cells(_curve(result, name), form) for name in ("lift", "calibration_curve"))
+        yield _cells(_curve(result, "lift"), form)
+    if with_curves and result._sums.calibration:  # a regressor's is part of its lift
+        yield _cells(_curve(result, "calibration_curve"), form)
     names = [words for _, words, _ in result._groups]
     if (by := result.by) is not None:
         shown = by if result._subject.target.classes is None else by[list(_BY_GROUP)]

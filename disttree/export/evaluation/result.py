@@ -190,7 +190,8 @@ class Evaluation:
         -------
         pandas.DataFrame
             A row for each bin that has rows: its `low` and `high` end, its `share` of the weight, the mean
-            `predicted` probability, and the class's `observed` rate.
+            `predicted` probability, and the class's `observed` rate. A regressor has a row for each `decile`
+            of `lift`, with its mean prediction and target.
 
         Examples
         --------
@@ -201,6 +202,8 @@ class Evaluation:
         0        0.0       0.5
         1        1.0       1.0
         """
+        if self._sums.by_prediction and of_class is None:
+            return self.lift()[["decile", "predicted", "observed"]]
         return self._table(tables.calibration_table, self._sums.calibration, of_class)
 
     def lift(self, of_class: Any = None) -> pd.DataFrame:
@@ -218,7 +221,8 @@ class Evaluation:
         pandas.DataFrame
             A row for each `decile`: its least probability, `threshold`; the class's `rate` in it; `lift`,
             that rate over the overall one; and, down to it, `cumulative_lift` and `gain`, the share of the
-            class that is found.
+            class that is found. A regressor has its mean `predicted` and `observed` in place of `threshold`
+            and `rate`, with the highest predictions first.
 
         Examples
         --------
@@ -227,6 +231,8 @@ class Evaluation:
         >>> tree.evaluate([[25], [60]], [0, 1]).lift()["lift"].round(2).tolist()
         [2.0, 2.0, 2.0, 2.0, 2.0, 0.0, 0.0, 0.0, 0.0, 0.0]
         """
+        if self._sums.by_prediction and of_class is None:
+            return tables.decile_table(*self._sums.by_prediction)
         return self._table(tables.lift_table, self._sums.curves, of_class)
 
     def _table(self, make: Callable[[Any], pd.DataFrame], sums: Sequence[Any], of_class: Any) -> pd.DataFrame:

@@ -45,7 +45,10 @@ class EvaluationSubject:
 
     def require_curves(self) -> None:
         if self.target.classes is None:
-            raise InputError("Curves and thresholds are for classes, but this model predicts numbers.")
+            raise InputError(
+                "Thresholds and their curves are for classes, but this model predicts numbers. "
+                "Look at its lift and calibration instead."
+            )
         if not self.ranked:
             raise InputError(
                 f"Curves and thresholds need at most {MOST_RANKED_CLASSES} classes, and this model has "

@@ -9,6 +9,7 @@ from disttree._native import Array
 from disttree.export.evaluation.subject import OTHER
 from disttree.inspection.class_totals import ClassTotals
 from disttree.inspection.curves import CALIBRATION_EDGES, CalibrationBins, RocCurve
+from disttree.inspection.deciles import PredictionCurve
 
 _DECILES = 10
 
@@ -68,8 +69,18 @@ def lift_table(curve: RocCurve) -> pd.DataFrame:
     return pd.DataFrame(columns | {"gain": _ratio(caught, base_rate)})
 
 
+def decile_table(curve: PredictionCurve) -> pd.DataFrame:
+    """A regressor's lift and calibration. Lift is undefined unless the mean target is positive."""
+    (predicted, observed), deciles = curve.means(_DECILES), np.arange(1, _DECILES + 1)
+    lift = _ratio(observed, observed.mean())
+    columns = {"decile": deciles, "predicted": predicted, "observed": observed, "lift": lift}
+    return pd.DataFrame(
+        columns | {"cumulative_lift": lift.cumsum() / deciles, "gain": lift.cumsum() / _DECILES}
+    )
+
+
 def _ratio(part: Array, whole: Any) -> Array:
-    """NaN where the whole is 0."""
+    """NaN unless the whole is positive."""
     return np.asarray(np.divide(part, whole, np.full(len(part), np.nan), where=whole > 0))
 
 
