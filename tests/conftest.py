@@ -9,6 +9,11 @@ from hypothesis import HealthCheck, settings
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"  # no test may look beyond loopback for credentials
 # These JVMs live too briefly to repay the optimizing compiler, which would take a core.
 os.environ.setdefault("SPARK_SUBMIT_OPTS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
+# Dask watches itself up to 100 times a second, which takes a sixth of a core for an idle cluster of two.
+os.environ.setdefault("DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED", "False")
+os.environ.setdefault("DASK_DISTRIBUTED__WORKER__MEMORY__MONITOR_INTERVAL", "1s")
+os.environ.setdefault("DASK_DISTRIBUTED__ADMIN__TICK__INTERVAL", "500ms")
+os.environ.setdefault("DASK_DISTRIBUTED__ADMIN__SYSTEM_MONITOR__INTERVAL", "5s")
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell has its background jobs ignore it
 gc.set_threshold(10_000)  # numba and Dask make many small objects, and the heap is large
 
