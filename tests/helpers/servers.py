@@ -1,6 +1,7 @@
 """Real servers for the tests, all on loopback: Spark, Dask workers that can be killed, and S3."""
 
 import json
+import multiprocessing
 import os
 import shutil
 import socket
@@ -67,6 +68,30 @@ def is_anything_persisted():
     return any("MapInArrow" in (each.name() or "") for each in kept.values())
 
 
+def _run_worker(arguments, folder):
+    from distributed.cli.dask_worker import main
+
+    os.chdir(folder)
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
+    main(arguments)
+
+
+class ForkedWorker:
+    """Like `Popen`, but forked from a process that has the libraries loaded, which is most of a start."""
+
+    def __init__(self, arguments, folder):
+        context = multiprocessing.get_context("forkserver")
+        # Not disttree, which each worker must import for itself.
+        libraries = ["distributed.cli.dask_worker", "numba", "pandas", "pyarrow.dataset", "pyarrow.parquet"]
+        context.set_forkserver_preload([__name__, *libraries])
+        self._process = context.Process(target=_run_worker, args=(arguments, folder))
+        self._process.start()
+        self.kill, self.wait = self._process.kill, self._process.join
+
+    def poll(self):
+        return self._process.exitcode
+
+
 class Workers:
     """Dask worker processes with no nanny, so that one that is killed stays dead."""
 
@@ -77,18 +102,16 @@ class Workers:
         self._serial += 1
         name = f"worker-{self._serial}"
         flags = ["--no-nanny", "--no-dashboard", "--nthreads", "1", "--host", "127.0.0.1", "--name", name]
-        flags += ["--dashboard-address", "127.0.0.1:0", "--local-directory", self._folder]
-        command = [
-            sys.executable,
-            "-m",
-            "distributed.cli.dask_worker",
-            self._client.scheduler.address,
-            *flags,
-        ]
-        variables = os.environ | {"PYTHONPATH": str(ROOT)} | environment
-        self.running[name] = subprocess.Popen(
-            command, cwd=self._folder, env=variables, stderr=subprocess.DEVNULL
-        )
+        flags += ["--dashboard-address", "127.0.0.1:0", "--local-directory", str(self._folder)]
+        arguments = [self._client.scheduler.address, *flags]
+        if environment:
+            command = [sys.executable, "-m", "distributed.cli.dask_worker", *arguments]
+            variables = os.environ | {"PYTHONPATH": str(ROOT)} | environment
+            self.running[name] = subprocess.Popen(
+                command, cwd=self._folder, env=variables, stderr=subprocess.DEVNULL
+            )
+        else:
+            self.running[name] = ForkedWorker(arguments, self._folder)
         return name
 
     def joined(self):

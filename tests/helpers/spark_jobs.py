@@ -49,6 +49,7 @@ def lose_an_executor(folder):
     session = (
         spark_builder("local-cluster[2,1,1024]")
         .config("spark.scheduler.minRegisteredResourcesRatio", 1)
+        .config("spark.executor.extraJavaOptions", os.environ.get("SPARK_SUBMIT_OPTS", ""))
         .getOrCreate()
     )
     killed = []
