@@ -24,6 +24,27 @@ settings.register_profile(
 settings.register_profile("thorough", settings.get_profile("quick"), derandomize=False, max_examples=1000)
 settings.load_profile("quick")
 
+# Parallel runs take these files first, so that no long one is left for the end. The first fills the kernel
+# cache while the second, which has a cache of its own, runs. Those with many JVMs come before the heap grows.
+FIRST = """
+    end_to_end/test_golden end_to_end/test_install estimators/test_scikit_learn sources/test_csv
+    engines/test_spark_sessions end_to_end/test_examples engines/test_lost_workers export/test_sql
+    end_to_end/test_doc_examples _io/test_object_storage _io/test_store_faults spark/test_estimators
+    spark/test_pipelines engines/test_wide_clusters end_to_end/test_one_tree sources/test_nested
+    sources/test_dask sources/test_delta sources/test_iceberg sources/test_streams training/test_checkpoint
+"""
+
+
+def pytest_configure(config):
+    config.option.loadscopereorder = False  # xdist would sort the files by their numbers of tests
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config, items):
+    if hasattr(config, "workerinput"):
+        places = {f"tests/{name}.py": place for place, name in enumerate(FIRST.split())}
+        items.sort(key=lambda item: places.get(item.nodeid.partition("::")[0], len(places)))
+
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail if any test is skipped")
