@@ -7,7 +7,7 @@ import numpy as np
 
 from disttree.algorithms import ALGORITHMS
 from disttree.algorithms.parameters import Parameters, refusal, row_count
-from disttree.dataset import Dataset
+from disttree.dataset import EncodedData
 from disttree.errors import InputError, listed
 from disttree.growth.algorithm import Algorithm
 from disttree.growth.criteria import CLASS_CRITERIA, REGRESSION_CRITERIA
@@ -18,10 +18,10 @@ from disttree.growth.stopping import StoppingRule
 
 class TreeAlgorithm(Algorithm):
     @abstractmethod
-    def __init__(self, dataset: Dataset, parameters: Parameters) -> None:
+    def __init__(self, dataset: EncodedData, parameters: Parameters) -> None:
         """Set `splitter` and `stopping`."""
 
-    def _set_rules(self, splitter: LeastCostSplitter, dataset: Dataset, parameters: Parameters) -> None:
+    def _set_rules(self, splitter: LeastCostSplitter, dataset: EncodedData, parameters: Parameters) -> None:
         """Wrap the splitter in `max_features`, and stop by scikit-learn's parameters."""
         n_rows, max_leaves = dataset.plan.n_rows, parameters.max_leaf_nodes
         exponent = splitter.statistic.impurity_exponent

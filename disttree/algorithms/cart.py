@@ -10,7 +10,7 @@ from disttree.algorithms.base import TreeAlgorithm
 from disttree.algorithms.cost_complexity import pruned
 from disttree.algorithms.node_values import class_values, means_and_variances, target_values
 from disttree.algorithms.parameters import Parameters
-from disttree.dataset import Block, Dataset
+from disttree.dataset import Block, EncodedData
 from disttree.growth.algorithm import NodeValues
 from disttree.growth.criteria import costs_of
 from disttree.growth.splitting import BestCuts, LeastCostSplitter, OpenNodes, Runs, Ties
@@ -28,14 +28,14 @@ from disttree.model.tree import Tree
 class Cart(TreeAlgorithm):
     criterion = ""  # a subclass may fix it
 
-    def __init__(self, dataset: Dataset, parameters: Parameters) -> None:
+    def __init__(self, dataset: EncodedData, parameters: Parameters) -> None:
         self.criterion, self.ccp_alpha = self.criterion or parameters.criterion, parameters.ccp_alpha
         self._set_rules(self.make_splitter(dataset, parameters), dataset, parameters)
 
-    def make_splitter(self, dataset: Dataset, parameters: Parameters) -> LeastCostSplitter:
+    def make_splitter(self, dataset: EncodedData, parameters: Parameters) -> LeastCostSplitter:
         return CartSplitter(dataset, self.criterion, parameters.min_leaf_rows(dataset.plan.n_rows))
 
-    def node_values(self, skeletons: Sequence[Skeleton], dataset: Dataset) -> list[NodeValues]:
+    def node_values(self, skeletons: Sequence[Skeleton], dataset: EncodedData) -> list[NodeValues]:
         statistic = self.splitter.statistic
         if isinstance(statistic, Moments):
             return target_values(skeletons, partial(means_and_variances, statistic, dataset.shards))
@@ -51,7 +51,7 @@ class Cart(TreeAlgorithm):
 class CartSplitter(LeastCostSplitter, skips_losers=True):
     """A split costs the weighted impurity that it leaves."""
 
-    def __init__(self, dataset: Dataset, criterion: str, min_leaf_rows: int) -> None:
+    def __init__(self, dataset: EncodedData, criterion: str, min_leaf_rows: int) -> None:
         super().__init__(dataset.layout, statistic_of(dataset))
         self.scoring = Scoring.of(criterion, min_leaf_rows, self.statistic.packing)
 

@@ -3,7 +3,7 @@
 from disttree._native import Int64s, kernel
 from disttree.algorithms.cart import Cart, CartSplitter
 from disttree.algorithms.parameters import Parameters
-from disttree.dataset import Dataset
+from disttree.dataset import EncodedData
 from disttree.growth.criteria import costs_of
 from disttree.growth.splitting import BestCuts, OpenNodes
 from disttree.growth.splitting.categories import sum_by_value
@@ -14,7 +14,7 @@ from disttree.growth.splitting.scan import Workspace
 class Id3(Cart):
     criterion = "entropy"
 
-    def make_splitter(self, dataset: Dataset, parameters: Parameters) -> CartSplitter:
+    def make_splitter(self, dataset: EncodedData, parameters: Parameters) -> CartSplitter:
         return Id3Splitter(dataset, self.criterion, parameters.min_leaf_rows(dataset.plan.n_rows))
 
 

@@ -1,4 +1,4 @@
-"""A `Dataset` is the input, binned and kept as shards. It knows no algorithm, and outlives a fit."""
+"""`EncodedData` is the input, binned and kept as shards. It knows no algorithm, and outlives a fit."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -29,7 +29,7 @@ _SHARDS_PER_THREAD = 4
 
 
 @dataclass(frozen=True, kw_only=True)
-class Dataset:
+class EncodedData:
     shards: Distributed[Shard]
     plan: Plan
     layout: FeatureLayout
@@ -46,15 +46,17 @@ class Dataset:
     shard_rows: int
     n_bytes: int  # of all the shards
 
-    def without_shards(self) -> Callable[[Sequence[Shard], Engine], "Dataset"]:
+    def without_shards(self) -> Callable[[Sequence[Shard], Engine], "EncodedData"]:
         """What a task needs, beside a copy of every shard, to have the whole dataset on its own engine."""
         places = ("shards", "engine", "threads", "storage")
         return partial(_replica, {name: value for name, value in vars(self).items() if name not in places})
 
 
-def _replica(description: dict[str, Any], shards: Sequence[Shard], engine: Engine) -> Dataset:
+def _replica(description: dict[str, Any], shards: Sequence[Shard], engine: Engine) -> EncodedData:
     own = engine.spread([copy(shard) for shard in shards])  # with empty caches, which no other task shares
-    return Dataset(shards=own, engine=engine, threads=engine, storage=StorageLevel(None, True), **description)
+    return EncodedData(
+        shards=own, engine=engine, threads=engine, storage=StorageLevel(None, True), **description
+    )
 
 
 @contextmanager
@@ -67,7 +69,7 @@ def open_dataset(
     *,
     with_row_ids: bool = False,
     bytes_per_score: int = 0,
-) -> Iterator[Dataset]:
+) -> Iterator[EncodedData]:
     """Read the input twice: to plan its bins, and to encode it. The shards are freed when the block ends.
 
     Drawing rows at random needs `with_row_ids`. `bytes_per_score` is the room to leave beside each row for
@@ -108,7 +110,7 @@ def open_dataset(
             is_like_sklearn = outcome.target in outcome.attached and parameters.features is None
             flattened, everything = first.flattened, with_parts(source, first.flattened.names)
             has_slots = is_like_sklearn and len(plan.bins) < len(everything)
-            yield Dataset(
+            yield EncodedData(
                 shards=shards,
                 plan=plan,
                 layout=FeatureLayout.of(plan.bins, encode.encoder),

@@ -14,7 +14,7 @@ from disttree.dataset.binning.bins import Bins, ExactBins, ValueBins
 from disttree.dataset.binning.labelled import Labelling
 from disttree.dataset.binning.plan import require_rows
 from disttree.dataset.binning.summaries import Span
-from disttree.dataset.dataset import Dataset
+from disttree.dataset.dataset import EncodedData
 from disttree.dataset.encode import EncodeTask
 from disttree.dataset.flattening import require_distinct_paths
 from disttree.dataset.layout import FeatureLayout
@@ -39,7 +39,7 @@ class Validation(NamedTuple):
 
 @stage("validation")
 def encode_validation(
-    dataset: Dataset, data: object, y: object, sample_weight: object, tick: Tick
+    dataset: EncodedData, data: object, y: object, sample_weight: object, tick: Tick
 ) -> Validation:
     source, target = open_source(data, map_on_engine), dataset.plan.target
     if source.spark_session is not None and not dataset.engine.spills_by_itself:

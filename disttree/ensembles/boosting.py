@@ -11,7 +11,7 @@ from disttree._io.progress import Countdown, EnsembleProgress, stage
 from disttree._native import Floats
 from disttree.algorithms.newton.splitter import FEW_CATEGORIES
 from disttree.algorithms.parameters import Parameters
-from disttree.dataset import Dataset, View, viewed
+from disttree.dataset import EncodedData, View, viewed
 from disttree.dataset.sampling import Sampling, keys_for
 from disttree.dataset.validation import Validation
 from disttree.ensembles.losses import loss_class
@@ -29,7 +29,11 @@ BYTES_PER_SCORE = 40  # for each row: the score, a snapshot of it, two derivativ
 
 class Booster:
     def __init__(
-        self, dataset: Dataset, parameters: Parameters, validation: Validation | None, state: EnsembleState
+        self,
+        dataset: EncodedData,
+        parameters: Parameters,
+        validation: Validation | None,
+        state: EnsembleState,
     ) -> None:
         self._dataset, self._parameters, self._state = dataset, parameters, state
         self._loss = loss_class(parameters)(dataset.plan.target, parameters)
@@ -114,7 +118,7 @@ def _best_rounds(losses: list[float], tolerance: float, is_relative: bool) -> in
     return min(best + 1, len(losses))
 
 
-def _baseline(dataset: Dataset, loss: Loss, holdout: Sampling) -> tuple[Floats, int]:
+def _baseline(dataset: EncodedData, loss: Loss, holdout: Sampling) -> tuple[Floats, int]:
     """The best constant scores, and the number of rows that are not held out."""
     statistic, kept = statistic_of(dataset), viewed(dataset.shards, [View(sampling=holdout)])
     totals = kept.reduce(partial(totals_of, statistic), operator.add)

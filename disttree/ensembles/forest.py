@@ -12,7 +12,7 @@ from disttree._native.tuning import tuning
 from disttree.algorithms.base import algorithm_class
 from disttree.algorithms.domains import is_whole
 from disttree.algorithms.parameters import Parameters
-from disttree.dataset import Dataset, View
+from disttree.dataset import EncodedData, View
 from disttree.dataset.sampling import Sampling, keys_for
 from disttree.ensembles.replicas import grow_on_replicas, replicas_for
 from disttree.ensembles.state import EnsembleState
@@ -26,7 +26,7 @@ _USUAL_DEPTH = 20
 
 
 def grow_forest(
-    dataset: Dataset, parameters: Parameters, state: EnsembleState, progress: EnsembleProgress
+    dataset: EncodedData, parameters: Parameters, state: EnsembleState, progress: EnsembleProgress
 ) -> list[View]:
     """Add the trees that the state lacks, and return every tree's view."""
     algorithm, n_rows = algorithm_class(parameters)(dataset, parameters), dataset.plan.n_rows

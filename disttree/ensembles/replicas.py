@@ -7,14 +7,14 @@ from itertools import chain
 
 from disttree._io.progress import Tick
 from disttree._native.tuning import Tuning, tuned, tuning
-from disttree.dataset import Dataset, Shard, View
+from disttree.dataset import EncodedData, Shard, View
 from disttree.engines import Engine, ThreadEngine
 from disttree.growth.algorithm import Algorithm
 from disttree.growth.grow import grow
 from disttree.model.tree import Tree
 
 
-def replicas_for(dataset: Dataset, n_trees: int) -> int:
+def replicas_for(dataset: EncodedData, n_trees: int) -> int:
     """One for each core, if passes are dear, the shards fit a task, and no core would idle. Otherwise 0."""
     n_cores = dataset.shards.parallelism
     return n_cores * (
@@ -22,7 +22,9 @@ def replicas_for(dataset: Dataset, n_trees: int) -> int:
     )
 
 
-def grow_on_replicas(dataset: Dataset, algorithm: Algorithm, views: Sequence[View], tick: Tick) -> list[Tree]:
+def grow_on_replicas(
+    dataset: EncodedData, algorithm: Algorithm, views: Sequence[View], tick: Tick
+) -> list[Tree]:
     n_tasks = min(len(views), dataset.shards.parallelism)
     task = partial(_grow_trees, dataset.without_shards(), algorithm, tuning())
     tasks = [partial(task, views[first::n_tasks]) for first in range(n_tasks)]
@@ -35,7 +37,7 @@ def _replicate(n_tasks: int, shards: Iterable[Shard]) -> list[list[Shard]]:
 
 
 def _grow_trees(
-    replica: Callable[[Sequence[Shard], Engine], Dataset],
+    replica: Callable[[Sequence[Shard], Engine], EncodedData],
     algorithm: Algorithm,
     sizes: Tuning,
     views: Sequence[View],

@@ -9,7 +9,7 @@ import numpy as np
 from disttree._native import Floats
 from disttree.algorithms.newton.algorithm import Newton
 from disttree.algorithms.parameters import Parameters
-from disttree.dataset import Dataset, Shard, Span, viewed
+from disttree.dataset import EncodedData, Shard, Span, viewed
 from disttree.engines import Distributed
 from disttree.ensembles.losses.base import Loss
 from disttree.ensembles.scores import GradientView, Shortcut
@@ -24,7 +24,7 @@ from disttree.model.tree import NONE, Tree, parents, sum_upward
 _LARGEST_WEIGHT = 1e50
 
 
-def gradient_statistic(dataset: Dataset, loss: Loss, scores: Span) -> Gradients:
+def gradient_statistic(dataset: EncodedData, loss: Loss, scores: Span) -> Gradients:
     heaviest = dataset.plan.heaviest
     gradient, hessian = loss.ranges(dataset.plan.target_span or Span(0.0, 1.0), scores)
     if not 1 / _LARGEST_WEIGHT < heaviest < _LARGEST_WEIGHT or heaviest * gradient > 1e152:
@@ -33,7 +33,7 @@ def gradient_statistic(dataset: Dataset, loss: Loss, scores: Span) -> Gradients:
 
 
 def grow_round(
-    dataset: Dataset,
+    dataset: EncodedData,
     parameters: Parameters,
     views: list[GradientView],
     scores: Span,
@@ -68,7 +68,7 @@ def _refitted(skeleton: Skeleton, view: GradientView, shards: Distributed[Shard]
     return np.where(is_leaf, steps, sum_upward(steps * hessian, parents(n_children)) / hessian)[:, None]
 
 
-def root_quantiles(dataset: Dataset, view: GradientView, quantile: float) -> Floats:
+def root_quantiles(dataset: EncodedData, view: GradientView, quantile: float) -> Floats:
     """Of the residuals of all the view's rows."""
     statistic = gradient_statistic(dataset, view.scorer.loss, Span(0.0, 0.0))
     root, residuals = GrowingTree(dataset.layout, statistic), viewed(dataset.shards, [view])

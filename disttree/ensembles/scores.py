@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 
 from disttree._native import Array, Floats, scratch, taken
-from disttree.dataset import Dataset, Shard, Span, View
+from disttree.dataset import EncodedData, Shard, Span, View
 from disttree.dataset.sampling import Sampling
 from disttree.dataset.validation import Validation
 from disttree.ensembles.losses.base import Loss
@@ -146,7 +146,9 @@ class GradientView(View):
 class RunningScores:
     """The driver's side, for one data set."""
 
-    def __init__(self, dataset: Dataset, loss: Loss, prior: Floats, held: Validation | None = None) -> None:
+    def __init__(
+        self, dataset: EncodedData, loss: Loss, prior: Floats, held: Validation | None = None
+    ) -> None:
         """Of the training rows, or else of the `held` ones."""
         shards, self._bins, self._layout = held or (dataset.shards, dataset.plan.bins, dataset.layout)
         self._first_shards, self._storage = shards, dataset.storage

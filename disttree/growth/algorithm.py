@@ -8,7 +8,7 @@ import numpy as np
 
 from disttree._io.progress import Progress
 from disttree._native import Array, Floats, Objects
-from disttree.dataset import Dataset
+from disttree.dataset import EncodedData
 from disttree.dataset.binning.bins import by_ordered_feature
 from disttree.growth.search.histogram_search import HistogramSearch
 from disttree.growth.splitting import Splitter
@@ -27,7 +27,7 @@ class NodeValues(NamedTuple):
 
 
 class Algorithm(ABC):
-    """It travels to the tasks that finish subtrees, so it must not keep the `Dataset`."""
+    """It travels to the tasks that finish subtrees, so it must not keep the `EncodedData`."""
 
     splitter: Splitter  # which holds the statistic that is summed
     stopping: StoppingRule
@@ -39,7 +39,7 @@ class Algorithm(ABC):
         rule = self.stopping
         return not rule.max_leaves and not (rule.min_gain and rule.total_weight is None)
 
-    def finish(self, skeletons: Sequence[Skeleton], dataset: Dataset, progress: Progress) -> list[Tree]:
+    def finish(self, skeletons: Sequence[Skeleton], dataset: EncodedData, progress: Progress) -> list[Tree]:
         """Turn trees that grew together into a model's: thresholds for codes, and floats for exact sums."""
         values = self.node_values(skeletons, dataset)
         return [
@@ -54,10 +54,10 @@ class Algorithm(ABC):
         ]
 
     @abstractmethod
-    def node_values(self, skeletons: Sequence[Skeleton], dataset: Dataset) -> list[NodeValues]:
+    def node_values(self, skeletons: Sequence[Skeleton], dataset: EncodedData) -> list[NodeValues]:
         """Of all the trees at once, so that they can share any pass over the shards that this takes."""
 
-    def thresholds(self, skeleton: Skeleton, dataset: Dataset) -> Objects:
+    def thresholds(self, skeleton: Skeleton, dataset: EncodedData) -> Objects:
         """Each lies between the values on its two sides. A node that tests no threshold has None."""
         below, above, threshold = skeleton.below, skeleton.above, np.full(len(skeleton.nodes), None, object)
         for _, bins, nodes in by_ordered_feature(skeleton.branching, dataset.plan.bins):

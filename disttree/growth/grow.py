@@ -15,7 +15,7 @@ import numpy as np
 from disttree._io.journal import announce, note
 from disttree._io.progress import Progress, silent, stage
 from disttree._native import Array
-from disttree.dataset import Dataset, Positions, View, viewed
+from disttree.dataset import EncodedData, Positions, View, viewed
 from disttree.dataset.shard import Shard, data_changed
 from disttree.engines import Distributed, Engine, ThreadEngine
 from disttree.growth.algorithm import Algorithm
@@ -42,7 +42,7 @@ class GrownTree(NamedTuple):
 
 
 def grow(
-    dataset: Dataset,
+    dataset: EncodedData,
     algorithm: Algorithm,
     views: Sequence[View] = (),
     progress: Progress = silent,

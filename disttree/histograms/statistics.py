@@ -13,7 +13,7 @@ import numpy as np
 from disttree._native import Array, Bools, Floats, Int64s
 from disttree._native.intrinsics import LANES
 from disttree._native.tuning import tuning
-from disttree.dataset import Dataset, Positions, Span
+from disttree.dataset import EncodedData, Positions, Span
 from disttree.dataset.shard import Shard, Targets
 from disttree.histograms import fixed_point, plain_moments
 from disttree.histograms.accumulate import Tile, add_by_node, add_counts, add_terms, widen_ranges
@@ -264,7 +264,7 @@ class Medians(Moments):
         return (target + 0.0).view(np.int64)
 
 
-def statistic_of(dataset: Dataset) -> Statistic:
+def statistic_of(dataset: EncodedData) -> Statistic:
     """Class counts, or the moments of a numeric target."""
     plan = dataset.plan
     if plan.target_span is None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from disttree._io import Tick
 from disttree._native import Floats
-from disttree.dataset.dataset import Dataset
+from disttree.dataset.dataset import EncodedData
 from disttree.dataset.shard import Shard
 from disttree.dataset.views import View
 from disttree.errors import warn
@@ -16,7 +16,7 @@ from disttree.model import Router, Tree
 
 
 def out_of_bag_score(
-    dataset: Dataset, views: Sequence[View], trees: Sequence[Tree], tick: Tick
+    dataset: EncodedData, views: Sequence[View], trees: Sequence[Tree], tick: Tick
 ) -> float | None:
     """Accuracy, or R². None if every tree drew every row."""
     plan, routers = dataset.plan, [dataset.layout.router_of(tree, dataset.plan.bins) for tree in trees]

@@ -12,7 +12,7 @@ from disttree._io.storage import StorageOptions, using
 from disttree._native import Bools, Floats
 from disttree.algorithms.id3 import Id3Splitter
 from disttree.algorithms.parameters import Parameters
-from disttree.dataset.dataset import Dataset, open_dataset
+from disttree.dataset.dataset import EncodedData, open_dataset
 from disttree.dataset.roles import choose_features, find_outcome
 from disttree.dataset.task import guess_is_regression
 from disttree.engines import map_on_engine
@@ -128,7 +128,7 @@ class _EveryFeature(Id3Splitter, skips_losers=True):
         return scores[:, :, 0]
 
 
-def _best_splits(dataset: Dataset, criterion: str, progress: Progress) -> tuple[Floats, list[Floats]]:
+def _best_splits(dataset: EncodedData, criterion: str, progress: Progress) -> tuple[Floats, list[Floats]]:
     """Each feature's gain for a unit of weight, and the floats of its branches."""
     statistic = statistic_of(dataset)
     root = GrowingTree(dataset.layout, statistic)

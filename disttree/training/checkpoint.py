@@ -21,7 +21,7 @@ from disttree._native import Array
 from disttree.algorithms import ENSEMBLES
 from disttree.algorithms.parameters import Parameters
 from disttree.dataset.binning.sample import checksum
-from disttree.dataset.dataset import Dataset
+from disttree.dataset.dataset import EncodedData
 from disttree.dataset.shard import Shard
 from disttree.dataset.validation import Validation
 from disttree.errors import InputError, reason, warn
@@ -61,7 +61,7 @@ class Checkpoint:
     def __init__(
         self,
         path: str,
-        dataset: Dataset,
+        dataset: EncodedData,
         parameters: Parameters,
         tick: Tick,
         validation: Validation | None = None,
@@ -146,7 +146,7 @@ def _content_digest(state: Mapping[str, Array]) -> str:
     return digest.hexdigest()
 
 
-def _data_digest(dataset: Dataset, tick: Tick) -> str:
+def _data_digest(dataset: EncodedData, tick: Tick) -> str:
     """Of the rows themselves, not of files or dates, so it holds for any source, order and engine."""
     plan, weights = dataset.plan, dataset.plan.weight_span
     columns = [bins.feature for bins in plan.bins]

@@ -1,4 +1,4 @@
-"""One fit: the user's input becomes a `Dataset`, on which a tree, a forest or boosted trees are grown."""
+"""One fit: the user's input becomes `EncodedData`, on which a tree, a forest or boosted trees are grown."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -12,7 +12,7 @@ from disttree.algorithms import ENSEMBLES
 from disttree.algorithms.base import algorithm_class
 from disttree.algorithms.parameters import Parameters, warn_of_unreachable_leaves
 from disttree.columns import value_words
-from disttree.dataset.dataset import Dataset, open_dataset
+from disttree.dataset.dataset import EncodedData, open_dataset
 from disttree.dataset.flattening import nested_columns
 from disttree.dataset.roles import NoFeatureError
 from disttree.dataset.validation import Validation, encode_validation
@@ -60,7 +60,7 @@ def train(
     source = open_source(data, map_on_engine)
 
     @contextmanager
-    def prepared() -> Iterator[tuple[Dataset, Validation | None, Checkpoint | None]]:
+    def prepared() -> Iterator[tuple[EncodedData, Validation | None, Checkpoint | None]]:
         with opened(source, y, sample_weight, parameters, progress) as dataset:
             held = checkpoint = None
             if validation:
@@ -69,7 +69,7 @@ def train(
                 checkpoint = Checkpoint(path, dataset, parameters, partial(progress, "checksum"), held)
             yield dataset, held, checkpoint
 
-    def fitted(dataset: Dataset, held: Validation | None, checkpoint: Checkpoint | None) -> Fit:
+    def fitted(dataset: EncodedData, held: Validation | None, checkpoint: Checkpoint | None) -> Fit:
         model = fit(dataset, parameters, progress, held, checkpoint)
         return Fit(model, dataset.plan.n_rows, dataset.left_out)
 
@@ -86,7 +86,7 @@ def train(
 
 
 def fit(
-    dataset: Dataset,
+    dataset: EncodedData,
     parameters: Parameters,
     progress: EnsembleProgress = silent,
     validation: Validation | None = None,
@@ -117,7 +117,7 @@ def fit(
     return Ensemble(trees=tuple(state.trees), prior=state.prior, history=state.history, **description)
 
 
-def _description(dataset: Dataset, parameters: Parameters) -> dict[str, Any]:
+def _description(dataset: EncodedData, parameters: Parameters) -> dict[str, Any]:
     """What a single tree and an ensemble both record."""
     plan, shares, nesting = dataset.plan, dataset.plan.missing_shares, dataset.nesting
     features = (bins.feature for bins in plan.bins)

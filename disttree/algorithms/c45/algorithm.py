@@ -12,7 +12,7 @@ from disttree.algorithms.c45.splitter import NEIGHBOURS, TOO_CLOSE, C45Splitter
 from disttree.algorithms.c45.thresholds import midpoints, training_values
 from disttree.algorithms.node_values import class_values
 from disttree.algorithms.parameters import Parameters
-from disttree.dataset import Dataset
+from disttree.dataset import EncodedData
 from disttree.errors import InputError, warn
 from disttree.growth.algorithm import NodeValues
 from disttree.growth.search.histogram_search import HistogramSearch
@@ -36,7 +36,7 @@ class C45(TreeAlgorithm):
     search = C45Search
     shares_passes = False  # pruning sends every row of the shards down one tree
 
-    def __init__(self, dataset: Dataset, parameters: Parameters) -> None:
+    def __init__(self, dataset: EncodedData, parameters: Parameters) -> None:
         plan, self._min_gap = dataset.plan, parameters.min_gap
         heaviest = plan.weight_span.high if plan.weight_span else 1.0
         if not 1 / _LARGEST_WEIGHT < heaviest < _LARGEST_WEIGHT:
@@ -52,23 +52,23 @@ class C45(TreeAlgorithm):
         self._confidence = parameters.confidence if parameters.prune else None
         self._raises = bool(parameters.subtree_raising)
 
-    def finish(self, skeletons: Sequence[Skeleton], dataset: Dataset, progress: Progress) -> list[Tree]:
+    def finish(self, skeletons: Sequence[Skeleton], dataset: EncodedData, progress: Progress) -> list[Tree]:
         """Its pruning sends rows down other branches, so it comes first, while the tree is still in codes."""
         self._warn_of_hidden_values(skeletons[0].source.root_scores, dataset)
         pruned = [self._pruned(each, dataset, progress) for each in skeletons]
         return super().finish(pruned, dataset, progress)
 
-    def node_values(self, skeletons: Sequence[Skeleton], dataset: Dataset) -> list[NodeValues]:
+    def node_values(self, skeletons: Sequence[Skeleton], dataset: EncodedData) -> list[NodeValues]:
         """A node's rows are its weight, of which a trace counts as none."""
         weights = [self.splitter.statistic.weights(each.totals) for each in skeletons]
         for weight in weights:
             weight[1:] *= weight[1:] >= J48_ZERO
         return [class_values(each, "entropy", own, own) for each, own in zip(skeletons, weights, strict=True)]
 
-    def thresholds(self, skeleton: Skeleton, dataset: Dataset) -> Objects:
+    def thresholds(self, skeleton: Skeleton, dataset: EncodedData) -> Objects:
         return training_values(skeleton, dataset)
 
-    def _pruned(self, skeleton: Skeleton, dataset: Dataset, progress: Progress) -> Skeleton:
+    def _pruned(self, skeleton: Skeleton, dataset: EncodedData, progress: Progress) -> Skeleton:
         rerouter = Rerouter(dataset.shards, dataset.layout, self.splitter.statistic)
         cut = midpoints(skeleton, dataset)
         pruner = Pruner(skeleton.branching, cut, rerouter, self._confidence, self._raises)
@@ -79,7 +79,7 @@ class C45(TreeAlgorithm):
             branching=branching, nodes=nodes, totals=pruner.totals[kept], below=cut, above=cut
         )
 
-    def _warn_of_hidden_values(self, root_scores: Floats, dataset: Dataset) -> None:
+    def _warn_of_hidden_values(self, root_scores: Floats, dataset: EncodedData) -> None:
         for bins, scores in zip(dataset.plan.bins, root_scores, strict=True):
             if 2 * scores[TOO_CLOSE] > scores[NEIGHBOURS]:
                 warn(

@@ -6,12 +6,12 @@ from functools import partial
 import numpy as np
 
 from disttree._native import Int64s, Objects
-from disttree.dataset import Dataset, FeatureLayout, Shard
+from disttree.dataset import EncodedData, FeatureLayout, Shard
 from disttree.dataset.binning.bins import ExactBins, by_ordered_feature
 from disttree.growth.tree import Skeleton
 
 
-def midpoints(skeleton: Skeleton, dataset: Dataset) -> Int64s:
+def midpoints(skeleton: Skeleton, dataset: EncodedData) -> Int64s:
     """Each split's last code or key on the left. It routes the training rows as the threshold will."""
     cut = skeleton.below.copy()
     for _, bins, nodes in by_ordered_feature(skeleton.branching, dataset.plan.bins):
@@ -19,7 +19,7 @@ def midpoints(skeleton: Skeleton, dataset: Dataset) -> Int64s:
     return cut
 
 
-def training_values(skeleton: Skeleton, dataset: Dataset) -> Objects:
+def training_values(skeleton: Skeleton, dataset: EncodedData) -> Objects:
     """The thresholds, for a skeleton whose `below` holds the midpoints. Features with keys take a pass."""
     cut, threshold = skeleton.below.copy(), np.full(len(skeleton.below), None, object)
     tests = list(by_ordered_feature(skeleton.branching, dataset.plan.bins))

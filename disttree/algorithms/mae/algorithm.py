@@ -8,7 +8,7 @@ from disttree.algorithms.mae.search import BracketedSearch, MedianSearch
 from disttree.algorithms.mae.splitter import MaeSplitter
 from disttree.algorithms.node_values import target_values
 from disttree.algorithms.parameters import Parameters
-from disttree.dataset import Dataset
+from disttree.dataset import EncodedData
 from disttree.growth.algorithm import NodeValues
 from disttree.growth.quantiles import medians_and_deviations
 from disttree.growth.tree import Skeleton
@@ -16,7 +16,7 @@ from disttree.histograms.statistics import Medians
 
 
 class Mae(Cart):
-    def __init__(self, dataset: Dataset, parameters: Parameters) -> None:
+    def __init__(self, dataset: EncodedData, parameters: Parameters) -> None:
         assert dataset.plan.target_span is not None
         self._medians = Medians(dataset.plan.target_span, dataset.plan.varied_weights)
         super().__init__(dataset, parameters)
@@ -24,8 +24,8 @@ class Mae(Cart):
         can_rule_out = isinstance(self.splitter, MaeSplitter) and self.splitter.skips_losers
         self.search = BracketedSearch if can_rule_out else MedianSearch
 
-    def make_splitter(self, dataset: Dataset, parameters: Parameters) -> MaeSplitter:
+    def make_splitter(self, dataset: EncodedData, parameters: Parameters) -> MaeSplitter:
         return MaeSplitter(dataset.layout, self._medians, parameters.min_leaf_rows(dataset.plan.n_rows))
 
-    def node_values(self, skeletons: Sequence[Skeleton], dataset: Dataset) -> list[NodeValues]:
+    def node_values(self, skeletons: Sequence[Skeleton], dataset: EncodedData) -> list[NodeValues]:
         return target_values(skeletons, partial(medians_and_deviations, self._medians, dataset.shards))

@@ -7,7 +7,7 @@ import numpy as np
 from disttree.algorithms.base import TreeAlgorithm
 from disttree.algorithms.newton.splitter import NewtonLimits, NewtonSplitter
 from disttree.algorithms.parameters import Parameters
-from disttree.dataset import Dataset
+from disttree.dataset import EncodedData
 from disttree.growth.algorithm import NodeValues
 from disttree.growth.tree import Skeleton
 from disttree.histograms.gradients import Gradients
@@ -19,7 +19,7 @@ class Newton(TreeAlgorithm):
 
     def __init__(
         self,
-        dataset: Dataset,
+        dataset: EncodedData,
         parameters: Parameters,
         statistic: Gradients,
         *,
@@ -43,7 +43,7 @@ class Newton(TreeAlgorithm):
         splitter = NewtonSplitter(dataset.layout, statistic, self._limits, max_step)
         self._set_rules(splitter, dataset, parameters)
 
-    def node_values(self, skeletons: Sequence[Skeleton], dataset: Dataset) -> list[NodeValues]:
+    def node_values(self, skeletons: Sequence[Skeleton], dataset: EncodedData) -> list[NodeValues]:
         return list(map(self._steps, skeletons))
 
     def _steps(self, skeleton: Skeleton) -> NodeValues:
