@@ -21,11 +21,15 @@ if TYPE_CHECKING:
         load,
     )
     from disttree.export.evaluation.result import Evaluation
+    from disttree.estimators.tuning.search import GridSearchCV, RandomizedSearchCV
+    from disttree.estimators.tuning.validation import cross_validate
     from disttree.inspection.ranking import rank_features
     from disttree.sources import Delta, Files, Iceberg
+    from disttree.training.dataset import Dataset
 
 __all__ = [
     "C45Classifier",
+    "Dataset",
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",
     "Delta",
@@ -35,10 +39,13 @@ __all__ = [
     "Files",
     "GradientBoostingClassifier",
     "GradientBoostingRegressor",
+    "GridSearchCV",
     "ID3Classifier",
     "Iceberg",
     "RandomForestClassifier",
     "RandomForestRegressor",
+    "RandomizedSearchCV",
+    "cross_validate",
     "impurity",
     "load",
     "rank_features",
@@ -47,6 +54,8 @@ __all__ = [
 _HOMES = {"rank_features": "inspection.ranking", "use_engine": "engines"}
 _HOMES |= dict.fromkeys(["Delta", "Files", "Iceberg"], "sources")
 _HOMES["Evaluation"] = "export.evaluation.result"
+_HOMES |= dict.fromkeys(["GridSearchCV", "RandomizedSearchCV"], "estimators.tuning.search")
+_HOMES |= {"Dataset": "training.dataset", "cross_validate": "estimators.tuning.validation"}
 
 
 def __getattr__(name: str) -> Any:

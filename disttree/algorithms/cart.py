@@ -29,7 +29,10 @@ class Cart(TreeAlgorithm):
     criterion = ""  # a subclass may fix it
 
     def __init__(self, dataset: EncodedData, parameters: Parameters) -> None:
-        self.criterion, self.ccp_alpha = self.criterion or parameters.criterion, parameters.ccp_alpha
+        self.criterion = self.criterion or parameters.criterion
+        self.ccp_alpha = (
+            0.0 if isinstance(parameters.ccp_alpha, str) else parameters.ccp_alpha
+        )  # folds come later
         self._set_rules(self.make_splitter(dataset, parameters), dataset, parameters)
 
     def make_splitter(self, dataset: EncodedData, parameters: Parameters) -> LeastCostSplitter:

@@ -33,6 +33,11 @@ class WeakestLinks:
         """An alpha of 0 prunes nothing, not even splits that gain nothing."""
         return np.where(alphas > 0, np.searchsorted(self.alphas, alphas * (1 + _ROUNDING), "right") - 1, 0)
 
+    def choices(self) -> tuple[Array, Array]:
+        """The steps that some price gives, and the least such price. Links that tie are cut together."""
+        steps, first = np.unique(self.steps_for(self.alphas), return_index=True)
+        return steps, self.alphas[first]
+
     def pruned(self, alpha: float) -> Tree:
         return self.tree.pruned(self.last_step > self.steps_for(np.array(float(alpha))))
 

@@ -111,14 +111,19 @@ def _parse_none(text: str) -> None:
         raise ValueError(text)
 
 
+def _parse_switch(text: str) -> bool:
+    return bool(["false", "true"].index(text.lower()))
+
+
 NONE = Domain("None", lambda value: value is None, _parse_none)
-SWITCH = Domain("True or False", lambda value: isinstance(value, bool))
+SWITCH = Domain("True or False", lambda value: isinstance(value, bool), _parse_switch)
 NAME = Domain("a name", lambda value: isinstance(value, str), metavar="NAME")
 NOT_NEGATIVE = real("0 or more", lambda x: x >= 0)
 HESSIAN = real("0 or more, and below 1e100", lambda x: 0 <= x < 1e100)
 FRACTION = real("a fraction above 0 and at most 1", lambda x: 0 < x <= 1)
 PROPER_FRACTION = real("between 0 and 1", lambda x: 0 < x < 1)
 SEED = Domain("a whole number of at least 0, a NumPy generator", whole(0).holds, int, "N", _seed_from)
+COLUMN = Domain("a column's name", lambda value: isinstance(value, str))
 COLUMNS = Domain("a list of column names", _are_columns, metavar="A,B", convert=_as_list)
 WEIGHTS = Domain("a dict from class to a weight that is 0, or between 1e-50 and 1e50", _are_weights)
 THREADS = Domain("a number of threads", lambda value: is_whole(value) and value != 0, int, "N")

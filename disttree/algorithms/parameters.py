@@ -7,6 +7,7 @@ the estimators' constructors and docstrings to it. `disttree --help` imports thi
 import difflib
 import math
 from collections.abc import Iterable, Mapping
+from copy import copy
 from dataclasses import dataclass, field
 from os import PathLike
 from typing import Any
@@ -17,6 +18,7 @@ from disttree.errors import InputError, warn
 
 CART, ID3, C45, FOREST, BOOSTING = ("cart",), ("id3",), ("c45",), ("forest",), ("boosting",)
 MOST_BINS, MOST_CATEGORIES = 65_535, 65_000  # codes take at most two bytes
+MOST_FOLDS = 1000
 
 
 @dataclass(frozen=True)
@@ -64,8 +66,12 @@ class Parameters:
     max_leaf_nodes: int | None = declare(
         None, d.whole(2) | d.NONE, "Grow best first, up to this many leaves.", CART + ENSEMBLES,
         aliases="num_leaves max_leaves")
-    ccp_alpha: float = declare(
-        0.0, d.NOT_NEGATIVE, "Prune at this price of a leaf.", CART + FOREST, aliases="cp")
+    ccp_alpha: float | str = declare(
+        0.0, d.NOT_NEGATIVE | d.one_of("cv", "cv-1se"),
+        "Prune at this price of a leaf; or one tree by folds: cv or cv-1se.", CART + FOREST, aliases="cp")
+    ccp_folds: int | str = declare(
+        10, d.whole(2, MOST_FOLDS) | d.COLUMN, "The folds to prune by: their number, or their column.", CART,
+        aliases="xval")
     class_weight: Mapping[Any, float] | str | None = declare(
         None, d.one_of("balanced") | d.WEIGHTS | d.NONE, "The weight of each class.",
         CART + ID3 + C45 + FOREST, "classification", aliases="scale_pos_weight is_unbalance class_weights")
@@ -153,10 +159,18 @@ class Parameters:
             raise InputError(
                 "Regression has no classes to weigh. Leave out the class weights, or weigh the rows."
             )
+        if algorithm in ENSEMBLES and isinstance(self.ccp_alpha, str):
+            raise refusal("ccp_alpha", self.ccp_alpha, "a number for a forest, whose trees have no folds")
         if not self.bootstrap and self.max_samples is not None:
             raise refusal("max_samples", self.max_samples, "None without `bootstrap`")
         if not self.bootstrap and self.oob_score:
             raise refusal("oob_score", self.oob_score, "False without `bootstrap`")
+
+    def but(self, **values: Any) -> "Parameters":
+        """A copy with some other values, which are taken as checked."""
+        vars(other := copy(self)).update(values)
+        other.memory_bytes = d.n_bytes(other.memory_limit)
+        return other
 
     def as_json(self) -> dict[str, Any]:
         """Those that shape the model. Class weights become pairs, since JSON's keys can only be strings."""

@@ -1,7 +1,7 @@
-"""The flags of `disttree train` that stand for the estimators' parameters, made from their declarations."""
+"""The flags of `train` and `tune` that stand for the estimators' parameters, made from their declarations."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Container
 from typing import Annotated, Any
 
 import typer
@@ -19,18 +19,14 @@ def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-def with_parameter_flags(command: Callable[..., None]) -> Callable[..., None]:
-    """Replace the command's `**flags` by an option for each declared parameter that it does not name."""
-    *own, _ = inspect.signature(command).parameters.values()
-    named = {each.name for each in own} | {"n_jobs"}
+def parameter_flags(left_out: Container[str]) -> list[inspect.Parameter]:
+    """An option for each other declared parameter."""
     kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
-    added = [
+    return [
         inspect.Parameter(name, kind, default=None, annotation=_annotation(name, each))
         for name, each in DECLARED.items()
-        if name not in named
+        if name not in left_out
     ]
-    command.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
-    return command
 
 
 def _annotation(name: str, parameter: Parameter) -> Any:

@@ -1,9 +1,9 @@
 """`EncodedData` is the input, binned and kept as shards. It knows no algorithm, and outlives a fit."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -12,9 +12,12 @@ from disttree._io.progress import Progress, silent, stage
 from disttree._native import Array
 from disttree._native.tuning import tuning
 from disttree.dataset.binning.plan import Plan
+from disttree.dataset.class_weights import class_weights, weights_by_value
 from disttree.dataset.encode import EncodeTask
 from disttree.dataset.first_pass import DatasetParameters, first_pass
 from disttree.dataset.flattening import with_parts
+from disttree.dataset.folds.fold import Fold
+from disttree.dataset.folds.keys import ROW_KEY, FoldKey
 from disttree.dataset.layout import FeatureLayout
 from disttree.dataset.memory import held_at_most, reading_within, working_within
 from disttree.dataset.roles import find_outcome
@@ -45,6 +48,12 @@ class EncodedData:
     storage: StorageLevel  # for further shards, such as those of validation data
     shard_rows: int
     n_bytes: int  # of all the shards
+    fold: Fold | None = None  # a fit sees only its training rows, which `plan` then describes
+
+    def weighted(self, class_weight: object) -> "EncodedData":
+        """With other class weights. Those of 0 must be the same, since their rows were left out."""
+        given = weights_by_value(class_weight, self.plan.target.type, lambda: self.plan.target.pandas_type)
+        return replace(self, class_weights=class_weights(class_weight, given, self.plan))
 
     def without_shards(self) -> Callable[[Sequence[Shard], Engine], "EncodedData"]:
         """What a task needs, beside a copy of every shard, to have the whole dataset on its own engine."""
@@ -69,11 +78,12 @@ def open_dataset(
     *,
     with_row_ids: bool = False,
     bytes_per_score: int = 0,
+    fold_keys: Collection[FoldKey] = (),
 ) -> Iterator[EncodedData]:
     """Read the input twice: to plan its bins, and to encode it. The shards are freed when the block ends.
 
     Drawing rows at random needs `with_row_ids`. `bytes_per_score` is the room to leave beside each row for
-    each score that boosting keeps.
+    each score that boosting keeps. Folds can be cut only by the `fold_keys`.
     """
     source, limit = open_source(data, map_on_engine), parameters.memory_bytes
     outcome, lineage = find_outcome(source, y, sample_weight), source.lineage()
@@ -82,16 +92,20 @@ def open_dataset(
         ThreadEngine(parameters.n_jobs) as threads,
         reading_within(limit, engine),
     ):
-        first = first_pass(source, outcome, parameters, engine, progress)
+        first = first_pass(source, outcome, parameters, engine, progress, fold_keys)
         plan = first.plan
-        row_bytes = plan.row_bytes + 8 * with_row_ids + bytes_per_score * plan.target.n_scores
+        row_bytes = plan.row_bytes + 8 * with_row_ids + 2 * len(fold_keys)
+        row_bytes += bytes_per_score * plan.target.n_scores
         encode = EncodeTask(
             labelling=first.labelling,
             encoder=plan.encoder(first.schema),
             target=plan.target_span or plan.target.class_coder(first.types[outcome.target]),
             weight=plan.varied_weights,
             shard_rows=_shard_rows(plan, row_bytes, engine),
-            identified_by=[bins.feature for bins in plan.bins] if with_row_ids else None,
+            features=[bins.feature for bins in plan.bins],
+            with_row_ids=with_row_ids,
+            with_row_keys=ROW_KEY in fold_keys,
+            key_makers=first.key_makers,
         )
         n_bytes = plan.n_rows * row_bytes
         most, share = held_at_most(limit, n_bytes, engine), n_bytes // engine.n_processes

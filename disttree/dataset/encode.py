@@ -1,8 +1,8 @@
 """Pass 2: turn partitions into shards."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +12,7 @@ from disttree.columns.labels import LabelCoder
 from disttree.dataset.binning.labelled import Labelling
 from disttree.dataset.binning.sample import add_columns_to_hashes, add_to_hashes, mixed
 from disttree.dataset.binning.summaries import Span
+from disttree.dataset.folds.keys import ROW_KEY, KeyMaker
 from disttree.dataset.shard import IDENTITY, Shard, data_changed
 from disttree.model.codes import NARROW_CODES, Encoder
 from disttree.model.schema import Feature
@@ -27,7 +28,10 @@ class EncodeTask:
     target: LabelCoder | Span
     weight: Span | None  # None if the weights are all equal
     shard_rows: int
-    identified_by: Sequence[Feature] | None = None  # the encoder's features, if rows need identities
+    features: Sequence[Feature] = ()  # the encoder's, for the hashes that the next two need
+    with_row_ids: bool = False
+    with_row_keys: bool = False
+    key_makers: Mapping[str, KeyMaker] = field(default_factory=dict)  # of the other fold keys, by name
 
     def __call__(self, partitions: Iterable[Partition]) -> Iterator[Shard]:
         """Rows go straight into a shard's own arrays, since fresh memory costs as much as binning does."""
@@ -59,9 +63,11 @@ class EncodeTask:
         if self.encoder.unseen(codes):
             self._refuse_unseen(is_class=False)
         weight = None if self.weight is None else _within(batch.column(self.labelling.weight), self.weight)
-        shard = Shard(codes, target, weight)
-        if self.identified_by is not None:
-            shard.extras[IDENTITY] = self._identities(batch, shard, self.identified_by)
+        shard = Shard(codes, target, weight, {name: make(batch) for name, make in self.key_makers.items()})
+        if self.with_row_ids or self.with_row_keys:
+            hashes = self._identities(batch, shard, self.features)
+            shard.extras |= {IDENTITY: hashes} if self.with_row_ids else {}
+            shard.extras |= {ROW_KEY.name: hashes.astype(np.uint16)} if self.with_row_keys else {}
         return shard
 
     def _refuse_unseen(self, is_class: bool) -> None:

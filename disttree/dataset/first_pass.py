@@ -1,6 +1,6 @@
 """The first pass over the input: which columns are features, and how each will be binned."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any, Protocol
@@ -14,6 +14,7 @@ from disttree.dataset.binning.labelled import FILTERED, Labelling, account
 from disttree.dataset.binning.plan import BinningOptions, Plan, make_plan, require_rows
 from disttree.dataset.class_weights import class_weights, weights_by_value
 from disttree.dataset.flattening import Flattened, flatten, warn_of_left_out
+from disttree.dataset.folds.keys import FoldKey, FoldKind, KeyMaker, key_maker
 from disttree.dataset.memory import readers_within, require_room
 from disttree.dataset.roles import Outcome, choose_features, column_names
 from disttree.engines import Distributed, Engine
@@ -44,26 +45,38 @@ class FirstPass:
     flattened: Flattened
     labelling: Labelling
     class_weights: Array
+    key_makers: dict[str, KeyMaker]  # of the fold keys that come from columns, by name
     left_out: dict[str, int]  # rows, by the reason
 
 
 @stage("profile")
 def first_pass(
-    source: Source, outcome: Outcome, parameters: DatasetParameters, engine: Engine, progress: Progress
+    source: Source,
+    outcome: Outcome,
+    parameters: DatasetParameters,
+    engine: Engine,
+    progress: Progress,
+    fold_keys: Collection[FoldKey] = (),
 ) -> FirstPass:
-    candidates = choose_features(source, outcome, parameters.features)
+    keys = sorted((key for key in fold_keys if key.column), key=lambda key: key.name)
+    for key in keys:
+        source.require(key.stored, key.kind.value)
+    given_folds = [key.column for key in keys if key.kind is FoldKind.GIVEN]
+    candidates = choose_features(source, outcome, parameters.features, given_folds)
+    others = [*outcome.stored, *(name for key in keys for name in key.stored)]
+    attached = outcome.attached | {name: each for key in keys for name, each in key.attached.items()}
     named = column_names(source, parameters.categorical, "named in `categorical`")
     require_room(source, len(candidates), engine)
     holders = source.holders(candidates, only_columns=True)
-    columns = list(dict.fromkeys([*holders.values(), *outcome.stored]))
-    request = Request(columns, outcome.attached, run=engine.map, is_read_twice=True, target=outcome.target)
+    columns = list(dict.fromkeys([*holders.values(), *others]))
+    request = Request(columns, attached, run=engine.map, is_read_twice=True, target=outcome.target)
     rows = source.select(request)
     if not rows.partitions:
         require_rows(0, {FILTERED: source.is_filtered}, outcome.target)
-    flattened = flatten(source, holders, rows.schema, outcome.stored, engine)
+    flattened = flatten(source, holders, rows.schema, [*outcome.stored, *given_folds], engine)
     warn_of_left_out(flattened)
     features, categorical = flattened.features, flattened.within(named)
-    if (needed := [*features, *outcome.stored]) != columns:  # so that the others are never read
+    if (needed := list(dict.fromkeys([*features, *others]))) != columns:  # so that the others are never read
         lengths = required_lengths(flattened.nesting.values())
         rows = source.select(replace(request, columns=needed, lengths=lengths))
     types = flattened.types | {each.name: each.type for each in rows.schema}
@@ -85,6 +98,7 @@ def first_pass(
     plan = make_plan(partitions, rows.schema, labelling, options, progress, source.is_filtered)
     if plan.target.classes and may_stand_for_objects(plan.target.classes, plan.target.type):
         plan = replace(plan, target=replace(plan.target, pandas_type=pandas_type()))
+    type_of = labelling.schema_of_batches(rows.schema).field
     return FirstPass(
         plan=plan,
         partitions=partitions,
@@ -93,6 +107,7 @@ def first_pass(
         flattened=flattened,
         labelling=labelling,
         class_weights=class_weights(parameters.class_weight, given_weights, plan),
+        key_makers={key.name: key_maker(key, source, type_of(key.column).type, engine) for key in keys},
         left_out=account(plan.n_rows, plan.left_out, rows.reading),
     )
 

@@ -12,6 +12,7 @@ import numpy as np
 from disttree._native import Array
 from disttree.dataset.binning.bins import Bins, ExactBins, by_ordered_feature
 from disttree.model.codes import Encoder
+from disttree.model.ensemble_routing import JoinedTrees, joined
 from disttree.model.routing import Router
 from disttree.model.tree import NONE, Branching, Tree
 
@@ -77,11 +78,21 @@ class FeatureLayout(NamedTuple):
 
     def router_of(self, tree: Tree, bins: Sequence[Bins]) -> Router:
         """For a finished tree. It sends each encoded row where the model sends the raw one."""
-        last_left = np.full(len(tree), np.iinfo(np.int64).max)
-        for _, own, nodes in by_ordered_feature(tree.branching, bins):
-            finite = nodes[tree.threshold[nodes] != np.inf]
-            last_left[finite] = own.last_left(tree.threshold[finite])
-        return self.router(tree.branching, last_left)
+        return self._router_by(tree.branching, tree.threshold, bins)
+
+    def joined(self, trees: Sequence[Tree], bins: Sequence[Bins]) -> JoinedTrees:
+        """The same, for all of an ensemble's trees."""
+        branching, roots = joined(trees)
+        router = self._router_by(branching, np.concatenate([tree.threshold for tree in trees]), bins)
+        value = np.concatenate([tree.value for tree in trees])
+        return JoinedTrees(router=router, roots=roots, value=value, is_split=router.places >= 0)
+
+    def _router_by(self, tree: Branching, threshold: Array, bins: Sequence[Bins]) -> Router:
+        last_left = np.full(len(threshold), np.iinfo(np.int64).max)
+        for _, own, nodes in by_ordered_feature(tree, bins):
+            finite = nodes[threshold[nodes] != np.inf]
+            last_left[finite] = own.last_left(threshold[finite])
+        return self.router(tree, last_left)
 
     def router(self, tree: Branching, last_left: Array) -> Router:
         """`last_left` is the last code or key that each threshold sends to branch 0."""

@@ -1,6 +1,6 @@
 """Work out which columns are the target, the weight and the features."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from numbers import Real
 
@@ -63,7 +63,9 @@ def column_names(source: Source, given: Iterable[str | int] | None, role: str) -
     return list(dict.fromkeys(names))
 
 
-def choose_features(source: Source, outcome: Outcome, given: Iterable[str | int] | None) -> list[str]:
+def choose_features(
+    source: Source, outcome: Outcome, given: Iterable[str | int] | None, fold_columns: Collection[str] = ()
+) -> list[str]:
     if given is None:
         unwanted = {*outcome.stored, *source.ignored}
         features = [name for name in source.columns if name not in unwanted]
@@ -77,7 +79,7 @@ def choose_features(source: Source, outcome: Outcome, given: Iterable[str | int]
             raise InputError(
                 f"`features` holds the target or the weight, {listed(sorted(clash))}. Remove it."
             )
-    if not features:
+    if not (features := [name for name in features if name not in fold_columns]):
         raise NoFeatureError(
             f"There is no column in {source.label} to use as a feature. Add one beside the target."
         )

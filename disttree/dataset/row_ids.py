@@ -84,7 +84,9 @@ def _number_copies(shard_rows: int, pieces: Sequence[list[Shard]]) -> Iterator[S
         return
     whole = Shard.concatenate(parts)
     hashes, content = whole.extras[IDENTITY], whole.row_hashes()  # rows that only share a hash are no copies
-    order = np.lexsort((content, hashes))
+    # Copies that lie in different folds can be told apart, so their order must not be left to chance.
+    fold_keys = [each for name, each in sorted(whole.extras.items()) if name != IDENTITY]
+    order = np.lexsort((*fold_keys, content, hashes))
     is_first = np.append(True, (np.diff(hashes[order]) != 0) | (np.diff(content[order]) != 0))
     position = np.arange(len(order))
     copy = np.empty(len(order), np.uint64)

@@ -10,6 +10,7 @@ import numpy as np
 from disttree._native import Array, UInt8s, UInt64s, inner
 from disttree._native.elementary import exp_of_negative
 from disttree.dataset.binning.sample import mixed
+from disttree.dataset.folds.fold import Fold
 from disttree.dataset.shard import IDENTITY, Shard
 from disttree.engines import Distributed
 
@@ -29,13 +30,23 @@ class Sampling:
     with_replacement: bool = False
     held_share: float = 0.0  # of the rows, kept from every tree
     held_key: int = 0
+    fold: Fold | None = None  # only its training rows are drawn
 
     @property
     def is_random(self) -> bool:
         return self.with_replacement or self.rate < 1 or self.held_share > 0
 
-    def is_held(self, shard: Shard) -> Array:
-        return ~_counts(shard, self.held_key, [self.held_share]).astype(bool)
+    def may_draw(self, shard: Shard) -> Array | None:
+        """For each row, whether any tree may draw it. None stands for all."""
+        if self.fold is not None:
+            return self.fold.trains(shard)
+        return _counts(shard, self.held_key, [self.held_share]).astype(bool) if self.held_share else None
+
+    def is_held(self, shard: Shard) -> Array | None:
+        """For each row, whether it is there to be scored. None stands for none."""
+        if self.fold is not None:
+            return self.fold.tests(shard)
+        return None if (is_used := self.may_draw(shard)) is None else ~is_used
 
     def counts(self, shard: Shard, key: int) -> Array:
         if not self.with_replacement:
@@ -43,12 +54,12 @@ class Sampling:
         else:
             chances = np.cumprod([exp_of_negative(-self.rate), *(self.rate / np.arange(1, _MOST_COPIES))])
             drawn = _counts(shard, key, np.cumsum(chances).tolist())
-        return drawn * ~self.is_held(shard) if self.held_share else drawn
+        return drawn if (is_used := self.may_draw(shard)) is None else drawn * is_used
 
     def rows(self, shard: Shard, key: int) -> Array | None:
         """Each as often as it is drawn. None stands for every row once."""
         if not self.is_random:
-            return None
+            return None if self.fold is None else np.flatnonzero(self.fold.trains(shard)).astype(np.uint32)
         return np.repeat(np.arange(len(shard), dtype=np.uint32), self.counts(shard, key))
 
     def tree_keys(self, shards: Distributed[Shard], n_rows: int, seed: int, trees: Array) -> Array:

@@ -35,7 +35,7 @@ class Shard:
         self.codes = codes
         self.target = target  # class indices, or floats
         self.weight = weight
-        self.extras = extras or {}  # more for each row, which only ensembles need
+        self.extras = extras or {}  # more for each row, which only ensembles and folds need
         # The rows' latest positions under each root, or their scores, each with a tree's name and size.
         # A task can work out all of it afresh, so it may run again anywhere.
         self.cache: dict[str | int, tuple[str, int, Any]] = {}

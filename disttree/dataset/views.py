@@ -42,10 +42,10 @@ class ShardView(Shard):
         )
 
 
-def viewed(shards: Distributed[Shard], views: Sequence[View]) -> Distributed[Shard]:
-    """Each shard once for each view. View i has root i."""
-    return Viewed(shards, partial(_through, views))
+def viewed(shards: Distributed[Shard], views: Sequence[View], first_root: int = 0) -> Distributed[Shard]:
+    """Each shard once for each view. Their roots count up from the first."""
+    return Viewed(shards, partial(_through, views, first_root))
 
 
-def _through(views: Sequence[View], shard: Shard) -> Iterator[Shard]:
-    return (ShardView(shard, view, root) for root, view in enumerate(views))
+def _through(views: Sequence[View], first_root: int, shard: Shard) -> Iterator[Shard]:
+    return (ShardView(shard, view, root) for root, view in enumerate(views, first_root))

@@ -1,9 +1,12 @@
 """Boost round by round, keeping the loss curves and stopping when the held-out loss no longer falls."""
 
 import operator
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from functools import partial
+from statistics import fmean
+from typing import Any
 
 import numpy as np
 
@@ -16,8 +19,8 @@ from disttree.dataset.sampling import Sampling, keys_for
 from disttree.dataset.validation import Validation
 from disttree.ensembles.losses import loss_class
 from disttree.ensembles.losses.base import Loss
-from disttree.ensembles.rounds import grow_round, root_quantiles
-from disttree.ensembles.scores import GradientView, LossSums, RunningScores, Scorer
+from disttree.ensembles.rounds import Step, grow_round, root_quantiles
+from disttree.ensembles.scores import GradientView, LossSums, NewTrees, RunningScores, ShardScores
 from disttree.ensembles.state import EnsembleState
 from disttree.errors import InputError
 from disttree.histograms.builder import totals_of
@@ -28,89 +31,126 @@ BYTES_PER_SCORE = 40  # for each row: the score, a snapshot of it, two derivativ
 
 
 class Booster:
+    """One fit; or a fit for each fold, all in step, which stop by the mean of their held-out losses."""
+
     def __init__(
         self,
-        dataset: EncodedData,
+        datasets: Sequence[EncodedData],
         parameters: Parameters,
-        validation: Validation | None,
-        state: EnsembleState,
+        states: Sequence[EnsembleState],
+        validation: Validation | None = None,
     ) -> None:
-        self._dataset, self._parameters, self._state = dataset, parameters, state
-        self._loss = loss_class(parameters)(dataset.plan.target, parameters)
+        self._datasets, self._parameters, self._states, first = datasets, parameters, states, datasets[0]
+        self._loss = loss_class(parameters)(first.plan.target, parameters)
         self._seed = parameters.random_state or 0
-        held_share = parameters.validation_fraction if parameters.n_iter_no_change and not validation else 0.0
-        self._holdout = Sampling(held_share=held_share, held_key=int(keys_for(self._seed, 2, np.zeros(1))[0]))
-        state.prior, self._n_rows = _baseline(dataset, self._loss, self._holdout)
-        self._training = RunningScores(dataset, self._loss, state.prior)
-        self._validation = validation and RunningScores(dataset, self._loss, state.prior, validation)
-        self._training.add(state.trees)
+        holds_out = parameters.n_iter_no_change and not validation and first.fold is None
+        held_share = parameters.validation_fraction if holds_out else 0.0
+        holdout = Sampling(held_share=held_share, held_key=int(keys_for(self._seed, 2, np.zeros(1))[0]))
+        self._holdouts = [replace(holdout, fold=dataset.fold) for dataset in datasets]
+        priors, self._n_rows = zip(
+            *map(partial(_baseline, self._loss), datasets, self._holdouts), strict=True
+        )
+        for state, prior in zip(states, priors, strict=True):
+            state.prior = prior
+        self._training = RunningScores(first, self._loss, priors)
+        self._validation = validation and RunningScores(first, self._loss, priors, validation)
+        self._training.add([NewTrees(state.trees) for state in states])
 
     @property
     def _n_rounds(self) -> int:
-        return len(self._state.trees) // self._loss.n_outputs
+        return len(self._states[0].trees) // self._loss.n_outputs
 
     def run(self, progress: EnsembleProgress, is_tol_relative: bool) -> None:
-        """Add rounds to the state until there are enough, and then keep only the best."""
-        parameters, state, layout = self._parameters, self._state, self._dataset.layout
+        """Add rounds to the states until there are enough, and then keep only the best."""
+        parameters, states, layout = self._parameters, self._states, self._datasets[0].layout
         with_noise = bool((layout.is_categorical & (layout.n_codes > FEW_CATEGORIES)).any())
-        losses, patience = state.history.setdefault("train_loss", []), parameters.n_iter_no_change
-        has_held_rows = self._validation or self._holdout.held_share
-        held_losses = state.history.setdefault("validation_loss", []) if has_held_rows else []
+        patience = parameters.n_iter_no_change
+        curves = ["train_loss", "validation_loss"] if patience or self._validation else ["train_loss"]
         countdown = Countdown("rounds", self._n_rounds, parameters.n_estimators, bool(patience))
         while True:
             with stage(f"loss after round {self._n_rounds}"):
-                n_rounds, sums = self._n_rounds, self._training.sums(self._holdout, with_noise)
-            if n_rounds > len(losses):
-                losses.append(float(sums.loss / sums.weight))
-                held_losses += [self._held_loss(sums)] if has_held_rows else []
-                progress(f"round {n_rounds}", 1.0, countdown.at(n_rounds, losses[-1], *held_losses[-1:]))
-            n_best = _best_rounds(held_losses, parameters.tol, is_tol_relative) if patience else n_rounds
+                n_rounds, sums = (
+                    self._n_rounds,
+                    self._training.sums(self._holdouts, bool(patience), with_noise),
+                )
+            if n_rounds > len(states[0].history.get("train_loss", ())):
+                self._record(sums, curves)
+                latest = (fmean(state.history[name][-1] for state in states) for name in curves)
+                progress(f"round {n_rounds}", 1.0, countdown.at(n_rounds, *latest))
+            n_best = n_rounds
+            if patience:
+                held_losses = mean_held_losses([state.history for state in states])
+                n_best = best_rounds(held_losses, parameters.tol, is_tol_relative)
             is_finished = n_rounds == parameters.n_estimators or n_rounds - n_best >= (patience or 1)
-            if n_rounds:
+            for state in states if n_rounds else ():
                 state.save(is_finished)
             if is_finished:
-                del state.trees[n_best * self._loss.n_outputs :]
-                self._training.release()
-                return
+                break
             with stage(f"round {n_rounds + 1}"):
                 self._add_round(sums)
+        for state in states:
+            del state.trees[n_best * self._loss.n_outputs :]
+        for scores in filter(None, [self._training, self._validation]):
+            scores.release()
 
-    def _held_loss(self, sums: LossSums) -> float:
+    def _record(self, sums: Sequence[LossSums], curves: Sequence[str]) -> None:
+        for state, own in zip(self._states, sums, strict=True):
+            state.history.setdefault("train_loss", []).append(float(own.loss / own.weight))
+            if "validation_loss" in curves:
+                state.history.setdefault("validation_loss", []).append(self._held_loss(state, own))
+
+    def _held_loss(self, state: EnsembleState, sums: LossSums) -> float:
         if self._validation is None:
             return float(sums.held_loss / sums.held_weight)
-        self._validation.add(self._state.trees[self._validation.scorer.n_trees :])
-        sums = self._validation.sums(Sampling())
+        self._validation.add([NewTrees(state.trees[self._validation.scorers[0].n_trees :])])
+        (sums,) = self._validation.sums([Sampling()], with_held=False, with_noise=False)
         return float(sums.loss / sums.weight)
 
-    def _add_round(self, sums: LossSums) -> None:
+    def _add_round(self, sums: Sequence[LossSums]) -> None:
         """A round that overshoots is grown again with damped steps, as are all that follow."""
-        training, history, n_outputs = self._training, self._state.history, self._loss.n_outputs
-        sampling = replace(self._holdout, rate=max(self._parameters.subsample, 1 / self._n_rows))
-        (key,) = sampling.tree_keys(training.shards, self._n_rows, self._seed, np.array([self._n_rounds]))
-        seeds = keys_for(self._seed, 1, len(self._state.trees) + np.arange(n_outputs)).tolist()
-        view = partial(GradientView, sampling=sampling, key=int(key), scorer=training.scorer)
-        views = [view(seed=seed, output=output) for output, seed in enumerate(seeds)]
-        noise = float(sums.squared_gradient / sums.hessian) if sums.hessian else 0.0
-        dataset = replace(self._dataset, shards=training.shards)
-        one_round = partial(grow_round, dataset, self._parameters, views, training.span, noise)
-        is_damped = "damped_from_round" in history
-        trees, shortcuts = one_round(is_damped)
-        if not is_damped and self._parameters.max_delta_step and self._overshoots(trees, sums.loss):
-            history["damped_from_round"] = self._n_rounds + 1
-            trees, shortcuts = one_round(True)
-        self._state.trees += trees
-        training.add(trees, shortcuts)
+        steps = [self._step(slot, own) for slot, own in enumerate(sums)]
+        rounds, may_damp = grow_round(steps, self._parameters), self._parameters.max_delta_step
+        for slot, step in enumerate(steps):
+            if (
+                may_damp
+                and not step.is_damped
+                and self._overshoots(slot, rounds[slot].trees, sums[slot].loss)
+            ):
+                self._states[slot].history["damped_from_round"] = self._n_rounds + 1
+                (rounds[slot],) = grow_round([step._replace(is_damped=True)], self._parameters)
+        for state, new in zip(self._states, rounds, strict=True):
+            state.trees += new.trees
+        self._training.add(rounds)
 
-    def _overshoots(self, trees: list[Tree], loss_before: Fraction) -> bool:
+    def _step(self, slot: int, sums: LossSums) -> Step:
+        training, state, n_rows = self._training, self._states[slot], self._n_rows[slot]
+        sampling = replace(self._holdouts[slot], rate=max(self._parameters.subsample, 1 / n_rows))
+        (key,) = sampling.tree_keys(training.shards, n_rows, self._seed, np.array([self._n_rounds]))
+        seeds = keys_for(self._seed, 1, len(state.trees) + np.arange(self._loss.n_outputs)).tolist()
+        view = partial(GradientView, sampling=sampling, key=int(key), scorer=training.scorers[slot])
+        return Step(
+            dataset=replace(self._datasets[slot], shards=training.shards),
+            views=[view(seed=seed, output=output) for output, seed in enumerate(seeds)],
+            scores=training.spans[slot],
+            noise=float(sums.squared_gradient / sums.hessian) if sums.hessian else 0.0,
+            is_damped="damped_from_round" in state.history,
+        )
+
+    def _overshoots(self, slot: int, trees: Sequence[Tree], loss_before: Fraction) -> bool:
         """Whether a round's Newton steps are extreme, or raise the training loss. Short ones need no pass."""
         moves = np.concatenate([tree.value[tree.is_leaf] for tree in trees])
         if np.array_equal(moves, self._loss.safe_moves(moves, float(self._parameters.learning_rate))):
             return False
         is_extreme = abs(moves).max() > self._loss.longest_move
-        return bool(is_extreme or self._training.loss_with(self._holdout, trees) > loss_before)
+        return bool(is_extreme or self._training.loss_with(slot, self._holdouts[slot], trees) > loss_before)
 
 
-def _best_rounds(losses: list[float], tolerance: float, is_relative: bool) -> int:
+def mean_held_losses(histories: Sequence[Mapping[str, Any]]) -> list[float]:
+    """For each round, over fits that went in step."""
+    return list(map(fmean, zip(*(each.get("validation_loss", ()) for each in histories), strict=True)))
+
+
+def best_rounds(losses: list[float], tolerance: float, is_relative: bool) -> int:
     """How many rounds it took to make the last improvement of more than the tolerance."""
     best = 0
     for index, loss in enumerate(losses):
@@ -118,7 +158,7 @@ def _best_rounds(losses: list[float], tolerance: float, is_relative: bool) -> in
     return min(best + 1, len(losses))
 
 
-def _baseline(dataset: EncodedData, loss: Loss, holdout: Sampling) -> tuple[Floats, int]:
+def _baseline(loss: Loss, dataset: EncodedData, holdout: Sampling) -> tuple[Floats, int]:
     """The best constant scores, and the number of rows that are not held out."""
     statistic, kept = statistic_of(dataset), viewed(dataset.shards, [View(sampling=holdout)])
     totals = kept.reduce(partial(totals_of, statistic), operator.add)
@@ -128,6 +168,6 @@ def _baseline(dataset: EncodedData, loss: Loss, holdout: Sampling) -> tuple[Floa
             f"`validation_fraction` holds out {'all' if not n_rows else 'none'} of the "
             f"{dataset.plan.n_rows:,} rows. Change it, or give more rows."
         )
-    at_zero = Scorer(loss=loss, prior=np.zeros(loss.n_outputs))
+    at_zero = ShardScores(loss=loss, prior=np.zeros(loss.n_outputs))
     targets = GradientView(sampling=holdout, is_cached=False, scorer=at_zero, of_residuals=True)
     return loss.baseline(statistic.means(totals)[0], partial(root_quantiles, dataset, targets)), n_rows

@@ -12,7 +12,7 @@ from disttree._native.tuning import tuning
 from disttree.algorithms.base import algorithm_class
 from disttree.algorithms.domains import is_whole
 from disttree.algorithms.parameters import Parameters
-from disttree.dataset import EncodedData, View
+from disttree.dataset import EncodedData, View, viewed
 from disttree.dataset.sampling import Sampling, keys_for
 from disttree.ensembles.replicas import grow_on_replicas, replicas_for
 from disttree.ensembles.state import EnsembleState
@@ -20,7 +20,7 @@ from disttree.errors import InputError
 from disttree.growth.grow import grow
 from disttree.histograms.builder import totals_of
 
-_POSITION_BYTES = 8  # of a drawn row: its number, and its node
+POSITION_BYTES = 8  # of a drawn row: its number, and its node
 _FEWEST_TOGETHER, _MOST_TOGETHER = 4, 32
 _USUAL_DEPTH = 20
 
@@ -31,14 +31,15 @@ def grow_forest(
     """Add the trees that the state lacks, and return every tree's view."""
     algorithm, n_rows = algorithm_class(parameters)(dataset, parameters), dataset.plan.n_rows
     rate = _rate(parameters.max_samples, n_rows)
-    sampling = Sampling(rate=rate, with_replacement=bool(parameters.bootstrap))
+    sampling = Sampling(rate=rate, with_replacement=bool(parameters.bootstrap), fold=dataset.fold)
     statistic = algorithm.splitter.statistic
-    totals = dataset.shards.reduce(partial(totals_of, statistic), operator.add)
+    every_row = viewed(dataset.shards, [View(sampling=Sampling(fold=dataset.fold))])
+    totals = every_row.reduce(partial(totals_of, statistic), operator.add)
     state.prior, weight = statistic.means(totals)[0], float(statistic.weights(totals)[0])
     algorithm.stopping = replace(algorithm.stopping, total_weight=weight * rate)
 
     room = tuning().position_bytes * dataset.engine.n_processes
-    n_cached = int(room / (_POSITION_BYTES * n_rows * rate))
+    n_cached = int(room / (POSITION_BYTES * n_rows * rate))
     n_replicas = replicas_for(dataset, parameters.n_estimators - len(state.trees))
     is_cached = bool(n_replicas) or (dataset.storage.is_resident and n_cached >= _FEWEST_TOGETHER)
     seed, numbers = parameters.random_state or 0, np.arange(parameters.n_estimators)

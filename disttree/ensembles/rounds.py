@@ -1,8 +1,11 @@
 """Grow one round's boosted trees, a tree for each score, and work out how far each leaf moves its score."""
 
 import operator
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,14 +15,14 @@ from disttree.algorithms.parameters import Parameters
 from disttree.dataset import EncodedData, Shard, Span, viewed
 from disttree.engines import Distributed
 from disttree.ensembles.losses.base import Loss
-from disttree.ensembles.scores import GradientView, Shortcut
+from disttree.ensembles.scores import GradientView, NewTrees, Shortcut
 from disttree.errors import InputError
 from disttree.growth.grow import grow
 from disttree.growth.quantiles import quantiles
 from disttree.growth.tree import GrowingTree, Skeleton
 from disttree.histograms.builder import totals_of
 from disttree.histograms.gradients import Gradients
-from disttree.model.tree import NONE, Tree, parents, sum_upward
+from disttree.model.tree import NONE, parents, sum_upward
 
 _LARGEST_WEIGHT = 1e50
 
@@ -32,34 +35,51 @@ def gradient_statistic(dataset: EncodedData, loss: Loss, scores: Span) -> Gradie
     return Gradients(heaviest * gradient, heaviest * hessian)
 
 
-def grow_round(
-    dataset: EncodedData,
-    parameters: Parameters,
-    views: list[GradientView],
-    scores: Span,
-    noise: float,
-    is_damped: bool,
-) -> tuple[list[Tree], list[Shortcut]]:
-    """A damped round has an L2 penalty of at least 1, and takes only moves that cannot raise the loss."""
-    loss, rate, given = views[0].scorer.loss, float(parameters.learning_rate), parameters.max_delta_step
+class Step(NamedTuple):
+    """What one fit needs for its next round."""
+
+    dataset: EncodedData
+    views: list[GradientView]  # one for each score
+    scores: Span
+    noise: float
+    is_damped: bool  # then the L2 penalty is at least 1, and no move can raise the loss
+
+
+def grow_round(steps: Sequence[Step], parameters: Parameters) -> list[NewTrees]:
+    """Fits whose rules agree grow their trees in the same passes. All are on the same shards."""
+    loss, rate, given = (
+        steps[0].views[0].scorer.loss,
+        float(parameters.learning_rate),
+        parameters.max_delta_step,
+    )
     max_step = np.inf if isinstance(given, str) or not given else float(given)
-    statistic, bound = gradient_statistic(dataset, loss, scores), np.inf if loss.refits else max_step
-    newton = Newton(dataset, parameters, statistic, least_l2=float(is_damped), max_step=bound, noise=noise)
-    trees, shortcuts = [], []
-    for view, (tree, skeleton) in zip(views, grow(dataset, newton, views), strict=True):
-        steps = _refitted(skeleton, view, dataset.shards) if loss.refits else tree.value
-        moves = rate * np.clip(steps, -max_step, max_step)
-        trees.append(replace(tree, value=loss.safe_moves(moves, rate) if is_damped else moves))
-        numbers = np.zeros(len(skeleton.source), np.int32)
-        numbers[skeleton.nodes] = np.arange(len(tree))
-        shortcuts.append(Shortcut(skeleton.source.name, int(skeleton.nodes[0]), numbers))
-    return trees, shortcuts
+    alike: dict[Hashable, tuple[Newton, list[tuple[int, GradientView]]]] = {}
+    for at, (dataset, views, scores, noise, is_damped) in enumerate(steps):
+        statistic, bound = gradient_statistic(dataset, loss, scores), np.inf if loss.refits else max_step
+        newton = Newton(
+            dataset, parameters, statistic, least_l2=float(is_damped), max_step=bound, noise=noise
+        )
+        alike.setdefault(newton.rules, (newton, []))[1].extend((at, view) for view in views)
+
+    dataset, trees, shortcuts = steps[0].dataset, defaultdict(list), defaultdict(list)
+    for newton, own in alike.values():
+        for (at, view), (tree, skeleton) in zip(own, grow(dataset, newton, [v for _, v in own]), strict=True):
+            unshrunk = _refitted(skeleton, view, dataset.shards) if loss.refits else tree.value
+            moves = rate * np.clip(unshrunk, -max_step, max_step)
+            trees[at].append(
+                replace(tree, value=loss.safe_moves(moves, rate) if steps[at].is_damped else moves)
+            )
+            numbers = np.zeros(len(skeleton.source), np.int32)
+            numbers[skeleton.nodes] = np.arange(len(tree))
+            shortcuts[at].append(Shortcut(skeleton.source.name, int(skeleton.nodes[0]), numbers))
+    return [NewTrees(trees[at], shortcuts[at]) for at in range(len(steps))]
 
 
 def _refitted(skeleton: Skeleton, view: GradientView, shards: Distributed[Shard]) -> Floats:
     """The loss's own step at each leaf, and at a split the mean of those below it."""
     source, n_children = skeleton.source, skeleton.branching.n_children
-    is_leaf, residuals = n_children == 0, viewed(shards, [replace(view, of_residuals=True)])
+    is_leaf, root = n_children == 0, int(skeleton.nodes[0])
+    residuals = viewed(shards, [replace(view, of_residuals=True)], root)
     # Best-first growth may have split below the tree's leaves, and then rows must walk up to them.
     above = source.parent if len(source) > len(is_leaf) else np.full(len(source), NONE)
     steps, hessian = np.zeros(len(is_leaf)), source.statistic.weights(skeleton.totals)

@@ -25,7 +25,6 @@ from disttree.histograms.fixed_point import exact_sum
 from disttree.model.routing import Router
 from disttree.model.tree import Tree
 
-_SCORES = "scores"
 _ROUNDS_A_SNAPSHOT = 25  # where shards remember: it only keeps the tasks small
 
 
@@ -48,10 +47,18 @@ class Shortcut(NamedTuple):
     node: Array  # the tree's number for each node of the growing tree; the root for one that it lacks
 
 
+class NewTrees(NamedTuple):
+    """A fit's new trees."""
+
+    trees: Sequence[Tree]
+    shortcuts: Sequence[Shortcut] = ()
+
+
 @dataclass(frozen=True)
-class Scorer:
+class ShardScores:
     loss: Loss
     prior: Array
+    slot: int = 0  # tells apart, in a shard, the scores of fits that go in step
     first_tree: int = 0  # those before it are in the shards' snapshot
     trees: tuple[bytes, ...] = ()  # each one's router and values, pickled once, since most tasks need none
     shortcuts: Mapping[int, Shortcut] = field(default_factory=dict)  # for the latest trees, by their numbers
@@ -61,12 +68,16 @@ class Scorer:
     def n_trees(self) -> int:
         return self.first_tree + len(self.trees)
 
+    @property
+    def key(self) -> str:
+        return f"scores {self.slot}"
+
     def scores(self, shard: Shard) -> Array:
-        name, n_trees, scores = shard.cache.get(_SCORES, ("", 0, None))
+        name, n_trees, scores = shard.cache.get(self.key, ("", 0, None))
         if name != self.name or not self.first_tree <= n_trees <= self.n_trees:
             n_trees = self.first_tree
             at_first = np.broadcast_to(self.prior[:, None], (len(self.prior), len(shard)))
-            scores = shard.extras[_SCORES].T if n_trees else at_first
+            scores = shard.extras[self.key].T if n_trees else at_first
         elif n_trees == self.n_trees:
             return np.asarray(scores)
         earlier, scores = scores, scratch(scores.shape)  # another attempt at this task may be reading those
@@ -74,7 +85,7 @@ class Scorer:
         for index, packed in enumerate(self.trees[n_trees - self.first_tree :], n_trees):
             router, value = pickle.loads(packed)
             scores[index % len(scores)] += taken(value, self._leaves(index, router, shard))
-        shard.cache[_SCORES] = (self.name, self.n_trees, scores)
+        shard.cache[self.key] = (self.name, self.n_trees, scores)
         return np.asarray(scores)
 
     def _leaves(self, index: int, router: Router, shard: Shard) -> Array:
@@ -85,27 +96,26 @@ class Scorer:
         return shard.leaves(router)
 
     def derivatives(self, shard: Shard) -> tuple[Array, Array]:
-        name, n_trees, known = shard.cache.get("derivatives", ("", 0, None))
+        name, n_trees, known = shard.cache.get(f"derivatives {self.slot}", ("", 0, None))
         if (name, n_trees) != (self.name, self.n_trees):
             known = self.loss.derivatives(shard.target, self.scores(shard))
             if shard.weight is not None:
                 for each in known:
                     each *= shard.weight
-            shard.cache["derivatives"] = (self.name, self.n_trees, known)
+            shard.cache[f"derivatives {self.slot}"] = (self.name, self.n_trees, known)
         return known[0], known[1]
 
-    def loss_sums(self, sampling: Sampling, with_noise: bool, shards: Iterable[Shard]) -> Array:
+    def loss_sums(self, shard: Shard, sampling: Sampling, with_held: bool, with_noise: bool) -> Array:
         total = np.zeros(len(LossSums._fields), object)
-        for shard in shards:
-            loss, weight = self.loss.row_losses(shard.target, self.scores(shard)), shard.weight
-            is_held = sampling.is_held(shard) if sampling.held_share else None
-            used = slice(None) if is_held is None else ~is_held
-            for at, rows in [(0, used), *([] if is_held is None else [(2, is_held)])]:
-                total[at] += exact_sum(loss[rows] if weight is None else (loss * weight)[rows])
-                total[at + 1] += len(loss[rows]) if weight is None else exact_sum(weight[rows])
-            if with_noise:
-                gradient, hessian = self.derivatives(shard)
-                total[4:] += [exact_sum(np.square(gradient[:, used])), exact_sum(hessian[:, used])]
+        loss, weight = self.loss.row_losses(shard.target, self.scores(shard)), shard.weight
+        used = slice(None) if (is_used := sampling.may_draw(shard)) is None else is_used
+        is_held = sampling.is_held(shard) if with_held else None
+        for at, rows in [(0, used), *([] if is_held is None else [(2, is_held)])]:
+            own = (loss if weight is None else loss * weight)[rows]
+            total[at : at + 2] = exact_sum(own), len(own) if weight is None else exact_sum(weight[rows])
+        if with_noise:
+            gradient, hessian = self.derivatives(shard)
+            total[4:] = exact_sum(np.square(gradient[:, used])), exact_sum(hessian[:, used])
         return total
 
     def loss_with(
@@ -117,22 +127,38 @@ class Scorer:
             moves = np.array([taken(value, shard.leaves(router)) for router, value in trees])
             loss = self.loss.row_losses(shard.target, self.scores(shard) + moves)
             loss = loss if shard.weight is None else loss * shard.weight
-            total += exact_sum(loss[~sampling.is_held(shard)] if sampling.held_share else loss)
+            total += exact_sum(loss if (is_used := sampling.may_draw(shard)) is None else loss[is_used])
         return total
 
-    def snapshots(self, shards: Iterable[Shard]) -> Iterator[Shard]:
-        for shard in shards:
-            scores = np.ascontiguousarray(self.scores(shard).T)
-            later = Shard(shard.codes, shard.target, shard.weight, shard.extras | {_SCORES: scores})
-            later.cache = shard.cache
-            yield later
+
+def _snapshots(scorers: Sequence[ShardScores], shards: Iterable[Shard]) -> Iterator[Shard]:
+    for shard in shards:
+        scores = {each.key: np.ascontiguousarray(each.scores(shard).T) for each in scorers}
+        later = Shard(shard.codes, shard.target, shard.weight, shard.extras | scores)
+        later.cache = shard.cache
+        yield later
+
+
+def _loss_sums(
+    fits: Sequence[tuple[ShardScores, Sampling]], with_held: bool, with_noise: bool, shards: Iterable[Shard]
+) -> Array:
+    totals = np.zeros((len(fits), len(LossSums._fields)), object)
+    for shard in shards:
+        totals += [scorer.loss_sums(shard, sampling, with_held, with_noise) for scorer, sampling in fits]
+    return totals
+
+
+def _forget(shards: Iterable[Shard]) -> int:
+    for shard in shards:
+        shard.cache.clear()
+    return 0
 
 
 @dataclass(frozen=True, kw_only=True)
 class GradientView(View):
     """One output's gradients as the target, or else its residuals, and its Hessians as the weights."""
 
-    scorer: Scorer
+    scorer: ShardScores
     output: int = 0
     of_residuals: bool = False
 
@@ -144,47 +170,58 @@ class GradientView(View):
 
 
 class RunningScores:
-    """The driver's side, for one data set."""
+    """The driver's side, for one data set and the fits that go in step on it."""
 
     def __init__(
-        self, dataset: EncodedData, loss: Loss, prior: Floats, held: Validation | None = None
+        self, dataset: EncodedData, loss: Loss, priors: Sequence[Floats], held: Validation | None = None
     ) -> None:
         """Of the training rows, or else of the `held` ones."""
         shards, self._bins, self._layout = held or (dataset.shards, dataset.plan.bins, dataset.layout)
-        self._first_shards, self._storage = shards, dataset.storage
-        self.shards, self.span = shards, Span(float(prior.min()), float(prior.max()))  # holds every score
-        self.scorer = self._from_the_start = Scorer(loss=loss, prior=prior)
+        self.shards, self._first_shards, self._storage = shards, shards, dataset.storage
+        self.spans = [Span(float(prior.min()), float(prior.max())) for prior in priors]  # hold every score
+        self.scorers = [ShardScores(loss=loss, prior=prior, slot=slot) for slot, prior in enumerate(priors)]
+        self._from_the_start = list(self.scorers)
 
     def _routed(self, tree: Tree) -> tuple[Router, Array]:
         return self._layout.router_of(tree, self._bins), tree.value[:, 0].copy()
 
-    def loss_with(self, sampling: Sampling, trees: Sequence[Tree]) -> Fraction:
-        task = partial(self.scorer.loss_with, sampling, list(map(self._routed, trees)))
+    def loss_with(self, slot: int, sampling: Sampling, trees: Sequence[Tree]) -> Fraction:
+        task = partial(self.scorers[slot].loss_with, sampling, list(map(self._routed, trees)))
         return Fraction(self.shards.reduce(task, operator.add))
 
-    def add(self, trees: Sequence[Tree], shortcuts: Sequence[Shortcut] = ()) -> None:
-        new = tuple(pickle.dumps(self._routed(tree)) for tree in trees)
-        lowest = sum(tree.value.min(initial=0) for tree in trees)
-        highest = sum(tree.value.max(initial=0) for tree in trees)
-        self.span = Span(self.span.low + lowest, self.span.high + highest)
-        numbered = dict(enumerate(shortcuts, self.scorer.n_trees))
-        self.scorer = replace(self.scorer, trees=self.scorer.trees + new, shortcuts=numbered)
-        whole = replace(self.scorer, first_tree=0, trees=self._from_the_start.trees + new)
-        self._from_the_start, n_outputs = whole, len(whole.prior)
+    def add(self, rounds: Sequence[NewTrees]) -> None:
+        """The same number of new trees for each fit."""
+        for slot, (trees, shortcuts) in enumerate(rounds):
+            new, scorer = tuple(pickle.dumps(self._routed(tree)) for tree in trees), self.scorers[slot]
+            lowest = sum(tree.value.min(initial=0) for tree in trees)
+            highest = sum(tree.value.max(initial=0) for tree in trees)
+            self.spans[slot] = Span(self.spans[slot].low + lowest, self.spans[slot].high + highest)
+            numbered = dict(enumerate(shortcuts, scorer.n_trees))
+            self.scorers[slot] = scorer = replace(scorer, trees=scorer.trees + new, shortcuts=numbered)
+            every_tree = self._from_the_start[slot].trees + new
+            self._from_the_start[slot] = replace(scorer, first_tree=0, trees=every_tree)
+        n_trees, n_outputs = self.scorers[0].n_trees, len(self.scorers[0].prior)
         # Where shards forget, every pass replays the recent rounds, and a snapshot replays them all.
-        spilled_interval = 1 + math.isqrt(whole.n_trees // n_outputs // 3)
+        spilled_interval = 1 + math.isqrt(n_trees // n_outputs // 3)
         interval = _ROUNDS_A_SNAPSHOT if self._storage.is_resident else spilled_interval
-        if len(self.scorer.trees) >= interval * n_outputs:
-            snapshot = self._storage.keep(self._first_shards, whole.snapshots)
-            self.release()
-            self.shards, self.scorer = snapshot, replace(whole, first_tree=whole.n_trees, trees=())
+        if len(self.scorers[0].trees) >= interval * n_outputs:
+            snapshot = self._storage.keep(
+                self._first_shards, partial(_snapshots, tuple(self._from_the_start))
+            )
+            self._release_snapshot()
+            self.shards = snapshot
+            self.scorers = [replace(each, first_tree=n_trees, trees=()) for each in self.scorers]
 
     def release(self) -> None:
-        """Free the latest snapshot, which would otherwise last as long as the dataset."""
+        """Free what would otherwise last as long as the dataset: the snapshot, and several fits' scores."""
+        self._release_snapshot()
+        if len(self.scorers) > 1:
+            self._first_shards.reduce(_forget, max)
+
+    def _release_snapshot(self) -> None:
         if self.shards is not self._first_shards:
             self.shards.release()
 
-    def sums(self, sampling: Sampling, with_noise: bool = False) -> LossSums:
-        return LossSums._make(
-            self.shards.reduce(partial(self.scorer.loss_sums, sampling, with_noise), operator.add)
-        )
+    def sums(self, samplings: Sequence[Sampling], with_held: bool, with_noise: bool) -> list[LossSums]:
+        task = partial(_loss_sums, list(zip(self.scorers, samplings, strict=True)), with_held, with_noise)
+        return list(map(LossSums._make, self.shards.reduce(task, operator.add)))

@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from disttree._io.journal import announce, note
 from disttree._native import Array
 from disttree.errors import counted
 from disttree.growth.grow import StateStore
+from disttree.model.ensemble import Ensemble
 from disttree.model.file import trees_as_json, trees_from_json
 from disttree.model.tree import Tree
 
@@ -27,6 +29,9 @@ class EnsembleState:
             self.history = json.loads(state["history"].tobytes())
             announce(f"Resuming from the checkpoint, after {counted(len(self.trees), 'tree')}")
             note(resumed_after_trees=len(self.trees))
+
+    def model(self, description: Mapping[str, Any]) -> Ensemble:
+        return Ensemble(trees=tuple(self.trees), prior=self.prior, history=self.history, **description)
 
     def save(self, is_finished: bool = False) -> None:
         began = time.monotonic()

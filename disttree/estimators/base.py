@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any, Self
 
 import numpy as np
@@ -23,6 +23,7 @@ from disttree.inspection.evaluation import evaluate
 from disttree.model.ensemble import Fitted
 from disttree.model.file import model_from_json, model_to_json, save_model
 from disttree.model.model import Model
+from disttree.training.dataset import Dataset
 from disttree.training.fit import Labelled, train
 
 Seed = int | np.random.RandomState | np.random.Generator | None
@@ -80,12 +81,7 @@ class Estimator(EvaluatingMixin, ExportingMixin, BaseEstimator):
         return _with_document(self.__dict__) | {"_pickle_version": PICKLE_VERSION}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        state = _with_document(state)
-        if (version := state.pop("_pickle_version", 0)) > PICKLE_VERSION:
-            raise InputError(
-                f"This pickle has format version {version}, and this disttree reads up to version "
-                f"{PICKLE_VERSION}. Upgrade disttree."
-            )
+        require_readable_pickle(state := _with_document(state))
         if "_model_json" in state:
             state["model_"] = model_from_json(state.pop("_model_json"), "The pickled model")
         if state.pop("_is_score", False):
@@ -97,7 +93,7 @@ class Estimator(EvaluatingMixin, ExportingMixin, BaseEstimator):
         self.__dict__.update(defaults | state)
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, *, storage_options: StorageOptions = None
+        self, X: Any, y: Any = None, sample_weight: Any = None, *, storage_options: StorageOptions = None
     ) -> Self:
         """Grow the tree, or the trees.
 
@@ -109,9 +105,9 @@ class Estimator(EvaluatingMixin, ExportingMixin, BaseEstimator):
         X : path, list of paths, Files, dataframe or array
             The training rows: a path, glob or URL of Parquet or CSV files; a Delta or Iceberg table; a
             pandas, Arrow, Polars, DuckDB, Dask or Spark dataframe; an Arrow dataset or stream; or a NumPy,
-            Dask or sparse array.
-        y : str or array-like
-            The target: a column's name, or values aligned with the rows.
+            Dask or sparse array. Or a `Dataset`, which has them encoded.
+        y : str, array-like or None, default=None
+            The target: a column's name, or values aligned with the rows. None only for a `Dataset`.
         sample_weight : str, array-like or None, default=None
             The rows' weights, given like `y`. None weighs them equally.
         storage_options : dict or None, default=None
@@ -133,13 +129,23 @@ class Estimator(EvaluatingMixin, ExportingMixin, BaseEstimator):
         """
         return self._fit((X, y, sample_weight), None, storage_options)
 
-    def _fit(self, training: Labelled, validation: Labelled | None, storage_options: StorageOptions) -> Self:
+    def _parameters(self) -> Parameters:
         # By declared name, since a subclass may add parameters of its own, or fix some of ours.
         settings = {name: getattr(self, name) for name in self._declared_names()}
-        parameters = Parameters(self._algorithm, is_regressor(self), **settings)
-        progress = PlainLines() if self.verbose else silent
+        return Parameters(self._algorithm, is_regressor(self), **settings)
+
+    def _fit(
+        self,
+        training: Labelled,
+        validation: Labelled | None,
+        storage_options: StorageOptions,
+        scoring: object = None,
+    ) -> Self:
+        parameters, progress = self._parameters(), Timed(PlainLines() if self.verbose else silent)
         with using(storage_options), reporting() as report:
-            self.model_ = train(*training, parameters, Timed(progress), validation).model
+            fit = train(*training, parameters, progress, validation, scoring=scoring)
+        self.model_ = fit.model
+        report |= {} if fit.choice is None else {"validation": asdict(fit.choice)}
         self.report_ = report
         return self
 
@@ -331,6 +337,25 @@ class Estimator(EvaluatingMixin, ExportingMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.sparse = True
         return tags
+
+
+def require_readable_pickle(state: dict[str, Any]) -> None:
+    """Takes the version out of the state."""
+    if (version := state.pop("_pickle_version", 0)) > PICKLE_VERSION:
+        raise InputError(
+            f"This pickle has format version {version}, and this disttree reads up to version "
+            f"{PICKLE_VERSION}. Upgrade disttree."
+        )
+
+
+def validation_of(X: object, y: object, X_val: object, y_val: object, weight_val: object) -> Labelled | None:
+    """Without `y_val`, its target is the column that the training data's is."""
+    if X_val is None:
+        if y_val is not None or weight_val is not None:
+            raise InputError("`y_val` and `sample_weight_val` belong to `X_val`, which is None. Give it too.")
+        return None
+    y = X._target if isinstance(X, Dataset) else y
+    return X_val, y if y_val is None and isinstance(y, str) else y_val, weight_val
 
 
 def _with_document(attributes: dict[str, Any]) -> dict[str, Any]:

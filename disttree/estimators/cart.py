@@ -2,20 +2,95 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, Self
 
+import pandas as pd
 from sklearn.base import clone
 from sklearn.utils import Bunch
 
+from disttree._io.storage import StorageOptions
 from disttree.algorithms.cost_complexity import WeakestLinks
-from disttree.estimators.base import Seed, TreeClassifier, TreeRegressor
+from disttree.errors import InputError
+from disttree.estimators.base import Seed, TreeClassifier, TreeEstimator, TreeRegressor, validation_of
 from disttree.estimators.public import public
 
 
-class _CartEstimator:
+class _CartEstimator(TreeEstimator):
     _algorithm = "cart"
 
-    def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        X_val: Any = None,
+        y_val: Any = None,
+        sample_weight_val: Any = None,
+        scoring: str | None = None,
+        storage_options: StorageOptions = None,
+    ) -> Self:
+        """Grow the tree, and prune it.
+
+        A Spark dataframe trains on its executors. Anything else trains on the active `distributed.Client` if
+        there is one, and otherwise on threads. `disttree.use_engine` chooses another engine.
+
+        Parameters
+        ----------
+        X : path, list of paths, Files, dataframe or array
+            The training rows: a path, glob or URL of Parquet or CSV files; a Delta or Iceberg table; a
+            pandas, Arrow, Polars, DuckDB, Dask or Spark dataframe; an Arrow dataset or stream; or a NumPy,
+            Dask or sparse array. Or a `Dataset`, which has them encoded.
+        y : str, array-like or None, default=None
+            The target: a column's name, or values aligned with the rows. None only for a `Dataset`.
+        sample_weight : str, array-like or None, default=None
+            The rows' weights, given like `y`. None weighs them equally.
+        X_val : path, list of paths, Files, dataframe, array or None, default=None
+            Other rows. Of the tree's cost-complexity subtrees, the one that does best on them is kept.
+        y_val : str, array-like or None, default=None
+            Their target. None is the column that `y` names.
+        sample_weight_val : str, array-like or None, default=None
+            Their weights. None weighs them equally.
+        scoring : str or None, default=None
+            The metric to judge by on `X_val`. None is accuracy, or the error that the criterion lowers. With
+            a rare class, choose "auc" or "brier".
+        storage_options : dict or None, default=None
+            Options for the fsspec file system of a URL, such as credentials.
+
+        Returns
+        -------
+        Self
+            This estimator, fitted.
+
+        Examples
+        --------
+        >>> from disttree import DecisionTreeRegressor
+        >>> X = [[1], [2], [3]]
+        >>> DecisionTreeRegressor().fit(X, [0, 9, 11], X_val=X, y_val=[0, 10, 10]).get_n_leaves()
+        2
+        """
+        validation = validation_of(X, y, X_val, y_val, sample_weight_val)
+        if scoring is not None and validation is None:
+            raise InputError("`scoring` judges the tree on `X_val`, which is None. Give it too.")
+        return self._fit((X, y, sample_weight), validation, storage_options, scoring)
+
+    @property
+    def ccp_alpha_(self) -> float:
+        """The price of a leaf at which the tree was pruned: as given, or as folds or `X_val` chose it."""
+        model = self._model
+        table = model.pruning
+        return float(
+            model.parameters.get("ccp_alpha", 0.0) if table is None else table.ccp_alpha[table.chosen]
+        )
+
+    @property
+    def pruning_table_(self) -> pd.DataFrame:
+        """Each subtree that `ccp_alpha="cv"` chose among: its size, and its training and held-out errors."""
+        if (table := self._model.pruning) is None:
+            raise AttributeError("There is no `pruning_table_`. Fit with `ccp_alpha='cv'` or 'cv-1se'.")
+        return pd.DataFrame(table.columns()).assign(chosen=lambda rows: rows.index == table.chosen)
+
+    def cost_complexity_pruning_path(self, X: Any, y: Any = None, sample_weight: Any = None) -> Bunch:
         """Find the values of `ccp_alpha` at which the unpruned tree loses a branch.
 
         It fits a copy, and leaves this estimator as it is.
@@ -24,9 +99,9 @@ class _CartEstimator:
         ----------
         X : path, list of paths, Files, dataframe or array
             The training rows: a path, glob or URL of Parquet or CSV files; a pandas, Arrow, Polars, Dask or
-            Spark dataframe; or a NumPy or Dask array.
-        y : str or array-like
-            The target: a column's name, or values aligned with the rows.
+            Spark dataframe; or a NumPy or Dask array. Or a `Dataset`, which has them encoded.
+        y : str, array-like or None, default=None
+            The target: a column's name, or values aligned with the rows. None only for a `Dataset`.
         sample_weight : str, array-like or None, default=None
             The rows' weights, given like `y`. None weighs them equally.
 
@@ -47,7 +122,7 @@ class _CartEstimator:
 
 
 @public
-class DecisionTreeClassifier(_CartEstimator, TreeClassifier):
+class DecisionTreeClassifier(TreeClassifier, _CartEstimator):
     """A CART classification tree, the same bit for bit however the data is split.
 
     Parameters that scikit-learn's tree has keep their names, meanings and defaults. Categories and missing
@@ -71,8 +146,11 @@ class DecisionTreeClassifier(_CartEstimator, TreeClassifier):
     class_weight : dict, "balanced" or None, default=None
         A weight for each class, which multiplies `sample_weight`. "balanced" weighs each class in inverse
         proportion to its frequency.
-    ccp_alpha : float, default=0.0
-        The price of a leaf in cost-complexity pruning. 0 prunes nothing.
+    ccp_alpha : float, "cv" or "cv-1se", default=0.0
+        The price of a leaf in cost-complexity pruning. 0 prunes nothing. "cv" keeps the subtree with the
+        least cross-validated error, and "cv-1se" the smallest within one standard error of that.
+    ccp_folds : int or str, default=10
+        The folds for those two: their number, or a column that holds each row's fold and is no feature.
     max_bins : int or None, default=255
         A numeric feature with more distinct values is cut at quantiles. None tries every threshold.
     max_categories : int, default=1024
@@ -105,6 +183,10 @@ class DecisionTreeClassifier(_CartEstimator, TreeClassifier):
         The number of features.
     feature_importances_ : ndarray of shape (n_features_in_,)
         Each feature's share of the impurity that the splits remove.
+    ccp_alpha_ : float
+        The price of a leaf at which the tree was pruned.
+    pruning_table_ : pandas.DataFrame
+        After pruning by folds, each subtree's `ccp_alpha`, `leaves`, `error`, `cv_error` and `cv_std`.
     fingerprint_ : str
         A SHA-256 of the model's content.
     metadata_ : dict
@@ -132,7 +214,8 @@ class DecisionTreeClassifier(_CartEstimator, TreeClassifier):
         min_impurity_decrease: float = 0.0,
         max_leaf_nodes: int | None = None,
         class_weight: Mapping[Any, float] | str | None = None,
-        ccp_alpha: float = 0.0,
+        ccp_alpha: float | str = 0.0,
+        ccp_folds: int | str = 10,
         max_bins: int | None = 255,
         max_categories: int = 1024,
         max_nodes: int = 10_000_000,
@@ -148,7 +231,7 @@ class DecisionTreeClassifier(_CartEstimator, TreeClassifier):
 
 
 @public
-class DecisionTreeRegressor(_CartEstimator, TreeRegressor):
+class DecisionTreeRegressor(TreeRegressor, _CartEstimator):
     """A CART regression tree, the same bit for bit however the data is split.
 
     Parameters that scikit-learn's tree has keep their names, meanings and defaults. Categories and missing
@@ -169,8 +252,11 @@ class DecisionTreeRegressor(_CartEstimator, TreeRegressor):
         Split a node only if the gain, times the node's share of the weight, is at least this.
     max_leaf_nodes : int or None, default=None
         Grow best first, up to this many leaves. None sets no limit.
-    ccp_alpha : float, default=0.0
-        The price of a leaf in cost-complexity pruning. 0 prunes nothing.
+    ccp_alpha : float, "cv" or "cv-1se", default=0.0
+        The price of a leaf in cost-complexity pruning. 0 prunes nothing. "cv" keeps the subtree with the
+        least cross-validated error, and "cv-1se" the smallest within one standard error of that.
+    ccp_folds : int or str, default=10
+        The folds for those two: their number, or a column that holds each row's fold and is no feature.
     max_bins : int or None, default=255
         A numeric feature with more distinct values is cut at quantiles. None tries every threshold.
     max_categories : int, default=1024
@@ -201,6 +287,10 @@ class DecisionTreeRegressor(_CartEstimator, TreeRegressor):
         The number of features.
     feature_importances_ : ndarray of shape (n_features_in_,)
         Each feature's share of the impurity that the splits remove.
+    ccp_alpha_ : float
+        The price of a leaf at which the tree was pruned.
+    pruning_table_ : pandas.DataFrame
+        After pruning by folds, each subtree's `ccp_alpha`, `leaves`, `error`, `cv_error` and `cv_std`.
     fingerprint_ : str
         A SHA-256 of the model's content.
     metadata_ : dict
@@ -227,7 +317,8 @@ class DecisionTreeRegressor(_CartEstimator, TreeRegressor):
         min_samples_leaf: float = 1,
         min_impurity_decrease: float = 0.0,
         max_leaf_nodes: int | None = None,
-        ccp_alpha: float = 0.0,
+        ccp_alpha: float | str = 0.0,
+        ccp_folds: int | str = 10,
         max_bins: int | None = 255,
         max_categories: int = 1024,
         max_nodes: int = 10_000_000,

@@ -16,6 +16,7 @@ from disttree._io.journal import announce, note
 from disttree._io.progress import Progress, silent, stage
 from disttree._native import Array
 from disttree.dataset import EncodedData, Positions, View, viewed
+from disttree.dataset.sampling import Sampling
 from disttree.dataset.shard import Shard, data_changed
 from disttree.engines import Distributed, Engine, ThreadEngine
 from disttree.growth.algorithm import Algorithm
@@ -48,10 +49,12 @@ def grow(
     progress: Progress = silent,
     checkpoint: StateStore | None = None,
 ) -> list[GrownTree]:
-    """Grow a tree for each view, in shared passes; or with no views, one tree on all the rows.
+    """Grow a tree for each view, in shared passes; or with no views, one tree on the dataset's rows.
 
     A `checkpoint` serves that one tree. It is saved after each pass, and resumed if it holds a state.
     """
+    if not views and dataset.fold is not None:
+        views = [View(sampling=Sampling(fold=dataset.fold))]
     if len(views) > 1 and not algorithm.shares_passes:
         return [grown for view in views for grown in grow(dataset, algorithm, [view], progress)]
     seeds = np.array([view.seed for view in views or [View()]], np.uint64)

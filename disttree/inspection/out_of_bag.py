@@ -40,7 +40,8 @@ def _score_shards(
             rows = np.flatnonzero(view.sampling.counts(shard, view.key) == 0).astype(np.uint32)
             sums[rows] += value.take(shard.leaves(router, rows), axis=0)
             n_trees[rows] += 1
-        if len(scored := np.flatnonzero(n_trees)):
+        is_used = members[0][0].sampling.may_draw(shard)
+        if len(scored := np.flatnonzero(n_trees if is_used is None else n_trees * is_used)):
             truth, weight = shard.target[scored], np.ones(len(scored))
             means = sums[scored] / n_trees[scored, None]
             if is_classifier:

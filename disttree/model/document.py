@@ -62,6 +62,26 @@ class TreeEntry(_Strict):
     value: list[float]
 
 
+class PruningTable(_Strict):
+    """The subtrees that cross-validation chose among, smallest first."""
+
+    ccp_alpha: list[float]
+    leaves: list[Count]
+    error: list[float]
+    cv_error: list[float]
+    cv_std: list[float]
+    chosen: Count
+
+    def __post_init__(self) -> None:
+        if {len(each) for each in self.columns().values()} != {len(self.leaves)} or self.chosen >= len(
+            self.leaves
+        ):
+            raise ValueError("the columns of `pruning` do not match")
+
+    def columns(self) -> dict[str, list[Any]]:
+        return {name: getattr(self, name) for name in self.__struct_fields__ if name != "chosen"}
+
+
 class Document(_Strict, omit_defaults=True):
     format: str
     version: int
@@ -73,6 +93,7 @@ class Document(_Strict, omit_defaults=True):
     features: list[FeatureEntry]
     all_columns: list[str] | None = None
     metadata: dict[str, Any] | None = None
+    pruning: PruningTable | None = None
     tree: TreeEntry | None = None  # an ensemble has the next three instead
     trees: list[TreeEntry] | None = None
     prior: list[float] | None = None

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from disttree._native import Floats
+from disttree._native import Array, Floats
+from disttree.model.links import probabilities_of
 from disttree.model.model import Model, Schema
 from disttree.model.schema import Feature, Target
 from disttree.model.tree import Tree
@@ -40,6 +41,16 @@ class Ensemble(Schema):
     def has_log_odds(self) -> bool:
         """Whether one score stands for two classes."""
         return self.is_boosted and len(self.prior) == 1 and len(self.target.classes or ()) == 2
+
+    def probabilities(self, scores: Floats) -> Floats:
+        """From (rows, outputs): boosting's scores, or the mean of a forest's values."""
+        return probabilities_of(scores) if self.is_boosted else scores
+
+    def predictions(self, scores: Floats) -> Array:
+        """From the same: indices into the classes, or numbers."""
+        if not self.is_classifier:
+            return scores[:, 0]
+        return (scores[:, 0] > 0).astype(np.intp) if self.has_log_odds else np.asarray(scores.argmax(axis=1))
 
     @cached_property
     def members(self) -> tuple[Model, ...]:

@@ -12,7 +12,6 @@ from disttree._native import Array
 from disttree.model.codes import Codes
 from disttree.model.ensemble import Ensemble, Fitted
 from disttree.model.ensemble_routing import JoinedTrees
-from disttree.model.links import probabilities_of
 from disttree.model.predictor import Coding, TreePredictions, TreePredictor
 
 
@@ -38,15 +37,10 @@ class EnsemblePredictions:
         return self.trees.sums(self.codes, np.zeros(len(model.prior))) / len(model.trees)
 
     def probabilities(self, model: Fitted) -> Array:
-        return probabilities_of(self.scores) if self.ensemble.is_boosted else self.scores
+        return self.ensemble.probabilities(self.scores)
 
     def predictions(self, model: Fitted) -> Array:
-        """Indices into the classes, or numbers."""
-        if not model.is_classifier:
-            return self.scores[:, 0]
-        if self.ensemble.has_log_odds:
-            return (self.scores[:, 0] > 0).astype(np.intp)
-        return np.asarray(self.scores.argmax(axis=1))
+        return self.ensemble.predictions(self.scores)
 
 
 class EnsemblePredictor:

@@ -40,6 +40,10 @@ class JoinedTrees(NamedTuple):
         _add_values(self, codes, out)
         return out
 
+    def add(self, codes: Codes, sums: Floats, first: int, stop: int) -> None:
+        """Carry on from the `sums` of the trees before `first`, which must begin a round."""
+        _add_values(self._replace(roots=self.roots[first:stop]), codes, sums)
+
     def leaves(self, codes: Codes) -> Array:
         """(rows, trees), numbered within each tree."""
         out = np.empty((len(codes.narrow), len(self.roots)), np.intp)

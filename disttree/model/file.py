@@ -120,7 +120,7 @@ def _to_document(model: Fitted) -> Document:
         document.trees = list(map(_tree_entry, model.trees))
         document.prior, document.history = model.prior.tolist(), model.history
     else:
-        document.tree = _tree_entry(model.tree)
+        document.tree, document.pruning = _tree_entry(model.tree), model.pruning
     return document
 
 
@@ -179,7 +179,9 @@ def _from_document(document: Document) -> Fitted:
         model = Ensemble(features, target, trees, columns, algorithm, parameters, prior, history, **more)
     else:
         tree = _tree(document.tree, n_outputs, algorithm == "c45")
-        model = Model(features, target, tree, columns, algorithm, parameters, **more)
+        model = Model(
+            features, target, tree, columns, algorithm, parameters, pruning=document.pruning, **more
+        )
     validate(model)
     require(model.fingerprint == document.fingerprint, "its content does not match its fingerprint")
     return model

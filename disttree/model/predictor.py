@@ -36,6 +36,15 @@ class TreePredictions(NamedTuple):
     blends: Floats  # and the class shares that they gather
     unseen: Counter[str]  # for each feature, the rows whose category training never saw
 
+    @staticmethod
+    def of(model: Model, router: Router, codes: Codes, unseen: Counter[str]) -> "TreePredictions":
+        tree, nodes = model.tree, router.descend(codes, np.zeros(len(codes.narrow), np.int32))
+        divided, blends = np.empty(0, np.int64), tree.value[:0]
+        if model.divides_rows:
+            divided = np.flatnonzero(~tree.is_leaf.take(nodes))
+            blends = router.blend(codes, divided, nodes[divided], tree.branch_share, tree.value)
+        return TreePredictions(nodes=nodes, divided=divided, blends=blends, unseen=unseen)
+
     def probabilities(self, model: Fitted) -> Array:
         shares = model.trees[0].value.take(self.nodes, axis=0)
         shares[self.divided] = self.blends
@@ -104,15 +113,7 @@ class TreePredictor:
         self._by_value = FloatRouter.of(model, tested_features(model), schema)
 
     def route(self, codes: Codes) -> TreePredictions:
-        tree, router = self._model.tree, self.coding.router
-        nodes = router.descend(codes, np.zeros(len(codes.narrow), np.int32))
-        divided, blends = np.empty(0, np.int64), tree.value[:0]
-        if self._model.divides_rows:
-            divided = np.flatnonzero(~tree.is_leaf.take(nodes))
-            blends = router.blend(codes, divided, nodes[divided], tree.branch_share, tree.value)
-        return TreePredictions(
-            nodes=nodes, divided=divided, blends=blends, unseen=self.coding.encoder.unseen(codes)
-        )
+        return TreePredictions.of(self._model, self.coding.router, codes, self.coding.encoder.unseen(codes))
 
     def __call__(self, batch: pa.RecordBatch) -> TreePredictions:
         if self._by_value is not None and (routed := self.of_views(self._by_value.views(batch))):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from disttree._native import Array, Floats, Int64s, Numbers, Objects, inner
+from disttree._native import Array, Bools, Floats, Int64s, Numbers, Objects, inner
 
 NONE = -1
 J48_ZERO = 1e-6  # C4.5 takes a smaller weight or difference for none, as J48 does
@@ -115,6 +115,14 @@ def _add_to_parents(sums: Numbers, parent: Int64s) -> None:
             sums[parent[node], column] += sums[node, column]
 
 
+@inner
+def _stop_early(parent: Int64s, is_split: Bools, stops: Int64s) -> None:
+    """All are by node, with parents before children. Each node's stop starts as the node itself."""
+    for node in range(1, len(parent)):
+        if stops[parent[node]] != parent[node] or not is_split[parent[node]]:
+            stops[node] = stops[parent[node]]
+
+
 @dataclass(frozen=True, eq=False)
 class Tree:
     """A finished tree, numbered breadth first from the root at 0."""
@@ -135,6 +143,12 @@ class Tree:
         threshold[branching.n_children == 0] = None
         per_node = {name: getattr(self, name)[kept] for name in ("rows", "share", "impurity", "value")}
         return Tree(branching=branching, threshold=threshold, **per_node)
+
+    def stops(self, is_split: Array) -> Array:
+        """For each node, where its rows would stop if only these splits were kept."""
+        stops = np.arange(len(self))
+        _stop_early(self.parent, is_split, stops)
+        return stops
 
     def removed_by_feature(self, n_features: int) -> Array:
         splits = ~self.is_leaf

@@ -11,6 +11,7 @@ import time
 import zipfile
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,7 @@ from disttree._io import Location, Tick, announce, check_file_output, is_url, re
 from disttree._native import Array
 from disttree.algorithms import ENSEMBLES
 from disttree.algorithms.parameters import Parameters
-from disttree.dataset.binning.sample import checksum
+from disttree.dataset.binning.sample import add_to_hashes, checksum
 from disttree.dataset.dataset import EncodedData
 from disttree.dataset.shard import Shard
 from disttree.dataset.validation import Validation
@@ -39,10 +40,10 @@ _DAMAGE = (zipfile.BadZipFile, ValueError, KeyError, TypeError, EOFError, OSErro
 State = dict[str, Array]
 
 
-def checkpoint_file(folder: str | os.PathLike[str]) -> str:
+def checkpoint_file(folder: str | os.PathLike[str], name: str = FILE_NAME) -> str:
     """Refuses a place that cannot take one, before any data is read."""
     root, mark, query = os.fspath(folder).partition("?") if is_url(folder) else (os.fspath(folder), "", "")
-    check_file_output(path := f"{root.rstrip('/')}/{FILE_NAME}{mark}{query}")
+    check_file_output(path := f"{root.rstrip('/')}/{name}{mark}{query}")
     return path
 
 
@@ -57,6 +58,54 @@ def saved_version(path: str) -> int | None:
     return _header(path).get("version")
 
 
+class CheckpointFile:
+    """Named arrays under a header. A damaged one counts as none, and one that is too new is an error."""
+
+    def __init__(self, path: str, format: str, version: int) -> None:
+        self.path, self._began = path, time.time()
+        self._format, self._version = format, version
+
+    def read(self) -> tuple[dict[str, Any], State] | None:
+        try:
+            content = Location.of(self.path).read()
+        except FileNotFoundError:
+            return None
+        try:
+            with np.load(io.BytesIO(content), allow_pickle=False) as archive:
+                state = {name: archive[name] for name in archive.files}
+            state.pop("allow_pickle", None)  # before 2.2, NumPy saved that keyword of 0.2.0's as an array
+            header = dict(json.loads(state.pop("header").tobytes()))
+            is_newer = header["format"] == self._format and header["version"] > self._version
+            if not is_newer and header["content"] != _content_digest(state):
+                raise ValueError("its content does not match its digest")
+        except _DAMAGE as error:
+            warn(f"The checkpoint {self.path} is damaged ({reason(error)}), so the fit starts afresh.")
+            return None
+        if is_newer:
+            raise InputError(
+                f"{self.path} has format version {header['version']}, and this disttree reads version "
+                f"{self._version}. Upgrade disttree, or choose another checkpoint folder."
+            )
+        return header, state
+
+    def write(self, facts: Mapping[str, Any], state: Mapping[str, Array], is_finished: bool) -> None:
+        header = {"format": self._format, "version": self._version, "is_finished": is_finished, **facts}
+        text = json.dumps(header | {"content": _content_digest(state)}).encode()
+        with replacing_file(self.path) as staging, staging.open("wb") as file:
+            arrays: dict[str, Any] = {"header": np.frombuffer(text, np.uint8), **state}
+            np.savez(file, **arrays)
+        if is_finished and not is_url(self.path):
+            self._remove_unfinished_files()
+
+    def _remove_unfinished_files(self) -> None:
+        """Those that a killed job was writing."""
+        own = Path(Location.of(self.path).path)
+        for file in own.parent.glob(f".{own.name}.*.tmp"):
+            with suppress(OSError):
+                if file.stat().st_mtime < self._began:
+                    file.unlink()
+
+
 class Checkpoint:
     def __init__(
         self,
@@ -66,8 +115,8 @@ class Checkpoint:
         tick: Tick,
         validation: Validation | None = None,
     ) -> None:
-        self._path, self._began = path, time.time()
-        self._parameters, self._data = parameters, _data_digest(dataset, tick)
+        self._file = CheckpointFile(path, FORMAT, VERSION)
+        self._parameters, self._data = parameters, data_digest(dataset, tick)
         self.version = VERSION  # a fit that resumes goes on in the version that it began in
         if validation is not None:
             self._data += f"{validation.shards.reduce(_checksum_of, int.__add__) % 2**64:016x}"
@@ -77,39 +126,24 @@ class Checkpoint:
         if version == 1:
             names = _FIRST_PARAMETERS.split() + ["random_state"] * (parameters.algorithm in ENSEMBLES)
             values |= {name: value for name, value in parameters.as_json().items() if name in names}
-        digest = _digest([parameters.algorithm, parameters.is_regression, values])
-        return {"parameters": digest, "data": self._data}
+        return {
+            "parameters": digest([parameters.algorithm, parameters.is_regression, values]),
+            "data": self._data,
+        }
 
     def is_of_this_fit(self) -> bool:
-        header = _header(self._path)
+        header = _header(self._file.path)
         return self._identity(header.get("version", VERSION)).items() <= header.items()
 
     def load(self) -> State | None:
-        try:
-            content = Location.of(self._path).read()
-        except FileNotFoundError:
+        if (found := self._file.read()) is None:
             return None
-        try:
-            with np.load(io.BytesIO(content), allow_pickle=False) as archive:
-                state = {name: archive[name] for name in archive.files}
-            state.pop("allow_pickle", None)  # before 2.2, NumPy saved that keyword of 0.2.0's as an array
-            header = dict(json.loads(state.pop("header").tobytes()))
-            is_newer = header["format"] == FORMAT and header["version"] > VERSION
-            if not is_newer and header["content"] != _content_digest(state):
-                raise ValueError("its content does not match its digest")
-        except _DAMAGE as error:
-            warn(f"The checkpoint {self._path} is damaged ({reason(error)}), so the fit starts afresh.")
-            return None
-        if is_newer:
-            raise InputError(
-                f"{self._path} has format version {header['version']}, and this disttree reads version "
-                f"{VERSION}. Upgrade disttree, or choose another checkpoint folder."
-            )
+        header, state = found
         identity = self._identity(header["version"])
-        if changed := [name for name, digest in identity.items() if header.get(name) != digest]:
+        if changed := [name for name, own in identity.items() if header.get(name) != own]:
             # After a finished fit, new data is what a nightly job expects.
             (announce if header.get("is_finished") else warn)(
-                f"The checkpoint {self._path} is not resumed, because the {' and the '.join(changed)} "
+                f"The checkpoint {self._file.path} is not resumed, because the {' and the '.join(changed)} "
                 "changed. The fit starts afresh and replaces it."
             )
             return None
@@ -117,44 +151,36 @@ class Checkpoint:
         return state
 
     def save(self, state: Mapping[str, Array], is_finished: bool = False) -> None:
-        header = {"format": FORMAT, "version": self.version, "is_finished": is_finished}
-        header |= self._identity(self.version)
-        text = json.dumps(header | {"content": _content_digest(state)}).encode()
-        with replacing_file(self._path) as staging, staging.open("wb") as file:
-            arrays: dict[str, Any] = {"header": np.frombuffer(text, np.uint8), **state}
-            np.savez(file, **arrays)
-        if is_finished and not is_url(self._path):
-            self._remove_unfinished_files()
-
-    def _remove_unfinished_files(self) -> None:
-        """Those that a killed job was writing."""
-        for file in Path(Location.of(self._path).path).parent.glob(f".{FILE_NAME}.*.tmp"):
-            with suppress(OSError):
-                if file.stat().st_mtime < self._began:
-                    file.unlink()
+        self._file.write({"version": self.version, **self._identity(self.version)}, state, is_finished)
 
 
-def _digest(facts: object) -> str:
+def digest(facts: object) -> str:
     return hashlib.sha256(json.dumps(facts, sort_keys=True, default=str).encode()).hexdigest()
 
 
 def _content_digest(state: Mapping[str, Array]) -> str:
-    digest = hashlib.sha256()
+    content = hashlib.sha256()
     for name, array in sorted(state.items()):
-        digest.update(f"{name} {array.dtype.str} {array.shape}".encode())
-        digest.update(np.ascontiguousarray(array).reshape(-1).data)
-    return digest.hexdigest()
+        content.update(f"{name} {array.dtype.str} {array.shape}".encode())
+        content.update(np.ascontiguousarray(array).reshape(-1).data)
+    return content.hexdigest()
 
 
-def _data_digest(dataset: EncodedData, tick: Tick) -> str:
+def data_digest(dataset: EncodedData, tick: Tick, fold_key: str | None = None) -> str:
     """Of the rows themselves, not of files or dates, so it holds for any source, order and engine."""
     plan, weights = dataset.plan, dataset.plan.weight_span
     columns = [bins.feature for bins in plan.bins]
     features = [[each.name, str(each.type), each.categories, each.rare] for each in columns]
-    encoded = dataset.shards.reduce(_checksum_of, int.__add__, tick) % 2**64
+    encoded = dataset.shards.reduce(partial(_checksum_of, fold_key=fold_key), int.__add__, tick) % 2**64
     sums = [plan.n_rows, plan.checksum, encoded, weights and weights.high]
-    return _digest([features, plan.target.classes, dataset.layout.n_codes.tolist(), sums])
+    return digest([features, plan.target.classes, dataset.layout.n_codes.tolist(), sums])
 
 
-def _checksum_of(shards: Iterable[Shard]) -> int:
-    return sum(checksum(shard.row_hashes()) for shard in shards)
+def _checksum_of(shards: Iterable[Shard], fold_key: str | None = None) -> int:
+    total = 0
+    for shard in shards:
+        hashes = shard.row_hashes()
+        if fold_key is not None:
+            add_to_hashes(hashes, "fold", shard.extras[fold_key].astype(np.int64), None)
+        total += checksum(hashes)
+    return total

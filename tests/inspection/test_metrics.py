@@ -22,7 +22,7 @@ from disttree.inspection.curves import RocCurve
 from disttree.inspection.evaluation import evaluate
 from disttree.inspection.exact_sums import GroupSums, sum_of_products
 from disttree.inspection.metrics import MetricSums
-from disttree.training.subtree_choice import choose_subtree
+from disttree.training.pruning.by_validation import choose_subtree, pruning_scorer
 from tests.helpers import tables
 
 FLOATS = st.floats(allow_nan=False, allow_infinity=False)
@@ -82,7 +82,8 @@ def test_metrics_and_pruning_by_validation(estimator, target, weight, tmp_path):
 
     def measure(data):
         result = evaluate(model, data, target, weight)
-        pruned, choice = choose_subtree(model, data, target, weight, None, silent)
+        scorer = pruning_scorer(None, model.parameters["criterion"], model.is_classifier)
+        pruned, choice = choose_subtree(model, (data, target, weight), scorer, None, silent)
         assert choice.unpruned_score == pytest.approx(result.metrics[choice.metric], rel=1e-12)
         score = estimator.score(data, target, weight)
         return score, result.metrics, np.asarray(result.sums.confusion).tolist(), choice, pruned.fingerprint

@@ -42,6 +42,8 @@ class Newton(TreeAlgorithm):
             max_step = float(np.ldexp(max_step, -statistic.step_exponent))
         splitter = NewtonSplitter(dataset.layout, statistic, self._limits, max_step)
         self._set_rules(splitter, dataset, parameters)
+        # With equal parameters and equal rules, one of these can serve in the other's place.
+        self.rules = (statistic.gradient_exponent, statistic.hessian_exponent, self._limits, self.stopping)
 
     def node_values(self, skeletons: Sequence[Skeleton], dataset: EncodedData) -> list[NodeValues]:
         return list(map(self._steps, skeletons))

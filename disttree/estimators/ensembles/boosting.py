@@ -8,8 +8,8 @@ import numpy as np
 
 from disttree._io.storage import StorageOptions
 from disttree._native import Array
-from disttree.errors import InputError, warn
-from disttree.estimators.base import Classifier, Regressor, Seed
+from disttree.errors import warn
+from disttree.estimators.base import Classifier, Regressor, Seed, validation_of
 from disttree.estimators.ensembles.base import EnsembleEstimator
 from disttree.estimators.public import public
 
@@ -21,7 +21,7 @@ class _Boosting(EnsembleEstimator):
     def fit(
         self,
         X: Any,
-        y: Any,
+        y: Any = None,
         sample_weight: Any = None,
         *,
         X_val: Any = None,
@@ -38,9 +38,9 @@ class _Boosting(EnsembleEstimator):
         ----------
         X : path, list of paths, Files, dataframe or array
             The training rows: a path, glob or URL of Parquet or CSV files; a pandas, Arrow, Polars, Dask or
-            Spark dataframe; or a NumPy or Dask array.
-        y : str or array-like
-            The target: a column's name, or values aligned with the rows.
+            Spark dataframe; or a NumPy or Dask array. Or a `Dataset`, which has them encoded.
+        y : str, array-like or None, default=None
+            The target: a column's name, or values aligned with the rows. None only for a `Dataset`.
         sample_weight : str, array-like or None, default=None
             The rows' weights, given like `y`. None weighs them equally.
         X_val : path, list of paths, Files, dataframe, array or None, default=None
@@ -64,12 +64,9 @@ class _Boosting(EnsembleEstimator):
         >>> model.fit([[1], [2]], [0.0, 10.0], X_val=[[1], [2]], y_val=[2.0, 8.0]).n_estimators_
         9
         """
-        if X_val is None and (y_val is not None or sample_weight_val is not None):
-            raise InputError("`y_val` and `sample_weight_val` belong to `X_val`, which is None. Give it too.")
+        validation = validation_of(X, y, X_val, y_val, sample_weight_val)
         if X_val is not None and self.n_iter_no_change is None:
             warn("`X_val` is scored, but every round is kept. Set `n_iter_no_change` to keep the best round.")
-        its_target = y if y_val is None and isinstance(y, str) else y_val
-        validation = None if X_val is None else (X_val, its_target, sample_weight_val)
         return self._fit((X, y, sample_weight), validation, storage_options)
 
     @property

@@ -1,0 +1,168 @@
+"""What `train` and `tune` share: their options for the data and the model, and how they finish."""
+
+import inspect
+import time
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from functools import wraps
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from disttree._io import check_file_output
+from disttree._io.progress import EnsembleProgress
+from disttree.algorithms import ALGORITHMS, ENSEMBLES
+from disttree.algorithms.parameters import (
+    DECLARED,
+    Parameters,
+    family_of,
+    parameters_of,
+    warn_of_unreachable_leaves,
+)
+from disttree.cli import options
+from disttree.cli.display import progress_display
+from disttree.cli.options import Task, option
+from disttree.cli.parameters import DEPTH_OF, flag, parameter_flags, parsed
+from disttree.cli.reading import Reading
+from disttree.cli.roles import announced, choose_task, ignoring, without
+from disttree.errors import InputError
+
+if TYPE_CHECKING:
+    from disttree.dataset.folds.cutting import FoldScheme
+    from disttree.model import Fitted
+    from disttree.sources import FileSource
+
+_IDLE_ROUNDS = 10
+
+AlgorithmName = StrEnum("AlgorithmName", [*ALGORITHMS, *ENSEMBLES])  # type: ignore[misc]
+
+
+@dataclass
+class Job:
+    """Each field but the first and the last is an option."""
+
+    reading: Reading
+    data: options.Data
+    target: options.Target
+    out: Annotated[str, option("MODEL", "Where to write the model, as JSON.")]
+    algorithm: Annotated[AlgorithmName, typer.Option(help="What to grow.")] = AlgorithmName["cart"]
+    task: options.TaskChoice = None
+    exact: Annotated[bool, typer.Option("--exact", help="Try every threshold, as ID3 and C4.5 do.")] = False
+    features: options.Features = None
+    ignore: options.Ignore = None
+    categorical: options.Categorical = None
+    weight: options.Weight = None
+    scoring: Annotated[list[str] | None, option("A,B", "The metrics to judge by. The first decides.")] = None
+    groups: Annotated[str | None, option("COL", "Rows with one value here share a fold.")] = None
+    order_by: Annotated[str | None, option("COL", "Test each fold on later rows than it trains on.")] = None
+    tag: Annotated[list[str] | None, option("KEY=VALUE", "Record this in the model's metadata.")] = None
+    workers: options.Workers = None
+    scheduler: options.Scheduler = None
+    spark: options.Spark = None
+    scratch: options.Scratch = None
+    threads: options.Threads = None
+    as_json: options.Json = False
+    quiet: options.Quiet = False
+    flags: dict[str, Any] | None = None  # the text of each estimator parameter that was given
+
+    def __post_init__(self) -> None:
+        check_file_output(self.out)
+        self._tags, self._began = dict(map(_tag, self.tag or ())), time.perf_counter()
+        self.metrics = options.split_list(self.scoring)
+        DECLARED["n_jobs"].checked("n_jobs", self.threads)
+
+    @property
+    def seconds(self) -> float:
+        return time.perf_counter() - self._began
+
+    def settings(self, stops_early: bool = False, varied: Collection[str] = ()) -> dict[str, Any]:
+        """The checked parameters that were given, and the command's own defaults."""
+        algorithm, ancestor = self.algorithm, family_of(self.algorithm)[-1]
+        given = {name: parsed(name, text) for name, text in (self.flags or {}).items() if text is not None}
+        if foreign := [name for name in (*given, *varied) if name not in parameters_of(algorithm)]:
+            raise self.inapplicable(foreign[0])
+        if twice := [name for name in varied if name in given]:
+            raise InputError(
+                f"`{twice[0]}` is in the grid, and {flag(twice[0])} fixes it. Give only one of them."
+            )
+        if self.exact and "max_bins" in (*given, *varied):
+            raise InputError("--exact tries every threshold and --max-bins only some. Give only one of them.")
+        given = {name: DECLARED[name].checked(name, value) for name, value in given.items()}
+        if algorithm == "boosting" and (stops_early or "validation_fraction" in given):
+            given.setdefault("n_iter_no_change", _IDLE_ROUNDS)
+        if ancestor in DEPTH_OF and "max_depth" not in (*given, *varied):
+            given["max_depth"] = DEPTH_OF[ancestor]
+            warn_of_unreachable_leaves(given.get("max_leaf_nodes"), given["max_depth"])
+        columns = {name: without(getattr(self, name), self.ignore) for name in ("features", "categorical")}
+        return given | columns | ({"max_bins": None} if self.exact else {})
+
+    def inapplicable(self, name: str) -> InputError:
+        return InputError(f"{flag(name)} does not apply to --algorithm {self.algorithm}. Leave it out.")
+
+    def folds(self, cv: str) -> "FoldScheme":
+        from disttree.dataset.folds.cutting import FoldScheme
+
+        return FoldScheme.of(int(cv) if cv.lstrip("-").isdecimal() else cv, self.groups, self.order_by)
+
+    @contextmanager
+    def opened(self) -> Iterator[tuple["FileSource", EnsembleProgress]]:
+        cluster = options.cluster(self.workers, self.scheduler, self.spark, self.scratch)
+        with cluster, progress_display(self.quiet) as progress:
+            source = ignoring(self.reading.open(self.data), self.ignore, self.target)
+            source.require_elsewhere(self.out)
+            yield source, progress
+
+    def parameters(self, source: "FileSource", settings: dict[str, Any]) -> Parameters:
+        """The first call settles the task."""
+        self.task = (
+            self.task or self._implied_task(settings) or choose_task(source, self.target, self.threads)
+        )
+        return Parameters(self.algorithm.value, self.task is Task.REGRESSION, n_jobs=self.threads, **settings)
+
+    def _implied_task(self, settings: dict[str, Any]) -> Task | None:
+        from disttree.algorithms.base import criteria_of
+        from disttree.ensembles.losses import CLASS_LOSSES, REGRESSION_LOSSES
+
+        if self.algorithm in ALGORITHMS and ALGORITHMS[self.algorithm].only_classifies:
+            return announced(False, f"the algorithm is {self.algorithm}")
+        if (loss := settings.get("loss")) in CLASS_LOSSES | REGRESSION_LOSSES:
+            return announced(loss in REGRESSION_LOSSES, f"the loss is {loss}")
+        for is_regression in (False, True):
+            if (criterion := settings.get("criterion")) in criteria_of("cart", is_regression):
+                return announced(is_regression, f"the criterion is {criterion}")
+        return announced(False, "there are class weights") if settings.get("class_weight") else None
+
+    def save(self, model: "Fitted") -> None:
+        from disttree.model.file import save_model
+
+        save_model(replace(model, metadata=model.metadata | self._tags), self.out)
+
+
+def with_job_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Replace the command's first parameter by the options of a `Job`, and a flag for each parameter."""
+    _, *own = inspect.signature(command).parameters.values()
+    *shared, _ = inspect.signature(Job).parameters.values()
+    flags = parameter_flags({each.name for each in shared} | {"n_jobs"})
+
+    @wraps(command)
+    def wrapped(**arguments: Any) -> None:
+        given = {each.name: arguments.pop(each.name) for each in shared}
+        command(Job(**given, flags={each.name: arguments.pop(each.name) for each in flags}), **arguments)
+
+    required = [each for each in shared if each.default is each.empty]
+    everything = [*required, *own, *shared[len(required) :], *flags]
+    wrapped.__signature__ = inspect.Signature(everything)  # type: ignore[attr-defined]
+    return wrapped
+
+
+def _tag(text: str) -> tuple[str, str]:
+    from disttree.model.lineage import OWN_KEYS
+
+    key, equals, value = text.partition("=")
+    if not (equals and key):
+        raise InputError(f"--tag {text!r} is not KEY=VALUE. Write it as in --tag team=pricing.")
+    if key in OWN_KEYS:
+        raise InputError(f"--tag cannot set {key!r}, which disttree records itself. Choose another key.")
+    return key, value

@@ -1,0 +1,1 @@
+"""Cross-validation and searches, under the names that scikit-learn gives them."""

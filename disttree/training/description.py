@@ -1,0 +1,25 @@
+"""What a single tree and an ensemble both record of their data and parameters."""
+
+from dataclasses import replace
+from typing import Any
+
+from disttree.algorithms.parameters import Parameters
+from disttree.dataset import EncodedData
+from disttree.model.lineage import lineage
+
+
+def description(dataset: EncodedData, parameters: Parameters) -> dict[str, Any]:
+    plan, shares, nesting = dataset.plan, dataset.plan.missing_shares, dataset.nesting
+    features = (bins.feature for bins in plan.bins)
+    return {
+        "features": tuple(
+            replace(each, missing_share=shares[each.name], nesting=nesting.get(each.name))
+            for each in features
+        ),
+        "target": replace(plan.target, name=dataset.target_name),
+        "columns": dataset.columns,
+        "all_columns": dataset.all_columns,
+        "algorithm": parameters.algorithm,
+        "parameters": parameters.as_json(),
+        "metadata": lineage(dataset.lineage, plan.n_rows),
+    }
