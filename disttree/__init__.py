@@ -20,9 +20,9 @@ if TYPE_CHECKING:
         RandomForestRegressor,
         load,
     )
-    from disttree.export.evaluation.result import Evaluation
     from disttree.estimators.tuning.search import GridSearchCV, RandomizedSearchCV
     from disttree.estimators.tuning.validation import cross_validate
+    from disttree.export.evaluation.result import Evaluation
     from disttree.inspection.ranking import rank_features
     from disttree.sources import Delta, Files, Iceberg
     from disttree.training.dataset import Dataset

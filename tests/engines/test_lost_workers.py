@@ -13,7 +13,14 @@ import pyarrow as pa
 import pytest
 from distributed import Client, get_task_stream
 
-from disttree import DecisionTreeClassifier, DisttreeError, GradientBoostingClassifier, RandomForestClassifier
+from disttree import (
+    Dataset,
+    DecisionTreeClassifier,
+    DisttreeError,
+    GradientBoostingClassifier,
+    RandomForestClassifier,
+    cross_validate,
+)
 from disttree._native.tuning import tuned
 from disttree.engines.dask import connect
 from disttree.ensembles import scores
@@ -100,6 +107,22 @@ def test_all_workers_die_while_new_ones_join(workers, data, expected):
     workers.keep_up(2)
     with after_pass("level 3", lambda: (workers.kill(), workers.start(), workers.start())):
         assert fit(data) == expected
+
+
+def test_a_dataset_is_rebuilt_in_part_and_its_folds_score_the_same(empty_client, workers, data):
+    tree = DecisionTreeClassifier(max_depth=4)
+    workers.keep_up(2)
+    with Dataset(data, "label") as kept:
+        before = cross_validate(tree, kept, scoring="auc")["test_score"]
+        held = {address: set(keys) for address, keys in empty_client.has_what().items()}
+        workers.kill(list(workers.running)[:1])
+        with get_task_stream(empty_client) as tasks:
+            assert cross_validate(tree, kept, scoring="auc")["test_score"].tolist() == before.tolist()
+        (survivor,) = empty_client.has_what()
+    run_again = {task["key"] for task in tasks.data} & set().union(*held.values())
+    assert run_again
+    assert held[survivor]
+    assert not run_again & held[survivor]
 
 
 def test_a_worker_that_joins_gets_work(empty_client, workers, data, expected):

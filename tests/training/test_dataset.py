@@ -52,7 +52,9 @@ def test_any_estimator_fits_on_it_once_the_files_are_gone(kind, tmp_path):
         shutil.rmtree(folder)
         on_dataset, scores = clone(estimator).fit(data), cross_validate(estimator, data, cv=2)
     assert on_dataset.fingerprint_ == estimator.fit(table, target).fingerprint_
-    assert scores["test_score"].tolist() == cross_validate(estimator, table, target, cv=2)["test_score"].tolist()
+    assert (
+        scores["test_score"].tolist() == cross_validate(estimator, table, target, cv=2)["test_score"].tolist()
+    )
     assert (on_dataset.report_["rows"], on_dataset.metadata_["rows"], data.n_rows) == (600, 600, 600)
 
 
@@ -69,7 +71,9 @@ def test_what_its_encoding_cannot_serve_has_the_data_read_again():
             assert clone(each).fit(data).fingerprint_ == each.fit(X, y, weight).fingerprint_
     with Dataset(CLASSES[:600], "label") as data:
         for each in (SOME[0], SOME[2]):
-            on_both = (clone(each).fit(*own, X_val=CLASSES[600:]) for own in ([data], [CLASSES[:600], "label"]))
+            on_both = (
+                clone(each).fit(*own, X_val=CLASSES[600:]) for own in ([data], [CLASSES[:600], "label"])
+            )
             assert len({fitted.fingerprint_ for fitted in on_both}) == 1
 
 
@@ -83,7 +87,14 @@ def test_an_estimator_takes_its_columns_and_may_differ_where_the_bins_do_not():
 
 
 @pytest.mark.parametrize(
-    "other", [{"max_bins": 64}, {"max_bins": None}, {"max_categories": 3}, {"features": ["size"]}, {"categorical": ["count"]}]
+    "other",
+    [
+        {"max_bins": 64},
+        {"max_bins": None},
+        {"max_categories": 3},
+        {"features": ["size"]},
+        {"categorical": ["count"]},
+    ],
 )
 def test_a_parameter_that_needs_other_bins_is_an_error(other):
     ((name, value),), tree = other.items(), DecisionTreeClassifier()

@@ -63,3 +63,38 @@ def test_an_outlier_does_not_blur_validation(criterion, tmp_path):
     report = json.loads(output("train", tmp_path / "0", "--validate", tmp_path / "1", *flags))
     assert report["leaves"] >= 4
     assert report["validation"]["score"] <= report["validation"]["unpruned_score"]
+
+
+@pytest.mark.parametrize("scoring", ["auc", "neg_log_loss", "f1_macro", "brier"])
+def test_any_metric_picks_its_best_subtree(scoring, tmp_path):
+    table, held_out, tree = (
+        tables.class_table(150),
+        tables.class_table(600, 1),
+        disttree.DecisionTreeClassifier(),
+    )
+    truth, merits = held_out["label"].to_numpy(), {}
+    for alpha in tree.cost_complexity_pruning_path(table, "label").ccp_alphas:
+        pruned = disttree.DecisionTreeClassifier(ccp_alpha=alpha).fit(table, "label")
+        shares = pruned.predict_proba(held_out)
+        merits[pruned.get_n_leaves()] = {
+            "auc": metrics.roc_auc_score(truth, shares, multi_class="ovr"),
+            "neg_log_loss": -metrics.log_loss(truth, shares),
+            "f1_macro": metrics.f1_score(truth, pruned.predict(held_out), average="macro"),
+            "brier": -np.square(shares - (truth[:, None] == pruned.classes_)).sum(axis=1).mean(),
+        }[scoring]
+    tree.fit(table, "label", X_val=held_out, scoring=scoring)
+    assert tree.get_n_leaves() == max(sorted(merits), key=merits.get)
+    assert abs(tree.report_["validation"]["score"]) == pytest.approx(abs(max(merits.values())))
+    folders = [tables.write_parts(each, tmp_path / str(len(each)), 2) for each in (table, held_out)]
+    options = ["--target", "label", "--max-depth", "none", "--scoring", scoring, "--out", tmp_path / "m.json"]
+    assert tree.fingerprint_ in output("train", folders[0], "--validate", folders[1], *options)
+
+
+def test_of_very_many_subtrees_a_spread_is_tried():
+    random = np.random.default_rng(0)
+    X, weight = random.normal(size=(2, 5000, 2)), random.uniform(1, 2, 5000)
+    y, tree = X.sum(axis=2) + random.normal(size=(2, 5000)) > 0, disttree.DecisionTreeClassifier()
+    assert len(tree.cost_complexity_pruning_path(X[0], y[0], weight).ccp_alphas) > 300
+    choice = tree.fit(X[0], y[0], weight, X_val=X[1], y_val=y[1], scoring="auc").report_["validation"]
+    assert choice["score"] == pytest.approx(metrics.roc_auc_score(y[1], tree.predict_proba(X[1])[:, 1]))
+    assert choice["score"] > choice["unpruned_score"] + 0.1

@@ -90,7 +90,10 @@ def test_binned_folds_are_scored_as_their_models_predict():
     table = CLASSES.append_column("fold", [FOLD])
     for estimator in (DecisionTreeClassifier(max_bins=9), RandomForestClassifier(3, max_bins=9)):
         found = cross_validate(estimator, table, "label", cv="fold", scoring="auc", return_estimator=True)
-        own = [each.evaluate(table.filter(name == FOLD)) for name, each in zip("abc", found["estimator"], strict=True)]
+        own = [
+            each.evaluate(table.filter(name == FOLD))
+            for name, each in zip("abc", found["estimator"], strict=True)
+        ]
         assert found["test_score"].tolist() == [each.metrics["auc"] for each in own]
 
 
@@ -115,7 +118,10 @@ def test_hashed_folds_are_even_keep_copies_together_and_ignore_the_order():
     "forms",
     [
         [lambda n: n, lambda n: n.astype(np.float32), lambda n: pa.array(n, pa.int8())],
-        [lambda n: np.char.add("shop é", n.astype(str)), lambda n: pa.array([f"shop é{x}" for x in n]).dictionary_encode()],
+        [
+            lambda n: np.char.add("shop é", n.astype(str)),
+            lambda n: pa.array([f"shop é{x}" for x in n]).dictionary_encode(),
+        ],
     ],
     ids=["numbers", "text"],
 )
@@ -135,13 +141,17 @@ def test_ordered_folds_train_on_all_that_came_before(n_rows):
     folds = trained_ids(tables.shuffled(pa.table({"id": ids, "when": when})), cv=3, order_by="when")
     for at, own in enumerate(folds, 1):
         assert own == set(range(len(own)))
-        assert len(own) - 15 * at in ((0,) if n_rows == 60 else (0, 1))  # a long order is cut to within a sample
+        assert len(own) - 15 * at in (
+            (0,) if n_rows == 60 else (0, 1)
+        )  # a long order is cut to within a sample
 
 
 def test_an_ordered_fold_is_tested_on_the_next_block_alone():
     days = [dt.date(2024, 1, 1 + n // 5) for n in range(20)]
     table = pa.table({"day": days, "x": [0] * 20, "y": np.repeat([0.0, 2.0, 7.0, 30.0], 5)})
-    found = cross_validate(DecisionTreeRegressor(features=["x"]), table, "y", cv=3, order_by="day", scoring="mae")
+    found = cross_validate(
+        DecisionTreeRegressor(features=["x"]), table, "y", cv=3, order_by="day", scoring="mae"
+    )
     assert found["test_score"].tolist() == [2, 7 - 1, 30 - 3]
 
 
@@ -154,7 +164,9 @@ def test_boosting_stops_by_the_mean_of_the_folds():
     for name in "abc":
         rows, held = (table.drop_columns("fold").filter(each) for each in (name != FOLD, name == FOLD))
         with pytest.warns(DisttreeWarning, match="every round is kept"):
-            curves.append(clone(booster).set_params(n_estimators=12).fit(rows, "amount", X_val=held).validation_score_)
+            curves.append(
+                clone(booster).set_params(n_estimators=12).fit(rows, "amount", X_val=held).validation_score_
+            )
     best = int(np.mean(curves, axis=0).argmin()) + 1
     assert found["n_estimators"] == best < 9
     assert [each.n_estimators_ for each in found["estimator"]] == [best] * 3
@@ -172,7 +184,9 @@ def test_boosting_stops_by_the_mean_of_the_folds():
 def test_boosting_in_step_gives_each_fold_the_model_of_its_own_fit(estimator):
     table, target = table_for(estimator)
     in_step = clone(estimator).set_params(n_iter_no_change=99, learning_rate=estimator.learning_rate)
-    found = cross_validate(in_step, table.append_column("fold", [FOLD]), target, cv="fold", return_estimator=True)
+    found = cross_validate(
+        in_step, table.append_column("fold", [FOLD]), target, cv="fold", return_estimator=True
+    )
     for name, own in zip("abc", found["estimator"], strict=True):
         alone = clone(estimator).fit(table.filter(name != FOLD), target)
         assert own.train_score_.tolist() == alone.train_score_.tolist()

@@ -52,7 +52,11 @@ def fold_scores(search, label="score"):
         (DecisionTreeClassifier(), LIMITS | {"max_leaf_nodes": [None, 6], "ccp_alpha": [0, 0.012]}, 1),
         (DecisionTreeRegressor(max_bins=None), LIMITS | {"ccp_alpha": [0, 0.02]}, 1),
         (DecisionTreeRegressor("mae"), {"max_depth": [2, 3], "max_leaf_nodes": [3, 7]}, 2),
-        (DecisionTreeClassifier(), {"max_depth": [2, None], "min_samples_leaf": [1, 9], "max_bins": [4, 99]}, 4),
+        (
+            DecisionTreeClassifier(),
+            {"max_depth": [2, None], "min_samples_leaf": [1, 9], "max_bins": [4, 99]},
+            4,
+        ),
         (DecisionTreeClassifier(), [{"max_depth": [2, 3]}, {"min_samples_split": [90, 99]}], 2),
         (ID3Classifier(), {"max_depth": [1, 3], "min_samples_split": [2, 60]}, 1),
         (C45Classifier(), {"max_depth": [2, 4]}, 2),
@@ -78,23 +82,33 @@ def test_nested_candidates_are_read_off_and_score_as_if_grown(estimator, grid, n
 def test_the_results_are_those_of_scikit_learn_over_separate_fits():
     frame, folds = CLASSES.to_pandas(), np.arange(500) % 4
     X, y, tree = frame.drop(columns="label"), frame["label"], DecisionTreeClassifier(max_bins=None)
-    grids = [{"max_depth": [1, 4], "max_leaf_nodes": [None, 5], "ccp_alpha": [0, 0.02]}, {"min_samples_leaf": [30]}]
+    grids = [
+        {"max_depth": [1, 4], "max_leaf_nodes": [None, 5], "ccp_alpha": [0, 0.02]},
+        {"min_samples_leaf": [30]},
+    ]
     options = {"scoring": ["accuracy", "neg_log_loss"], "refit": "neg_log_loss"}
     theirs = model_selection.GridSearchCV(tree, grids, cv=model_selection.PredefinedSplit(folds), **options)
     theirs.fit(X, y)
     ours = GridSearchCV(tree, grids, cv="fold", **options).fit(X.assign(fold=folds), y)
     expected = pd.DataFrame(theirs.cv_results_).filter(regex="param|test_")
-    pd.testing.assert_frame_equal(pd.DataFrame(ours.cv_results_).astype(expected.dtypes), expected, check_like=True)
+    pd.testing.assert_frame_equal(
+        pd.DataFrame(ours.cv_results_).astype(expected.dtypes), expected, check_like=True
+    )
     assert (ours.best_params_, ours.best_index_) == (theirs.best_params_, theirs.best_index_)
     assert ours.best_estimator_.fingerprint_ == theirs.best_estimator_.fingerprint_
     assert [ours.best_score_, ours.score(X, y)] == pytest.approx([theirs.best_score_, theirs.score(X, y)])
     assert ours.predict_proba(X).tolist() == theirs.predict_proba(X).tolist()
-    assert (ours.predict(X).tolist(), ours.classes_.tolist()) == (theirs.predict(X).tolist(), ["high", "low", "mid"])
+    assert (ours.predict(X).tolist(), ours.classes_.tolist()) == (
+        theirs.predict(X).tolist(),
+        ["high", "low", "mid"],
+    )
 
 
 def test_a_loss_under_our_name_is_positive_and_the_least_wins():
     ours, theirs = (
-        GridSearchCV(DecisionTreeRegressor(), {"max_depth": [1, 3]}, scoring=name, refit=False).fit(NUMBERS, "amount")
+        GridSearchCV(DecisionTreeRegressor(), {"max_depth": [1, 3]}, scoring=name, refit=False).fit(
+            NUMBERS, "amount"
+        )
         for name in ("rmse", "neg_root_mean_squared_error")
     )
     assert ours.best_params_ == theirs.best_params_ == {"max_depth": 3}
@@ -105,7 +119,9 @@ def test_a_loss_under_our_name_is_positive_and_the_least_wins():
 
 def test_a_randomized_search_draws_what_scikit_learn_draws():
     space = {"max_depth": randint(1, 9), "min_samples_leaf": [1, 20]}
-    search = RandomizedSearchCV(DecisionTreeClassifier(), space, n_iter=6, random_state=3).fit(CLASSES, "label")
+    search = RandomizedSearchCV(DecisionTreeClassifier(), space, n_iter=6, random_state=3).fit(
+        CLASSES, "label"
+    )
     assert search.cv_results_["params"] == list(model_selection.ParameterSampler(space, 6, random_state=3))
     assert search.report_["candidates_grown"] == 2
     search.set_params(param_distributions={"max_depth": [1, 2]})
@@ -117,13 +133,21 @@ def test_early_stopping_settles_the_rounds_of_the_refit():
     search = GridSearchCV(booster, {"learning_rate": [0.5, 1.0]}, cv=3).fit(NUMBERS, "amount")
     rounds = search.cv_results_["n_estimators"]
     assert 1 < rounds[1] < rounds[0] < 50
-    assert search.best_estimator_.n_estimators_ == search.best_estimator_.n_estimators == rounds[search.best_index_]
+    assert (
+        search.best_estimator_.n_estimators_
+        == search.best_estimator_.n_estimators
+        == rounds[search.best_index_]
+    )
 
 
 def test_a_fold_without_a_score_is_left_out_of_the_mean():
-    frame = pd.DataFrame({"x": np.arange(30) % 10, "y": np.isin(range(30), [0, 10]), "fold": np.arange(30) // 10})
+    frame = pd.DataFrame(
+        {"x": np.arange(30) % 10, "y": np.isin(range(30), [0, 10]), "fold": np.arange(30) // 10}
+    )
     with pytest.warns(DisttreeWarning, match="test rows of fold 3"):
-        search = GridSearchCV(DecisionTreeClassifier(), {"max_depth": [1]}, cv="fold", scoring="auc").fit(frame, "y")
+        search = GridSearchCV(DecisionTreeClassifier(), {"max_depth": [1]}, cv="fold", scoring="auc").fit(
+            frame, "y"
+        )
     assert search.best_score_ == 1
     assert search.best_estimator_.feature_names_in_.tolist() == ["x"]
 
@@ -136,7 +160,11 @@ def test_a_fold_without_a_score_is_left_out_of_the_mean():
         ({"max_depth": []}, {}, "malformed"),
         ({"max_depth": [1, 0]}, {}, "`max_depth` is 0"),
         ({"criterion": ["gini", "mae"]}, {}, "`criterion` is 'mae'"),
-        (dict.fromkeys(["max_depth", "max_bins", "max_nodes"], range(2, 1002)), {}, "1,000,000,000 candidates"),
+        (
+            dict.fromkeys(["max_depth", "max_bins", "max_nodes"], range(2, 1002)),
+            {},
+            "1,000,000,000 candidates",
+        ),
         ({"max_depth": [1]}, {"refit": "auc"}, "`refit` is 'auc'"),
     ],
 )
@@ -198,7 +226,9 @@ def searches(data, **options):
         (RandomForestClassifier(max_depth=2), {"n_estimators": [1, 2]}, {"groups": "count"}),
         (GradientBoostingClassifier(max_depth=1), {"n_estimators": [1, 2]}, {"order_by": "when"}),
     ]
-    found = [GridSearchCV(*job, cv=2, scoring="log_loss", **own | options).fit(data, "label") for *job, own in jobs]
+    found = [
+        GridSearchCV(*job, cv=2, scoring="log_loss", **own | options).fit(data, "label") for *job, own in jobs
+    ]
     return [(fold_scores(each).tolist(), each.best_estimator_.fingerprint_) for each in found]
 
 
@@ -227,12 +257,18 @@ def test_spark_gives_the_same_results(spark, files, on_threads):
         assert searches(data) == on_threads
 
 
-@pytest.mark.parametrize("estimator", [DecisionTreeClassifier(max_depth=4), GradientBoostingClassifier(2)], ids=repr)
+@pytest.mark.parametrize(
+    "estimator", [DecisionTreeClassifier(max_depth=4), GradientBoostingClassifier(2)], ids=repr
+)
 def test_more_folds_take_no_more_tasks(estimator, files):
     n_tasks = []
-    with clusters.in_process(2) as client, tuned(hand_off_rows=0, short_passes=1 << 30):
+    with (
+        clusters.in_process(2) as client,
+        disttree.use_engine(client),
+        tuned(hand_off_rows=0, short_passes=1 << 30),
+    ):
         for n_folds in (2, 6):
             with clusters.logged(client) as log:
                 cross_validate(estimator, files, "label", cv=n_folds)
-            n_tasks.append(len(log))
+            n_tasks.append(len(log.tasks))
     assert 0 < n_tasks[1] <= n_tasks[0]
