@@ -10,6 +10,8 @@ from benchmarks import entrants
 from benchmarks.entrants import CORES, DEPTH
 
 started = ExitStack()
+# `cacheNodeIds` and the larger aggregation budget are its guide's advice for deep trees.
+MLLIB_TREE = {"maxDepth": DEPTH, "maxBins": 255, "cacheNodeIds": True, "maxMemoryInMB": 512}
 
 
 def is_isolated():
@@ -86,21 +88,20 @@ def disttree_on_spark_paths(path, **parameters):
 
 
 def mllib(path, estimator="DecisionTreeClassifier", **parameters):
-    """`cacheNodeIds` and the larger aggregation budget are its guide's advice for deep trees."""
     from pyspark.ml import classification
 
-    parameters = {"maxDepth": DEPTH, "maxBins": 255, "cacheNodeIds": True, "maxMemoryInMB": 512} | parameters
-    return _fitted_on_vectors(getattr(classification, estimator), path, **parameters)
+    parameters = MLLIB_TREE | parameters
+    return fitted_on_vectors(getattr(classification, estimator), path, **parameters)
 
 
 def xgboost_on_spark(path, **parameters):
     from xgboost.spark import SparkXGBClassifier
 
     assert is_isolated(), "this entrant would listen on every interface"
-    return _fitted_on_vectors(SparkXGBClassifier, path, num_workers=CORES, max_bin=255, **parameters)
+    return fitted_on_vectors(SparkXGBClassifier, path, num_workers=CORES, max_bin=255, **parameters)
 
 
-def _fitted_on_vectors(estimator, path, **parameters):
+def fitted_on_vectors(estimator, path, /, **parameters):
     from pyspark.ml.feature import VectorAssembler
 
     frame = spark_session().read.parquet(path)

@@ -15,7 +15,7 @@ _TEXT = (pa.string(), pa.large_string())
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
 
 
-def _read(path):
+def read(path):
     """Text is read straight into dictionaries, which is the peers' cheapest way to categories."""
     text = [each.name for each in pq.ParquetDataset(path).schema if each.type in _TEXT]
     table = pq.read_table(path, read_dictionary=text)
@@ -62,7 +62,7 @@ def scikit_learn(path, estimator="DecisionTreeClassifier", **parameters):
     import sklearn.tree
 
     kind = getattr(sklearn.tree, estimator, None) or getattr(sklearn.ensemble, estimator)
-    features, label = _read(path)
+    features, label = read(path)
     model = kind(random_state=0, **parameters).fit(matrix(features), label)
     return lambda table: model.predict(matrix(table))
 
@@ -82,7 +82,7 @@ LIGHTGBM_TREE = {
 def lightgbm(path, parameters=LIGHTGBM_TREE, n_rounds=1):
     import lightgbm as lgb
 
-    features, label = _read(path)
+    features, label = read(path)
     parameters = parameters | {"num_threads": CORES} | ({"objective": "l2"} if _is_regression(label) else {})
     booster = lgb.train(parameters, lgb.Dataset(_encoded(features), label), n_rounds)
     return _answers(lambda table: booster.predict(_dense(table)), label)
@@ -102,7 +102,7 @@ XGBOOST_TREE = {
 def xgboost(path, parameters=XGBOOST_TREE, n_rounds=1):
     import xgboost as xgb
 
-    features, label = _read(path)
+    features, label = read(path)
     objective = {"objective": "reg:squarederror"} if _is_regression(label) else {}
     rows = xgb.QuantileDMatrix(_encoded(features), label, max_bin=255, nthread=CORES, enable_categorical=True)
     booster = xgb.train(parameters | objective | {"nthread": CORES}, rows, n_rounds)
@@ -112,7 +112,7 @@ def xgboost(path, parameters=XGBOOST_TREE, n_rounds=1):
 def scikit_learn_histograms(path):
     from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
-    features, label = _read(path)
+    features, label = read(path)
     kind = HistGradientBoostingRegressor if _is_regression(label) else HistGradientBoostingClassifier
     shape = {"max_depth": DEPTH, "max_leaf_nodes": None, "min_samples_leaf": 1}
     model = kind(max_iter=1, learning_rate=1.0, early_stopping=False, **shape).fit(_dense(features), label)
@@ -124,7 +124,7 @@ def ydf(path):
     import ydf
 
     ydf.verbose(0)
-    features, label = _read(path)
+    features, label = read(path)
     model = ydf.GradientBoostedTreesLearner(
         label="label",
         task=ydf.Task.REGRESSION if _is_regression(label) else ydf.Task.CLASSIFICATION,

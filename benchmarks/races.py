@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
-from benchmarks import clusters, data, entrants
+from benchmarks import clusters, data, entrants, tuning
 from benchmarks.measure import measure, measure_j48
 
 
@@ -66,6 +66,7 @@ SINGLE_TREES = BOOSTERS | {
     "YDF": _peer(entrants.ydf),
 }
 FLOOR = {"reading alone": _peer(entrants.read_only)}
+ONE_FIT = {"disttree, one fit": _peer(entrants.disttree, **BINNED)}
 ONE_CORE = {"disttree, one thread": _peer(entrants.disttree, **BINNED, n_jobs=1)}
 SPILLING = {"disttree, in 200 MB": _peer(entrants.disttree, **BINNED, memory_limit="200MB")}
 REGRESSION = BINNED | {"estimator": "DecisionTreeRegressor"}
@@ -193,6 +194,45 @@ RACES = {
         },
         True,
         engine=clusters.disttree_on_spark,
+    ),
+    "folds": Race("Five folds, depth 10", data.two_classes, 2_000_000, BINNED, ONE_FIT, engine=tuning.folds),
+    "search": Race(
+        "Five folds of 12 candidates, and the refit",
+        data.two_classes,
+        2_000_000,
+        {},
+        ONE_FIT | {"GridSearchCV over LightGBM": _peer(tuning.search_over_lightgbm)},
+        True,
+        engine=tuning.search,
+    ),
+    "search-dask": Race(
+        "The search on Dask",
+        data.two_classes,
+        2_000_000,
+        {},
+        {"disttree, one fit": _peer(clusters.disttree_on_dask, **BINNED)},
+        engine=tuning.search_on_dask,
+    ),
+    "search-spark": Race(
+        "The search on Spark",
+        data.two_classes,
+        1_000_000,
+        {},
+        {"MLlib": _peer(tuning.search_in_mllib), "disttree, threads": _peer(tuning.search)},
+        True,
+        engine=tuning.search_on_spark,
+    ),
+    "folds-boosting": Race(
+        "Five folds of 100 rounds, depth 6",
+        data.two_classes,
+        2_000_000,
+        BOOSTING,
+        {
+            "lightgbm.cv": _peer(tuning.lightgbm_folds, **LIGHTGBM_ROUNDS),
+            "xgboost.cv": _peer(tuning.xgboost_folds, **XGBOOST_ROUNDS),
+        },
+        True,
+        engine=tuning.folds,
     ),
     "full-large": Race("Binned, fully grown", data.two_classes, 10_000_000, {}),
     "wide-limited": Race("2,000 features, depth 10, in 600 MB", data.wide, 100_000, BINNED | LIMITED),

@@ -15,7 +15,9 @@ from disttree.errors import DisttreeError, DisttreeWarning, log, printable, reas
 
 FAILED, BAD_INPUT, NOT_MET = 1, 2, 3
 _LOG_HANDLER = "disttree-log"
-_READING_KEYWORD = re.compile("`(separator|decimal|encoding|skip_rows|date_order|missing|text|names)`")
+_KEYWORD = re.compile(
+    "`(separator|decimal|encoding|skip_rows|date_order|missing|text|names|cv|groups|order_by|scoring)`"
+)
 
 
 class NotMetError(DisttreeError):
@@ -101,5 +103,5 @@ def failure(error: BaseException) -> tuple[str, int]:
 
 def _as_flags(message: str) -> str:
     """The library's messages name its keywords."""
-    flags = _READING_KEYWORD.sub(lambda match: "--" + match[1].replace("_", "-"), message)
+    flags = _KEYWORD.sub(lambda match: "--" + match[1].replace("_", "-"), message)
     return flags.replace("`header=False`", "--no-header").replace("`storage_options`", "--storage-option")

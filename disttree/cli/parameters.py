@@ -45,7 +45,7 @@ def parsed(name: str, text: str | bool) -> Any:
         return text
     is_pairs = name == "class_weight"
     try:
-        if is_pairs and text != "balanced":
+        if is_pairs and text.lower() not in ("balanced", "none"):
             pairs = (pair.rsplit("=", 1) for pair in split_list([text]))
             return {label: float(weight) for label, weight in pairs}
         return DECLARED[name].domain.parse(text)

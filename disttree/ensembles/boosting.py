@@ -1,7 +1,7 @@
 """Boost round by round, keeping the loss curves and stopping when the held-out loss no longer falls."""
 
 import operator
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from functools import partial
@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from disttree._io.progress import Countdown, EnsembleProgress, stage
-from disttree._native import Floats
+from disttree._native import Floats, Int64s
 from disttree.algorithms.newton.splitter import FEW_CATEGORIES
 from disttree.algorithms.parameters import Parameters
-from disttree.dataset import EncodedData, View, viewed
+from disttree.dataset import EncodedData, Shard, View, viewed
 from disttree.dataset.sampling import Sampling, keys_for
 from disttree.dataset.validation import Validation
 from disttree.ensembles.losses import loss_class
@@ -24,7 +24,7 @@ from disttree.ensembles.scores import GradientView, LossSums, NewTrees, RunningS
 from disttree.ensembles.state import EnsembleState
 from disttree.errors import InputError
 from disttree.histograms.builder import totals_of
-from disttree.histograms.statistics import statistic_of
+from disttree.histograms.statistics import Statistic, statistic_of
 from disttree.model.tree import Tree
 
 BYTES_PER_SCORE = 40  # for each row: the score, a snapshot of it, two derivatives and a position
@@ -47,9 +47,7 @@ class Booster:
         held_share = parameters.validation_fraction if holds_out else 0.0
         holdout = Sampling(held_share=held_share, held_key=int(keys_for(self._seed, 2, np.zeros(1))[0]))
         self._holdouts = [replace(holdout, fold=dataset.fold) for dataset in datasets]
-        priors, self._n_rows = zip(
-            *map(partial(_baseline, self._loss), datasets, self._holdouts), strict=True
-        )
+        priors, self._n_rows = zip(*_baselines(self._loss, datasets, self._holdouts), strict=True)
         for state, prior in zip(states, priors, strict=True):
             state.prior = prior
         self._training = RunningScores(first, self._loss, priors)
@@ -158,16 +156,31 @@ def best_rounds(losses: list[float], tolerance: float, is_relative: bool) -> int
     return min(best + 1, len(losses))
 
 
-def _baseline(loss: Loss, dataset: EncodedData, holdout: Sampling) -> tuple[Floats, int]:
-    """The best constant scores, and the number of rows that are not held out."""
-    statistic, kept = statistic_of(dataset), viewed(dataset.shards, [View(sampling=holdout)])
-    totals = kept.reduce(partial(totals_of, statistic), operator.add)
-    n_rows = int(statistic.rows(totals)[0])
-    if holdout.held_share and n_rows in (0, dataset.plan.n_rows):
-        raise InputError(
-            f"`validation_fraction` holds out {'all' if not n_rows else 'none'} of the "
-            f"{dataset.plan.n_rows:,} rows. Change it, or give more rows."
-        )
+def _baselines(
+    loss: Loss, datasets: Sequence[EncodedData], holdouts: Sequence[Sampling]
+) -> Iterator[tuple[Floats, int]]:
+    """For each fit, the best constant scores, and the number of rows that are not held out."""
+    statistics = list(map(statistic_of, datasets))
+    views = viewed(datasets[0].shards, [View(sampling=holdout) for holdout in holdouts])
+    by_fit = views.reduce(partial(_totals_by_root, statistics), _added)
     at_zero = ShardScores(loss=loss, prior=np.zeros(loss.n_outputs))
-    targets = GradientView(sampling=holdout, is_cached=False, scorer=at_zero, of_residuals=True)
-    return loss.baseline(statistic.means(totals)[0], partial(root_quantiles, dataset, targets)), n_rows
+    for dataset, holdout, statistic, totals in zip(datasets, holdouts, statistics, by_fit, strict=True):
+        n_rows = int(statistic.rows(totals)[0])
+        if holdout.held_share and n_rows in (0, dataset.plan.n_rows):
+            raise InputError(
+                f"`validation_fraction` holds out {'all' if not n_rows else 'none'} of the "
+                f"{dataset.plan.n_rows:,} rows. Change it, or give more rows."
+            )
+        targets = GradientView(sampling=holdout, is_cached=False, scorer=at_zero, of_residuals=True)
+        yield loss.baseline(statistic.means(totals)[0], partial(root_quantiles, dataset, targets)), n_rows
+
+
+def _totals_by_root(statistics: Sequence[Statistic], shards: Iterable[Shard]) -> list[Int64s]:
+    totals = [totals_of(statistic, ()) for statistic in statistics]
+    for shard in shards:
+        totals[shard.root] += totals_of(statistics[shard.root], [shard])
+    return totals
+
+
+def _added(first: list[Int64s], second: list[Int64s]) -> list[Int64s]:
+    return list(map(operator.add, first, second))

@@ -121,7 +121,8 @@ def totals_of(statistic: Statistic, shards: Iterable[Shard]) -> Array:
     """Of all the rows, or all that a view draws, as one node."""
     out = np.zeros((1, statistic.n_groups, statistic.width), np.int64)
     for shard in shards:
-        add_totals(statistic, shard, shard.at_root(), out)
+        positions = shard.at_root()
+        add_totals(statistic, shard, positions._replace(nodes=positions.nodes - shard.root), out)
     return out
 
 

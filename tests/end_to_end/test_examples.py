@@ -29,6 +29,14 @@ def test_flights_beat_the_baseline(flights):
     assert len(list(folder.glob("data/month=*/*.parquet"))) == 12
 
 
+def test_optuna_keeps_its_best_trial(tmp_path):
+    table = tables.class_table(400).rename_columns({"label": "arrival"})
+    printed = printed_by("optuna_search.py", tables.write_parts(table, tmp_path, 2), 3)
+    *trials, best = map(float, re.findall(r"log loss ([\d.]+)", printed))
+    assert len(set(trials)) == 3
+    assert best == min(trials)
+
+
 def test_the_weather_is_worked_through():
     printed = printed_by("weather.py")
     assert "gains: outlook 0.247, humidity 0.152, windy 0.048, temperature 0.029" in printed

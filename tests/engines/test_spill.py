@@ -6,10 +6,8 @@ import resource
 import subprocess
 import sys
 import tempfile
-from contextlib import suppress
 from pathlib import Path
 
-import psutil
 import pytest
 
 from disttree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
@@ -18,16 +16,7 @@ from disttree.engines import ThreadEngine
 from tests.helpers import tables
 from tests.helpers.faults import after_pass
 from tests.helpers.servers import until
-
-
-def nameless_files(folders):
-    """Those that this process or its workers hold open."""
-    targets = []
-    for process in [psutil.Process(), *psutil.Process().children(recursive=True)]:
-        for link in Path(f"/proc/{process.pid}/fd").glob("*"):
-            with suppress(OSError):
-                targets.append(str(link.readlink()))
-    return [each for each in targets if each.startswith(tuple(folders)) and each.endswith("(deleted)")]
+from tests.helpers.spilled import nameless_files
 
 
 @pytest.mark.parametrize(

@@ -25,6 +25,7 @@ from disttree import (
 from disttree._native.tuning import Tuning, tuning
 from tests.helpers import tables
 from tests.helpers.servers import until
+from tests.helpers.spilled import nameless_files
 from tests.helpers.trained import ESTIMATORS
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*never cuts")
@@ -129,13 +130,13 @@ def test_it_spills_under_its_limit_and_leaves_nothing_behind(tmp_path, monkeypat
     assert data.report["spilled_bytes"] > 0
     assert tuning() == Tuning()
     assert fingerprints(data) == expected
-    assert any(path.is_file() for path in tmp_path.rglob("*"))
+    assert nameless_files([str(tmp_path)])
     if is_closed:
         copy_context().run(data.close)  # as another cell of a notebook would
     else:
         del data
         gc.collect()
-    assert not any(path.is_file() for path in tmp_path.rglob("*"))
+    assert not nameless_files([str(tmp_path)])
 
 
 def test_threads_may_share_it():

@@ -58,9 +58,10 @@ def test_a_classifier_is_judged_by_the_squared_error_of_its_shares(rule):
     weights = weight * np.where(y == 0, 2, 1)
     mean = np.average(losses, axis=1, weights=weights)
     spread = np.sqrt(np.average(np.square(losses - mean[:, None]), axis=1, weights=weights) / len(y))
-    assert pytest.approx(
-        np.array([alphas, mean, spread])
-    ) == table[["ccp_alpha", "cv_error", "cv_std"]].to_numpy().T
+    assert (
+        pytest.approx(np.array([alphas, mean, spread]))
+        == table[["ccp_alpha", "cv_error", "cv_std"]].to_numpy().T
+    )
     chosen = np.flatnonzero(mean <= mean.min() + spread[mean.argmin()] * (rule == "cv-1se"))[-1]
     assert 0 < chosen < len(alphas) - 1
     assert ours.ccp_alpha_ == pytest.approx(alphas[chosen])

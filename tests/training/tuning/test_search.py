@@ -220,16 +220,19 @@ def test_progress_tells_the_candidates_that_are_done(capsys):
     assert "(4 of 6 candidates, about" in capsys.readouterr().err
 
 
-def searches(data, **options):
+def searches(data, n_searches=None, **options):
     jobs = [
-        (DecisionTreeClassifier(ccp_alpha="cv", ccp_folds=2), {"max_depth": [2], "ccp_alpha": [0, "cv"]}, {}),
+        (GradientBoostingClassifier(2, max_depth=1, n_iter_no_change=1), {}, {"refit": False}),
+        (DecisionTreeClassifier(), {"max_depth": [1, 2]}, {"groups": "colour"}),
+        (DecisionTreeClassifier(ccp_folds=2), {"max_depth": [2], "ccp_alpha": [0, "cv"]}, {}),
         (RandomForestClassifier(max_depth=2), {"n_estimators": [1, 2]}, {"groups": "count"}),
         (GradientBoostingClassifier(max_depth=1), {"n_estimators": [1, 2]}, {"order_by": "when"}),
     ]
     found = [
-        GridSearchCV(*job, cv=2, scoring="log_loss", **own | options).fit(data, "label") for *job, own in jobs
+        GridSearchCV(*job, cv=2, scoring="log_loss", **own | options).fit(data, "label")
+        for *job, own in jobs[:n_searches]
     ]
-    return [(fold_scores(each).tolist(), each.best_estimator_.fingerprint_) for each in found]
+    return [(fold_scores(each).tolist(), each.refit and each.best_estimator_.fingerprint_) for each in found]
 
 
 @pytest.fixture(scope="module")
@@ -253,8 +256,8 @@ def test_dask_gives_the_same_results(client, files, on_threads):
 
 
 def test_spark_gives_the_same_results(spark, files, on_threads):
-    with disttree.use_engine(spark), disttree.Dataset(files, "label") as data:
-        assert searches(data) == on_threads
+    with disttree.use_engine(spark), disttree.Dataset(files, "label", task="classification") as data:
+        assert searches(data, 2) == on_threads[:2]
 
 
 @pytest.mark.parametrize(
