@@ -5,14 +5,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from disttree._native import Array, taken
+from disttree._native import Array, filled, taken
 from disttree.dataset.binning.sample import add_to_hashes
 from disttree.dataset.positions import Positions, RoutingTree
 from disttree.errors import InputError
+from disttree.model.bit_routing import BitRouter
 from disttree.model.codes import Codes
 from disttree.model.routing import Router
 
 IDENTITY = "identity"
+_ROWS_A_NODE = 16  # with fewer, making the quicker router costs more than it saves
 
 
 class Targets(NamedTuple):
@@ -70,7 +72,12 @@ class Shard:
 
     def leaves(self, router: Router, rows: Array | None = None) -> Array:
         """The leaf of a finished tree that each row, or each of these rows, reaches."""
-        return router.descend(self.codes, np.zeros(len(self if rows is None else rows), np.int32), rows)
+        at_root = filled(len(self if rows is None else rows), 0, np.int32)
+        if len(at_root) >= _ROWS_A_NODE * len(router.tests):
+            by_bits = BitRouter.of(router, self.codes.narrow.shape[1])
+            if by_bits is not None:
+                return by_bits.descend(self.codes.narrow, at_root, rows)
+        return router.descend(self.codes, at_root, rows)
 
     def row_hashes(self) -> Array:
         """Of all that the shard holds of each row."""

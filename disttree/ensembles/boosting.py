@@ -64,12 +64,13 @@ class Booster:
         with_noise = bool((layout.is_categorical & (layout.n_codes > FEW_CATEGORIES)).any())
         patience = parameters.n_iter_no_change
         curves = ["train_loss", "validation_loss"] if patience or self._validation else ["train_loss"]
+        has_held_rows = bool(patience) and not self._validation
         countdown = Countdown("rounds", self._n_rounds, parameters.n_estimators, bool(patience))
         while True:
             with stage(f"loss after round {self._n_rounds}"):
                 n_rounds, sums = (
                     self._n_rounds,
-                    self._training.sums(self._holdouts, bool(patience), with_noise),
+                    self._training.sums(self._holdouts, has_held_rows, with_noise),
                 )
             if n_rounds > len(states[0].history.get("train_loss", ())):
                 self._record(sums, curves)

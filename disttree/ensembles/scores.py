@@ -108,14 +108,16 @@ class ShardScores:
     def loss_sums(self, shard: Shard, sampling: Sampling, with_held: bool, with_noise: bool) -> Array:
         total = np.zeros(len(LossSums._fields), object)
         loss, weight = self.loss.row_losses(shard.target, self.scores(shard)), shard.weight
-        used = slice(None) if (is_used := sampling.may_draw(shard)) is None else is_used
-        is_held = sampling.is_held(shard) if with_held else None
-        for at, rows in [(0, used), *([] if is_held is None else [(2, is_held)])]:
-            own = (loss if weight is None else loss * weight)[rows]
-            total[at : at + 2] = exact_sum(own), len(own) if weight is None else exact_sum(weight[rows])
+        loss, is_used = loss if weight is None else loss * weight, sampling.may_draw(shard)
+        for at, is_own in [(0, is_used), *([(2, sampling.is_held(shard))] if with_held else [])]:
+            n_rows = len(loss) if is_own is None else np.count_nonzero(is_own)
+            total[at : at + 2] = (
+                _sum_of(loss, is_own),
+                int(n_rows) if weight is None else _sum_of(weight, is_own),
+            )
         if with_noise:
             gradient, hessian = self.derivatives(shard)
-            total[4:] = exact_sum(np.square(gradient[:, used])), exact_sum(hessian[:, used])
+            total[4:] = _sum_of(np.square(gradient), is_used), _sum_of(hessian, is_used)
         return total
 
     def loss_with(
@@ -127,8 +129,13 @@ class ShardScores:
             moves = np.array([taken(value, shard.leaves(router)) for router, value in trees])
             loss = self.loss.row_losses(shard.target, self.scores(shard) + moves)
             loss = loss if shard.weight is None else loss * shard.weight
-            total += exact_sum(loss if (is_used := sampling.may_draw(shard)) is None else loss[is_used])
+            total += _sum_of(loss, sampling.may_draw(shard))
         return total
+
+
+def _sum_of(values: Floats, is_chosen: Array | None) -> Fraction:
+    """Of the chosen rows, or of all. To multiply is several times quicker than to select."""
+    return exact_sum(values if is_chosen is None else values * is_chosen)
 
 
 def _snapshots(scorers: Sequence[ShardScores], shards: Iterable[Shard]) -> Iterator[Shard]:

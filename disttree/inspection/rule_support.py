@@ -104,7 +104,7 @@ def _wilson(name: str, share: Floats, n_effective: Array) -> dict[str, Array]:
 
 def _means(predicted: Floats, sums: dict[str, Floats], n_effective: Array) -> dict[str, Array]:
     """With Student's interval. Lift is undefined unless the mean of all the rows is positive."""
-    from scipy.special import stdtrit  # scikit-learn brings SciPy
+    from scipy.special import stdtrit
 
     weight = sums["weight"]
     shift = (sums["above"] - sums["below"]) / weight

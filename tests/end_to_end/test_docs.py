@@ -1,5 +1,6 @@
 """The reference pages keep up with the code."""
 
+import inspect
 import re
 
 import pytest
@@ -24,12 +25,14 @@ def test_every_option_is_documented():
 
 def test_every_public_name_and_parameter_is_documented():
     words = set(
-        re.findall(r"\w+", "".join((ROOT / f"docs/{name}.md").read_text() for name in ("api", "ensembles")))
+        re.findall(
+            r"\w+", "".join((ROOT / f"docs/{name}.md").read_text() for name in ("api", "ensembles", "tuning"))
+        )
     )
     for name in disttree.__all__:
         value = getattr(disttree, name)
         is_estimator = isinstance(value, type) and issubclass(value, BaseEstimator)
-        assert {name, *(value().get_params() if is_estimator else ())} <= words
+        assert {name, *(inspect.signature(value).parameters if is_estimator else ())} <= words
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
