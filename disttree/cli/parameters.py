@@ -45,7 +45,9 @@ def parsed(name: str, text: str | bool) -> Any:
         return text
     is_pairs = name == "class_weight"
     try:
-        if is_pairs and text.lower() not in ("balanced", "none"):
+        if is_pairs and text.lower() == "none":
+            return None
+        if is_pairs and text != "balanced":
             pairs = (pair.rsplit("=", 1) for pair in split_list([text]))
             return {label: float(weight) for label, weight in pairs}
         return DECLARED[name].domain.parse(text)

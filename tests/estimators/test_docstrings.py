@@ -90,7 +90,9 @@ def test_a_function_documents_its_own_defaults(name):
 
 @pytest.mark.parametrize("estimator", ESTIMATORS)
 def test_an_estimator_documents_its_fitted_attributes(estimator):
-    options = {"oob_score": True} if estimator._algorithm == "forest" else {}
+    options = {"forest": {"oob_score": True}, "cart": {"ccp_alpha": "cv", "ccp_folds": 2}}.get(
+        estimator._algorithm, {}
+    )
     model = estimator(max_depth=1, **options).fit([[1], [2], [3], [4]] * 5, [0, 0, 1, 1] * 5)
     fitted = {name for name in dir(model) if name.endswith("_") and not name.startswith("_")}
     assert set(section(estimator, "Attributes")) == fitted - {"model_"}  # whose classes are not public

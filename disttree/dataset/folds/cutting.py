@@ -52,15 +52,13 @@ class Part(NamedTuple):
     tested: Int64s  # the rows of each class that it is tested on; one count for a numeric target
 
 
-class _Block(NamedTuple):
-    """Some rows, summed up."""
-
+class _RowSummary(NamedTuple):
     rows: Int64s  # by class
     target: Span
     weight: Span
 
-    def merge(self, other: "_Block") -> "_Block":
-        return _Block(
+    def merge(self, other: "_RowSummary") -> "_RowSummary":
+        return _RowSummary(
             self.rows + other.rows, self.target.merge(other.target), self.weight.merge(other.weight)
         )
 
@@ -84,7 +82,7 @@ def cut_folds(dataset: EncodedData, scheme: FoldScheme) -> list[Part]:
     blocks = dataset.shards.reduce(partial(_sum_up, folds, n_classes), _merge_each)
     parts = []
     for at in range(is_forward, n_blocks):
-        trained_on = reduce(_Block.merge, blocks[:at] if is_forward else blocks[:at] + blocks[at + 1 :])
+        trained_on = reduce(_RowSummary.merge, blocks[:at] if is_forward else blocks[:at] + blocks[at + 1 :])
         parts.append(Part(folds[at], _training(dataset, folds[at], trained_on), blocks[at].rows))
     return parts
 
@@ -99,7 +97,7 @@ def _even_cuts(counts: Int64s, n_blocks: int) -> list[int]:
     return cuts[1:]
 
 
-def _training(dataset: EncodedData, fold: Fold, block: _Block) -> EncodedData:
+def _training(dataset: EncodedData, fold: Fold, block: _RowSummary) -> EncodedData:
     plan = dataset.plan
     own = replace(
         plan,
@@ -120,8 +118,8 @@ def _count_keys(name: str, within: Fold | None, shards: Iterable[Shard]) -> Int6
     return counts
 
 
-def _sum_up(folds: Sequence[Fold], n_classes: int, shards: Iterable[Shard]) -> list[_Block]:
-    blocks = [_Block(np.zeros(n_classes or 1, np.int64), Span(), Span())] * len(folds)
+def _sum_up(folds: Sequence[Fold], n_classes: int, shards: Iterable[Shard]) -> list[_RowSummary]:
+    blocks = [_RowSummary(np.zeros(n_classes or 1, np.int64), Span(), Span())] * len(folds)
     for shard in shards:
         for at, fold in enumerate(folds):
             if len(rows := np.flatnonzero(fold.tests(shard))):
@@ -129,12 +127,12 @@ def _sum_up(folds: Sequence[Fold], n_classes: int, shards: Iterable[Shard]) -> l
     return blocks
 
 
-def _block_of(shard: Shard, rows: Array, n_classes: int) -> _Block:
+def _block_of(shard: Shard, rows: Array, n_classes: int) -> _RowSummary:
     target, weight = shard.target[rows], Span() if shard.weight is None else Span().add(shard.weight[rows])
     if n_classes:
-        return _Block(np.bincount(target, minlength=n_classes), Span(), weight)
-    return _Block(np.array([len(rows)]), Span().add(target), weight)
+        return _RowSummary(np.bincount(target, minlength=n_classes), Span(), weight)
+    return _RowSummary(np.array([len(rows)]), Span().add(target), weight)
 
 
-def _merge_each(first: list[_Block], second: list[_Block]) -> list[_Block]:
-    return list(map(_Block.merge, first, second))
+def _merge_each(first: list[_RowSummary], second: list[_RowSummary]) -> list[_RowSummary]:
+    return list(map(_RowSummary.merge, first, second))

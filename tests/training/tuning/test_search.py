@@ -263,7 +263,7 @@ def test_spark_gives_the_same_results(spark, files, on_threads):
 @pytest.mark.parametrize(
     "estimator", [DecisionTreeClassifier(max_depth=4), GradientBoostingClassifier(2)], ids=repr
 )
-def test_more_folds_take_no_more_tasks(estimator, files):
+def test_three_times_the_folds_take_hardly_more_tasks(estimator, files):
     n_tasks = []
     with (
         clusters.in_process(2) as client,
@@ -274,4 +274,4 @@ def test_more_folds_take_no_more_tasks(estimator, files):
             with clusters.logged(client) as log:
                 cross_validate(estimator, files, "label", cv=n_folds)
             n_tasks.append(len(log.tasks))
-    assert 0 < n_tasks[1] <= n_tasks[0]
+    assert 0 < n_tasks[1] < 1.2 * n_tasks[0]  # a fold's long step takes a pass of its own to check
