@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from disttree._native import Array, Int64s
+from disttree.histograms.accumulate import add_by_node
 from disttree.histograms.fixed_point import DIGIT_BITS, DIGIT_MASK, digits, exact_sum, products, to_integers
 
 _MANTISSA_BITS = 53
@@ -87,7 +88,6 @@ class GroupSums(NamedTuple):
 
 
 def _added_up(numbers: Array, group: Array, n_groups: int) -> Array:
-    sums = np.zeros((numbers.shape[1], n_groups), np.int64)
-    for column, out in zip(numbers.T, sums, strict=True):
-        np.add.at(out, group, column)
-    return sums.T
+    sums = np.zeros((n_groups, numbers.shape[1]), np.int64)
+    add_by_node(group.astype(np.int64), np.ascontiguousarray(numbers), sums)
+    return sums
