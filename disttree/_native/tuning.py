@@ -30,7 +30,7 @@ class Tuning:
     short_passes: int = 16  # after this many in a row, a few Dask workers are called with no tasks
     hand_off_rows: int = 1 << 12  # above this, a node's histogram is cheaper than its rows; 0 hands none off
     large_node_bytes: int = 1 << 26  # except where passes are dear: then a task takes up to this much
-    replica_bytes: int = 1 << 27  # up to this, a forest's tasks each take all the shards
+    replica_bytes: int = 1 << 27  # up to this, the tasks of a forest or of folds each take all the shards
     narrow_count_rows: int = 2**31 - 1  # up to this many rows, counts take 32 bits and stay in cache
 
     def rows_per_batch(self, n_columns: int, is_light: bool = False) -> int:

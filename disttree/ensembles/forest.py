@@ -58,7 +58,9 @@ def grow_forest(
         by_level = _as_one_stage(tick, 1 + (parameters.max_depth or _USUAL_DEPTH))
         with stage(name):
             if n_replicas:
-                state.trees += grow_on_replicas(dataset, algorithm, group, part_of(tick, 0, 1))
+                state.trees += grow_on_replicas(
+                    dataset, algorithm, group, operator.attrgetter("tree"), part_of(tick, 0, 1)
+                )
             else:
                 state.trees += [grown.tree for grown in grow(dataset, algorithm, group, by_level)]
         state.save(is_finished=len(state.trees) == len(views))

@@ -9,9 +9,9 @@ from disttree._io.progress import Tick
 from disttree._native.tuning import Tuning, tuned, tuning
 from disttree.dataset import EncodedData, Shard, View
 from disttree.engines import Engine, ThreadEngine
+from disttree.engines.base import Result
 from disttree.growth.algorithm import Algorithm
-from disttree.growth.grow import grow
-from disttree.model.tree import Tree
+from disttree.growth.grow import GrownTree, grow
 
 
 def replicas_for(dataset: EncodedData, n_trees: int) -> int:
@@ -23,10 +23,15 @@ def replicas_for(dataset: EncodedData, n_trees: int) -> int:
 
 
 def grow_on_replicas(
-    dataset: EncodedData, algorithm: Algorithm, views: Sequence[View], tick: Tick
-) -> list[Tree]:
+    dataset: EncodedData,
+    algorithm: Algorithm,
+    views: Sequence[View],
+    kept: Callable[[GrownTree], Result],
+    tick: Tick,
+) -> list[Result]:
+    """Only what is `kept` of each tree comes back."""
     n_tasks = min(len(views), dataset.shards.parallelism)
-    task = partial(_grow_trees, dataset.without_shards(), algorithm, tuning())
+    task = partial(_grow_trees, dataset.without_shards(), algorithm, kept, tuning())
     tasks = [partial(task, views[first::n_tasks]) for first in range(n_tasks)]
     grown = dataset.shards.exchange(partial(_replicate, n_tasks), tasks, tick)
     return [grown[index % n_tasks][index // n_tasks] for index in range(len(views))]
@@ -39,10 +44,11 @@ def _replicate(n_tasks: int, shards: Iterable[Shard]) -> list[list[Shard]]:
 def _grow_trees(
     replica: Callable[[Sequence[Shard], Engine], EncodedData],
     algorithm: Algorithm,
+    kept: Callable[[GrownTree], Result],
     sizes: Tuning,
     views: Sequence[View],
     pieces: Sequence[list[Shard]],
-) -> list[Tree]:
+) -> list[Result]:
     with tuned(**asdict(sizes)), ThreadEngine(1) as thread:
         dataset = replica(list(chain.from_iterable(pieces)), thread)
-        return [grown.tree for grown in grow(dataset, algorithm, views)]
+        return list(map(kept, grow(dataset, algorithm, views)))

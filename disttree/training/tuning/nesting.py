@@ -12,8 +12,8 @@ from disttree.algorithms import ENSEMBLES
 from disttree.algorithms.cost_complexity import WeakestLinks
 from disttree.algorithms.parameters import Parameters, family_of, row_count
 from disttree.growth.best_first import replay_best_first
-from disttree.growth.grow import GrownTree
 from disttree.growth.stopping import StoppingRule
+from disttree.training.fold_trees import FoldTree
 
 _TREE_LIMITS = ("max_depth", "min_samples_split", "min_impurity_decrease", "max_leaf_nodes", "ccp_alpha")
 
@@ -66,10 +66,8 @@ def _holds(larger: Sequence[float], smaller: Sequence[float]) -> bool:
 class SplitReader:
     """Finds the splits of a grown tree that a fit with stricter limits would have kept."""
 
-    def __init__(self, grown: GrownTree) -> None:
-        self._tree, skeleton = grown
-        self._gain = skeleton.source.gain[skeleton.nodes]
-        self._weight = float(skeleton.source.statistic.weights(skeleton.totals[:1])[0])
+    def __init__(self, grown: FoldTree) -> None:
+        self._tree, self._gain, self._weight = grown
         self._links: dict[StoppingRule, tuple[WeakestLinks, Bools]] = {}
 
     def splits(self, stopping: StoppingRule, ccp_alpha: float) -> Bools:

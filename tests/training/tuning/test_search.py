@@ -253,6 +253,8 @@ def test_spilled_data_in_small_pieces_gives_the_same_results(files, on_threads):
 
 def test_dask_gives_the_same_results(client, files, on_threads):
     assert searches(files) == on_threads
+    with tuned(replica_bytes=0):
+        assert searches(files, 2) == on_threads[:2]
 
 
 def test_spark_gives_the_same_results(spark, files, on_threads):
@@ -268,7 +270,7 @@ def test_three_times_the_folds_take_hardly_more_tasks(estimator, files):
     with (
         clusters.in_process(2) as client,
         disttree.use_engine(client),
-        tuned(hand_off_rows=0, short_passes=1 << 30),
+        tuned(hand_off_rows=0, replica_bytes=0, short_passes=1 << 30),
     ):
         for n_folds in (2, 6):
             with clusters.logged(client) as log:
