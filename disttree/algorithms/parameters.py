@@ -186,6 +186,12 @@ class Parameters:
         usual = Parameters(self.algorithm, self.is_regression).as_json()
         return {name: value for name, value in self.as_json().items() if repr(value) != repr(usual[name])}
 
+    @property
+    def weightless_classes(self) -> frozenset[Any]:
+        """Their rows are left out."""
+        weights = self.class_weight if isinstance(self.class_weight, Mapping) else {}
+        return frozenset(label for label, weight in weights.items() if not weight)
+
     def min_leaf_rows(self, n_rows: int) -> int:
         return row_count(self.min_samples_leaf, n_rows)
 

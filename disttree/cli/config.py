@@ -13,6 +13,7 @@ from disttree.algorithms.parameters import our_name
 from disttree.errors import InputError, PathNotFoundError, reason
 
 _ALIASES = {"storage_options": "storage_option"}
+_NOT_SHARED = {("evaluate", "out")}  # its page would replace the model, or what was exported
 
 
 def apply_config(context: typer.Context, path: str | None) -> str | None:
@@ -26,7 +27,9 @@ def apply_config(context: typer.Context, path: str | None) -> str | None:
     _require_known(path, document, {key for each in options.values() for key in each}, "any command")
     for name, table in tables.items():
         _require_known(path, table, set(options[name]), f"`{name}`")
-    own, given = options[context.info_name or ""], document | tables.get(context.info_name or "", {})
+    command = context.info_name or ""
+    shared = {key: value for key, value in document.items() if (command, _plain(key)) not in _NOT_SHARED}
+    own, given = options[command], shared | tables.get(command, {})
     context.default_map = {
         option.name: _as_typed(value, option, f"`{key}` in {path}")
         for key, value in given.items()

@@ -24,13 +24,9 @@ _THRESHOLD_FOR = "Find the best threshold for f1, accuracy or balanced_accuracy.
 _COSTS = "Find the cheapest threshold, for these costs of a false positive and a false negative."
 
 
-def _only_html(context: typer.Context, path: str | None) -> str | None:
-    """A config file's `out` may be meant for `train`, whose model this command must not replace."""
+def _only_html(path: str | None) -> str | None:
     if path is None or Path(path).suffix.lower() in (".html", ".htm"):
         return path
-    source = context.get_parameter_source("out")
-    if source is not None and source.name == "DEFAULT_MAP":
-        return None
     raise InputError(f"--out is {path}, but it takes a page. End it in .html, or use --json for JSON.")
 
 

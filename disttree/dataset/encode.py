@@ -65,27 +65,30 @@ class EncodeTask:
         weight = None if self.weight is None else _within(batch.column(self.labelling.weight), self.weight)
         shard = Shard(codes, target, weight, {name: make(batch) for name, make in self.key_makers.items()})
         if self.with_row_ids or self.with_row_keys:
-            hashes = self._identities(batch, shard, self.features)
-            shard.extras |= {IDENTITY: hashes} if self.with_row_ids else {}
-            shard.extras |= {ROW_KEY.name: hashes.astype(np.uint16)} if self.with_row_keys else {}
+            hashes = self._feature_hashes(batch, shard)
+        if self.with_row_keys:
+            # With the target in it, equal rows would part by label, and a fold would learn the wrong one.
+            shard.extras[ROW_KEY.name] = mixed(hashes).astype(np.uint16)
+        if self.with_row_ids:
+            for index, bits in enumerate(shard.outcome_bits(), len(self.features)):
+                add_to_hashes(hashes, str(index), bits, None)
+            shard.extras[IDENTITY] = mixed(hashes)
         return shard
 
     def _refuse_unseen(self, is_class: bool) -> None:
         raise data_changed()
 
-    def _identities(self, batch: pa.RecordBatch, shard: Shard, features: Sequence[Feature]) -> Array:
+    def _feature_hashes(self, batch: pa.RecordBatch, shard: Shard) -> Array:
         """From values, not bins, so that neither storage nor `max_bins` changes what a row draws."""
         hashes = np.zeros(len(batch), np.uint64)
         ordered = {}
-        for index, (feature, place) in enumerate(zip(features, self.encoder.place, strict=True)):
+        for index, (feature, place) in enumerate(zip(self.features, self.encoder.place, strict=True)):
             if feature.is_categorical:
                 add_to_hashes(hashes, str(index), shard.codes.column(place).astype(np.int64), None)
             else:
                 ordered[str(index)] = batch.column(feature.name)
         add_columns_to_hashes(hashes, ordered)
-        for index, bits in enumerate(shard.outcome_bits(), len(features)):
-            add_to_hashes(hashes, str(index), bits, None)
-        return mixed(hashes)
+        return hashes
 
 
 def _room_for(like: Shard, n_rows: int) -> Shard:

@@ -7,11 +7,18 @@ To sum only what some scorers need, pass `wanted=wanted_by(scorers)` to `MetricS
 
 import difflib
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from disttree.errors import InputError, InputTypeError, listed
-from disttree.inspection.metrics import CLASS_METRICS, LOSSES, NUMBER_METRICS, MetricSums
+from disttree.errors import InputError, InputTypeError, listed, warn
+from disttree.inspection.metrics import (
+    CLASS_METRICS,
+    CURVE_METRICS,
+    LOSSES,
+    MOST_RANKED_CLASSES,
+    NUMBER_METRICS,
+    MetricSums,
+)
 
 _SCIKIT_LEARN = {
     **dict.fromkeys(["roc_auc", "roc_auc_ovr"], "auc"),
@@ -56,6 +63,17 @@ def scorers_for(scoring: object, is_classifier: bool) -> dict[str, Scorer]:
 
 def wanted_by(scorers: Mapping[str, Scorer]) -> frozenset[str]:
     return frozenset(each.metric for each in scorers.values())
+
+
+def check_classes(scorers: Iterable[Scorer], n_classes: int) -> None:
+    """Refuse to judge by nothing but curves, for more classes than have them."""
+    names = {each.name: each.metric in CURVE_METRICS for each in scorers}
+    if n_classes > MOST_RANKED_CLASSES and any(names.values()):
+        curves = listed([name for name, is_curve in names.items() if is_curve])
+        message = f"There is no {curves} for {n_classes:,} classes: the limit is {MOST_RANKED_CLASSES}."
+        if all(names.values()):
+            raise InputError(f"{message} Set `scoring` to another metric, such as log_loss.")
+        warn(message)
 
 
 def _scorer(name: object, is_classifier: bool) -> Scorer:

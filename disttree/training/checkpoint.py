@@ -9,7 +9,7 @@ import json
 import os
 import time
 import zipfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -166,21 +166,21 @@ def _content_digest(state: Mapping[str, Array]) -> str:
     return content.hexdigest()
 
 
-def data_digest(dataset: EncodedData, tick: Tick, fold_key: str | None = None) -> str:
+def data_digest(dataset: EncodedData, tick: Tick, fold_keys: Sequence[str] = ()) -> str:
     """Of the rows themselves, not of files or dates, so it holds for any source, order and engine."""
     plan, weights = dataset.plan, dataset.plan.weight_span
     columns = [bins.feature for bins in plan.bins]
     features = [[each.name, str(each.type), each.categories, each.rare] for each in columns]
-    encoded = dataset.shards.reduce(partial(_checksum_of, fold_key=fold_key), int.__add__, tick) % 2**64
+    encoded = dataset.shards.reduce(partial(_checksum_of, fold_keys=fold_keys), int.__add__, tick) % 2**64
     sums = [plan.n_rows, plan.checksum, encoded, weights and weights.high]
     return digest([features, plan.target.classes, dataset.layout.n_codes.tolist(), sums])
 
 
-def _checksum_of(shards: Iterable[Shard], fold_key: str | None = None) -> int:
+def _checksum_of(shards: Iterable[Shard], fold_keys: Sequence[str] = ()) -> int:
     total = 0
     for shard in shards:
         hashes = shard.row_hashes()
-        if fold_key is not None:
-            add_to_hashes(hashes, "fold", shard.extras[fold_key].astype(np.int64), None)
+        for index, name in enumerate(fold_keys):
+            add_to_hashes(hashes, f"fold {index}", shard.extras[name].astype(np.int64), None)
         total += checksum(hashes)
     return total

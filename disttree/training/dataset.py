@@ -129,6 +129,9 @@ class Dataset:
         size = f"{counted(self.n_rows, 'row')}, {counted(len(self.feature_names), 'feature')}"
         return f"<{'closed ' * (self._data is None)}Dataset of {size}>"
 
+    def __reduce__(self) -> Any:
+        raise InputError("A Dataset cannot be copied or sent to another process. Make one in each.")
+
     def __array__(self, *_: object, **__: object) -> Any:
         raise InputError("A Dataset is only for fitting and tuning. Here, give the data that it was made of.")
 

@@ -2,7 +2,7 @@
 
 import threading
 import weakref
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import copy_context
 from dataclasses import asdict, dataclass
@@ -17,6 +17,7 @@ from disttree.dataset.folds.cutting import FoldScheme
 from disttree.dataset.folds.keys import FoldKey, FoldKind
 from disttree.engines import map_on_engine
 from disttree.ensembles.boosting import BYTES_PER_SCORE
+from disttree.errors import InputError
 from disttree.sources import open_source
 
 
@@ -44,11 +45,10 @@ class Needs:
 
 def encoding_of(parameters: Parameters, needs: Needs) -> Hashable:
     """All that decides which rows and columns are encoded, and how."""
-    weights = parameters.class_weight if isinstance(parameters.class_weight, Mapping) else {}
     return (
         parameters.is_regression,
         repr([parameters.max_bins, parameters.max_categories, parameters.features, parameters.categorical]),
-        frozenset(label for label, weight in weights.items() if not weight),
+        parameters.weightless_classes,
         frozenset(key for key in needs.fold_keys if key.kind is FoldKind.GIVEN),
     )
 
@@ -68,6 +68,7 @@ class KeptData:
         # Encoding sets context variables until it ends, and they must not leak to the caller meanwhile.
         self._context, self._stack, self._lock = copy_context(), ExitStack(), threading.RLock()
         self._encoded: _Encoded | None = None
+        self._checksums: dict[Hashable, tuple[int, int]] = {}
         weakref.finalize(self, self._context.run, self._stack.close)
 
     def adopted(self, parameters: Parameters) -> Parameters:
@@ -104,4 +105,12 @@ class KeptData:
 
     def _encode(self, parameters: Parameters, needs: Needs, progress: Progress) -> _Encoded:
         opened = open_dataset(self.source, *self._outcome, parameters, progress, **vars(needs))
-        return _Encoded(self._stack.enter_context(opened), encoding_of(parameters, needs), needs, tuning())
+        data = self._stack.enter_context(opened)
+        ordered = tuple(bins.feature.name for bins in data.plan.bins if not bins.feature.is_categorical)
+        found = (data.plan.n_rows, data.plan.checksum)
+        if self._checksums.setdefault((ordered, parameters.weightless_classes), found) != found:
+            self._stack.close()
+            raise InputError(
+                "The data has changed since it was first read. Leave it as it is, or begin again."
+            )
+        return _Encoded(data, encoding_of(parameters, needs), needs, tuning())

@@ -28,11 +28,13 @@ def test_groups_thresholds_curves_and_the_page(model):
     assert Path("page.html").read_text(encoding="utf-8") == expected.to_html()
 
 
-def test_a_config_files_out_is_not_written_over(model):
-    before = Path("model.json").read_bytes()
-    Path("job.toml").write_text('out = "model.json"')
+@pytest.mark.parametrize("out", ["model.json", "tree.html"])
+def test_a_config_files_out_is_not_written_over(model, out):
+    Path("tree.html").write_text("exported")
+    before = Path(out).read_bytes()
+    Path("job.toml").write_text(f'out = "{out}"')
     assert len(json.loads(output(*EVALUATE, "--config", "job.toml", "--curves", "--json"))["lift"]) == 30
-    assert Path("model.json").read_bytes() == before
+    assert Path(out).read_bytes() == before
 
 
 def test_rules_on_held_out_data(model):

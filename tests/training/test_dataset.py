@@ -1,6 +1,7 @@
 """A `Dataset` is read once, gives every estimator its usual model, and is freed."""
 
 import gc
+import pickle
 import shutil
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
@@ -106,6 +107,21 @@ def test_a_parameter_that_needs_other_bins_is_an_error(other):
             disttree.GridSearchCV(tree, {name: [getattr(tree, name), value]}).fit(data)
 
 
+def test_arrays_that_change_are_noticed():
+    X, groups = np.random.default_rng(0).normal(size=(200, 2)), np.arange(200) % 7
+    y, tree = X[:, 0] * X[:, 1], DecisionTreeRegressor(max_depth=2)
+    with Dataset(X, y) as data:
+        for _ in range(2):
+            kept, raw = (
+                cross_validate(tree, *each, groups=groups)["test_score"] for each in ([data], [X, y])
+            )
+            assert kept.tolist() == raw.tolist()
+            groups.sort()
+        X[0] = 0
+        with pytest.raises(DisttreeError, match="has changed since it was first read"):
+            cross_validate(tree, data, groups=groups)
+
+
 def test_misuse_is_explained():
     tree = DecisionTreeClassifier(max_depth=1)
     with Dataset(CLASSES, "label") as data:
@@ -115,6 +131,8 @@ def test_misuse_is_explained():
                 tree.fit(data, *arguments)
         with pytest.raises(DisttreeError, match="only for fitting and tuning"):
             tree.predict(data)
+        with pytest.raises(DisttreeError, match="cannot be copied"):
+            pickle.dumps(data)
         with pytest.warns(DisttreeWarning, match="Give it to the Dataset"):
             clone(tree).set_params(memory_limit="1GB").fit(data)
     with pytest.raises(DisttreeError, match="is closed"):

@@ -16,7 +16,10 @@ from disttree.dataset.dataset import EncodedData
 from disttree.dataset.folds.fold import Fold
 from disttree.dataset.folds.keys import MOST_FOLDS, N_KEYS, ROW_KEY, FoldKey, FoldKind
 from disttree.dataset.shard import Shard
-from disttree.errors import InputError, InputTypeError, counted
+from disttree.errors import InputError, InputTypeError, counted, warn
+
+USUAL_FOLDS = 5
+_MANY_COPIES, _FEW_PATTERNS = 20, 2000
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,8 @@ class FoldScheme:
         if isinstance(cv, str):
             if groups is not None or order_by is not None:
                 raise InputError(f"Column {cv!r} gives the folds, so leave out `groups` and `order_by`.")
-            return FoldScheme(FoldKey(FoldKind.GIVEN, cv), None)
+            return FoldScheme(FoldKey.of(FoldKind.GIVEN, cv), None)
+        cv = USUAL_FOLDS if cv is None else cv
         if not isinstance(cv, Integral) or isinstance(cv, bool):
             raise InputTypeError(
                 f"`cv` is a {type(cv).__name__}, but folds cannot go by the positions of rows. Give a number "
@@ -70,10 +74,23 @@ def cut_folds(dataset: EncodedData, scheme: FoldScheme) -> list[Part]:
     counts = dataset.shards.reduce(partial(_count_keys, key.name, dataset.fold), operator.add)
     used = np.flatnonzero(counts)
     n_blocks = max(2, len(used)) if scheme.n_folds is None else scheme.n_folds + is_forward
+    found = f"the data has {len(used)}"
     if len(used) < n_blocks:
+        if key.kind is FoldKind.GROUPS and len(used) > 100:
+            found = f"their hashes have {len(used)}, since a few may be equal"
         raise InputError(
             f"{counted(n_blocks - is_forward, 'fold')} need at least {n_blocks} distinct values in "
-            f"{key.subject}, and the data has {len(used)}. Ask for fewer folds, or give more data."
+            f"{key.subject}, and {found}. Ask for fewer folds, or name a column of folds."
+        )
+    if (
+        key == ROW_KEY
+        and dataset.fold is None
+        and len(used) <= min(_FEW_PATTERNS, counts.sum() // _MANY_COPIES)
+    ):
+        warn(
+            f"The features of the {counts.sum():,} rows take only {len(used):,} distinct values, and equal "
+            "rows share a fold. So each fold is tested on values that it never saw, and may score too low. "
+            "If the rows are separate cases, name a column of folds, such as their number modulo 5."
         )
     ranges = [(int(own[0]), int(own[-1])) for own in np.split(used, _even_cuts(counts[used], n_blocks))]
     fold = partial(Fold, key=key.name, is_forward=is_forward, outer=dataset.fold)

@@ -1,4 +1,4 @@
-"""Give each row a 16-bit key: from its hash, its group, its place in an order, or the fold that it names."""
+"""Give each row a 16-bit key: from its features, its group, its place in an order, or a given fold."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -29,7 +29,7 @@ KeyMaker = Callable[[pa.RecordBatch], Array]
 class FoldKind(Enum):
     """Each value says, in a message, what the keys come from."""
 
-    ROWS = "the rows"
+    ROWS = "the rows' features"
     GROUPS = "the groups"
     ORDER = "the order of the rows"
     GIVEN = "the fold of each row"
@@ -40,13 +40,16 @@ class FoldKey:
     kind: FoldKind = FoldKind.ROWS
     column: str = ""
     values: object = field(default=None, compare=False)  # aligned with the rows, if it is no stored column
+    call: object = None  # values may change between two calls, so their keys are never used again
 
     @staticmethod
     def of(kind: FoldKind, given: object) -> "FoldKey":
         """From a column's name, or from values."""
-        if isinstance(given, str):
-            return FoldKey(kind, given)
-        return FoldKey(kind, f"{kind.name.lower()} array {id(given):x}", given)
+        if not isinstance(given, str):
+            return FoldKey(kind, f"the array of {kind.value}", given, object())
+        if not given:
+            raise InputError(f"The name of the column for {kind.value} is empty. Give one.")
+        return FoldKey(kind, given)
 
     @property
     def name(self) -> str:

@@ -189,7 +189,7 @@ class SearchEstimator(MetaEstimatorMixin, BaseEstimator):
         Returns
         -------
         float
-            The score, with the sign that `best_score_` has.
+            The score. A loss is negated, since scikit-learn's tools take more for better.
 
         Examples
         --------
@@ -201,12 +201,22 @@ class SearchEstimator(MetaEstimatorMixin, BaseEstimator):
         _, scorer = self._deciding_scorer()
         metrics = self._best.evaluate(X, y, sample_weight, storage_options=storage_options).metrics
         value = np.nan if metrics[scorer.metric] is None else metrics[scorer.metric]
-        return float(-value if scorer.greater_is_better and scorer.metric in LOSSES else value)
+        return float(-value if scorer.metric in LOSSES else value)
 
     @property
     def classes_(self) -> Array:
         """The classes, sorted."""
         return np.asarray(self._best.classes_)
+
+    @property
+    def feature_names_in_(self) -> Array:
+        """The best estimator's features."""
+        return np.asarray(self._best.feature_names_in_)
+
+    @property
+    def n_features_in_(self) -> int:
+        """Their number."""
+        return len(self.feature_names_in_)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_pickle_version": PICKLE_VERSION}

@@ -55,6 +55,10 @@ class GridSearchCV(SearchEstimator):
         It, fitted on all the rows.
     classes_ : ndarray of shape (n_classes,)
         A classifier's classes, sorted.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The best estimator's features.
+    n_features_in_ : int
+        Their number.
     n_splits_ : int
         The number of folds.
     report_ : dict
@@ -143,6 +147,10 @@ class RandomizedSearchCV(SearchEstimator):
         It, fitted on all the rows.
     classes_ : ndarray of shape (n_classes,)
         A classifier's classes, sorted.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The best estimator's features.
+    n_features_in_ : int
+        Their number.
     n_splits_ : int
         The number of folds.
     report_ : dict

@@ -46,7 +46,7 @@ def cross_validate(
     scoring : str, list, dict or None, default=None
         Metrics, by our names or scikit-learn's. None is accuracy, or R².
     groups : str, array-like or None, default=None
-        Rows with the same value here share a fold. None keeps only the copies of a row together.
+        Rows with the same value here share a fold. None keeps together only rows with equal features.
     order_by : str, array-like or None, default=None
         Times or numbers. Each fold then trains on earlier rows than it is tested on.
     return_estimator : bool, default=False
@@ -71,7 +71,7 @@ def cross_validate(
     >>> bool(scores["test_score"].mean() > 0.9)
     True
     """
-    parameters, scheme = own_estimator(estimator)._parameters(), FoldScheme.of(cv, groups, order_by)
+    parameters, scheme = clone(own_estimator(estimator))._parameters(), FoldScheme.of(cv, groups, order_by)
     scorers = scorers_for(scoring, is_classifier(estimator))
     progress = Timed(PlainLines() if estimator.verbose else silent)
     with using(storage_options), kept_data(X, y, sample_weight) as data:

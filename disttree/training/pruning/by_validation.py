@@ -13,7 +13,7 @@ from disttree.algorithms.cost_complexity import WeakestLinks
 from disttree.errors import InputError, warn
 from disttree.growth.criteria import REGRESSION_CRITERIA
 from disttree.inspection.held_out import HeldOut, RowCounts, held_out
-from disttree.inspection.scoring import Scorer, scorers_for
+from disttree.inspection.scoring import Scorer, check_classes, scorers_for
 from disttree.model import Model
 from disttree.sources import Partition
 from disttree.training.judging import ByNode, PrunedTrees, Tally
@@ -59,6 +59,7 @@ def choose_subtree(
     progress: Progress,
 ) -> tuple[Model, Choice]:
     """Of subtrees that do equally well, the smallest wins."""
+    check_classes([scorer], len(model.target.classes or ()))
     links = WeakestLinks.of(model.tree)
     losses = NodeLosses(model.tree, _LOSS_OF.get(scorer.metric, "wrong class"))
     by_node = ByNode(losses, len(model.target.classes or ()))

@@ -33,7 +33,10 @@ def drawn_candidates(distributions: Any, n_candidates: int, random_state: object
     with _explained():
         sampler = ParameterSampler(distributions, n_candidates, random_state=seed)
         sampler.n_iter = len(sampler)  # fewer, if lists have no more combinations
-        return list(sampler)
+        candidates = list(sampler)
+    if not candidates:
+        raise InputError("There are no parameters to draw. Give a list or a distribution for each.")
+    return candidates
 
 
 @contextmanager

@@ -15,6 +15,7 @@ from disttree.dataset.folds.cutting import Part
 from disttree.errors import counted
 from disttree.inspection.scoring import Scorer
 from disttree.training.checkpoint import CheckpointFile, checkpoint_file, data_digest, digest
+from disttree.training.kept import Needs
 
 FORMAT, VERSION, FILE_NAME = "disttree-search", 1, "search.npz"
 
@@ -42,7 +43,10 @@ class SearchCheckpoint:
         if self._file is None:
             return {}
         folds = [[part.fold.first, part.fold.last, part.fold.is_forward] for part in parts]
-        shared = [data_digest(dataset, tick, parts[0].fold.key), folds, self._scoring]
+        for_pruning = {
+            key.name for each in candidates.values() for key in Needs.of(each).fold_keys if key.column
+        }
+        shared = [data_digest(dataset, tick, [parts[0].fold.key, *sorted(for_pruning)]), folds, self._scoring]
         for at, each in candidates.items():
             self._digests[at] = digest([shared, each.algorithm, each.is_regression, each.changed()])
         found = {at: self._saved[self._digests[at]] for at in candidates if self._digests[at] in self._saved}

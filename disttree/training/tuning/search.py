@@ -17,7 +17,7 @@ from disttree.dataset import EncodedData
 from disttree.dataset.folds.cutting import FoldScheme, Part, cut_folds
 from disttree.ensembles.boosting import BYTES_PER_SCORE
 from disttree.errors import InputError, listed, warn
-from disttree.inspection.scoring import Scorer, wanted_by
+from disttree.inspection.scoring import Scorer, check_classes, wanted_by
 from disttree.model import Fitted
 from disttree.training.fit import Fit, checked, train
 from disttree.training.judging import judge_folds
@@ -62,6 +62,7 @@ class CrossValidation:
 
     def __post_init__(self) -> None:
         self.candidates = [checked(self.data.adopted(each)) for each in self.candidates]
+        _require_one_measure(self.candidates, self.scorers)
         self._countdown = Countdown("candidates", 0, len(self.candidates))
 
     def run(self) -> dict[str, Ranking]:
@@ -69,6 +70,7 @@ class CrossValidation:
         checkpoint, n_grown = SearchCheckpoint(folder, self.scorers), 0
         for candidates, needs in self._by_encoding():
             with self.data.encoded(next(iter(candidates.values())), needs, self.progress) as dataset:
+                check_classes(self.scorers.values(), len(dataset.plan.target.classes or ()))
                 parts = cut_folds(dataset, self.scheme)
                 self.parts = [(part.training.plan.n_rows, int(part.tested.sum())) for part in parts]
                 _warn_of_absent_classes(dataset, parts)
@@ -82,8 +84,6 @@ class CrossValidation:
                     checkpoint.save(self.trials, is_finished=len(self.trials) == len(self.candidates))
                     self.progress(name, 1.0, self._countdown.at(len(self.trials)))
         note(folds=len(self.parts), candidates=len(self.candidates), candidates_grown=n_grown)
-        if len({len(trial.scores) for trial in self.trials.values()}) > 1:
-            raise InputError("A class weight of 0 leaves some candidates with fewer folds. Give another.")
         scores = np.array([self.trials[at].scores for at in range(len(self.candidates))])
         return {
             label: Ranking.of(scores[:, :, at], scorer.greater_is_better)
@@ -139,6 +139,22 @@ class CrossValidation:
                 kept |= {at: model.first_member()} if self.keeps_models else {}
         self.models = [kept[at] for at in sorted(kept)]
         return dict(zip(family.members, map(Trial, scores, sizes), strict=True))
+
+
+def _require_one_measure(candidates: Sequence[Parameters], scorers: Mapping[str, Scorer]) -> None:
+    """Scores of different rows, or of different quantiles, cannot be ranked."""
+    left_out, *others = {each.weightless_classes for each in candidates}
+    if others:
+        raise InputError(
+            "A class weight of 0 leaves that class out of the scores too, so these candidates cannot be "
+            "compared. Give a small weight instead."
+        )
+    if left_out:
+        classes = listed(sorted(left_out, key=str))
+        warn(f"The rows of {classes} have a weight of 0, so the scores leave them out.")
+    quantiles = {each.alpha if each.loss == "quantile" else 0.5 for each in candidates}
+    if len(quantiles) > 1 and "pinball_loss" in wanted_by(scorers):
+        raise InputError("Pinball losses at different quantiles cannot be compared. Search each apart.")
 
 
 def _warn_of_absent_classes(dataset: EncodedData, parts: Sequence[Part]) -> None:

@@ -146,6 +146,31 @@ def test_ordered_folds_train_on_all_that_came_before(n_rows):
         )  # a long order is cut to within a sample
 
 
+def test_rows_that_differ_only_in_their_label_share_a_fold():
+    X = RANDOM.integers(0, 2, (3000, 4))
+    y = X[:, 0] ^ (RANDOM.random(3000) < 0.1)
+    with pytest.warns(DisttreeWarning, match="take only 16 distinct values.*name a column of folds"):
+        assert cross_validate(DecisionTreeClassifier(), X, y, cv=None)["test_score"].mean() > 0.85
+
+
+def test_a_generator_as_the_seed_is_left_as_it_is():
+    forest = RandomForestClassifier(2, max_depth=2, random_state=np.random.RandomState(0))
+    first, second = (cross_validate(forest, CLASSES, "label", cv=2)["test_score"].tolist() for _ in range(2))
+    assert first == second
+
+
+def test_scores_that_leave_something_out_say_so():
+    tree, X, y = DecisionTreeClassifier(max_depth=1), np.arange(2020.0)[:, None], np.arange(2020) % 101
+    with pytest.raises(DisttreeError, match="no 'auc' for 101 classes: the limit is 100"):
+        cross_validate(tree, X, y, scoring="auc")
+    with pytest.raises(DisttreeError, match="the limit is 100"):
+        tree.fit(X, y, X_val=X, y_val=y, scoring="auc")
+    with pytest.warns(DisttreeWarning, match="the limit is 100"):
+        cross_validate(tree, X, y, cv=2, scoring=["accuracy", "auc"])
+    with pytest.warns(DisttreeWarning, match="'low' have a weight of 0, so the scores leave them out"):
+        cross_validate(tree.set_params(class_weight={"low": 0}), CLASSES, "label")
+
+
 def test_an_ordered_fold_is_tested_on_the_next_block_alone():
     days = [dt.date(2024, 1, 1 + n // 5) for n in range(20)]
     table = pa.table({"day": days, "x": [0] * 20, "y": np.repeat([0.0, 2.0, 7.0, 30.0], 5)})
@@ -223,6 +248,8 @@ def test_a_fold_that_lacks_a_class_gets_a_warning(estimator):
         ({"groups": [1, 2]}, "2 .*600|600 .*2"),
         ({"order_by": "colour"}, "Give numbers, dates or times"),
         ({"order_by": "size"}, "no value in column 'size'"),
+        ({"cv": ""}, "is empty"),
+        ({"groups": ""}, "is empty"),
         ({"scoring": "rmse"}, "a metric for regression"),
     ],
 )

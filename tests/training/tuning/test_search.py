@@ -117,6 +117,21 @@ def test_a_loss_under_our_name_is_positive_and_the_least_wins():
         ours.predict(NUMBERS)
 
 
+def test_scikit_learns_tools_take_more_for_better():
+    inner = GridSearchCV(DecisionTreeRegressor(), {"max_depth": [2]}, cv=2, scoring="rmse")
+    frame, grid = NUMBERS.to_pandas(), {"estimator__min_impurity_decrease": [99, 0]}
+    outer = model_selection.GridSearchCV(inner, grid, cv=2).fit(frame[["size", "count"]], frame["amount"])
+    assert (outer.best_index_, outer.n_features_in_) == (1, 2)
+
+
+def test_searches_that_cannot_rank_are_refused():
+    booster = GradientBoostingRegressor(loss="quantile")
+    with pytest.raises(DisttreeError, match="different quantiles"):
+        GridSearchCV(booster, {"alpha": [0.1, 0.5]}, scoring="pinball_loss").fit(NUMBERS, "amount")
+    with pytest.raises(DisttreeError, match="no parameters to draw"):
+        RandomizedSearchCV(booster, []).fit(NUMBERS, "amount")
+
+
 def test_a_randomized_search_draws_what_scikit_learn_draws():
     space = {"max_depth": randint(1, 9), "min_samples_leaf": [1, 20]}
     search = RandomizedSearchCV(DecisionTreeClassifier(), space, n_iter=6, random_state=3).fit(
@@ -165,6 +180,7 @@ def test_a_fold_without_a_score_is_left_out_of_the_mean():
             {},
             "1,000,000,000 candidates",
         ),
+        ({"class_weight": [None, {"low": 0}]}, {}, "cannot be compared"),
         ({"max_depth": [1]}, {"refit": "auc"}, "`refit` is 'auc'"),
     ],
 )
@@ -201,6 +217,14 @@ def test_a_killed_search_resumes_and_a_wider_one_tries_only_what_is_new(tmp_path
 def test_scores_of_another_metric_folds_or_data_are_not_resumed(tmp_path, options, table):
     checkpointed(tmp_path).fit(CLASSES, "label")
     assert checkpointed(tmp_path, **options).fit(table, "label").report_["candidates_grown"] == 3
+
+
+def test_scores_of_other_pruning_folds_are_not_resumed(tmp_path):
+    tree = DecisionTreeClassifier(max_depth=2, ccp_folds="k")
+    search = GridSearchCV(tree, {"ccp_alpha": ["cv"]}, cv=2, refit=False, checkpoint=tmp_path)
+    columns = [np.arange(500) // run % 2 for run in (1, 1, 2)]
+    reports = [search.fit(CLASSES.append_column("k", [each]), "label").report_ for each in columns]
+    assert [each["candidates_grown"] for each in reports] == [1, 0, 1]
 
 
 def test_the_saved_checkpoint_resumes_and_the_saved_pickle_opens(tmp_path):
