@@ -1,16 +1,15 @@
 """One fit: the user's input becomes `EncodedData`, on which a tree, a forest or boosted trees are grown."""
 
-from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import cast
 
 from disttree._io.journal import reporting
 from disttree._io.progress import EnsembleProgress, silent
 from disttree.algorithms import ENSEMBLES
 from disttree.algorithms.base import algorithm_class
-from disttree.algorithms.parameters import Parameters, refusal, warn_of_unreachable_leaves
+from disttree.algorithms.parameters import Parameters, warn_of_unreachable_leaves
 from disttree.columns import value_words
 from disttree.dataset.dataset import EncodedData
 from disttree.dataset.flattening import nested_columns
@@ -33,6 +32,7 @@ from disttree.training.pruning.by_folds import pruned_by_folds
 from disttree.training.pruning.by_validation import Choice, choose_subtree, pruning_scorer
 
 Labelled = tuple[object, object, object]  # data, its target and its weight
+_Prepared = tuple[EncodedData, Validation | None, Checkpoint | None]
 
 
 @dataclass(frozen=True)
@@ -72,11 +72,7 @@ def train(
     if parameters.algorithm == "boosting":
         warn_of_unreachable_leaves(parameters.max_leaf_nodes, parameters.max_depth)
     elif validation:
-        if isinstance(parameters.ccp_alpha, str):
-            raise refusal(
-                "ccp_alpha", parameters.ccp_alpha, "a number if validation data is to prune the tree"
-            )
-        scorer = pruning_scorer(scoring, parameters.criterion, not parameters.is_regression)
+        scorer = pruning_scorer(scoring, parameters)
         whole = train(data, y, sample_weight, parameters, progress, needs=needs)
         assert isinstance(whole.model, Model)
         with reporting(apart=True):
@@ -84,47 +80,47 @@ def train(
         return replace(whole, model=model, choice=choice)
     with kept_data(data, y, sample_weight) as kept:
         parameters, needs = kept.adopted(parameters), Needs.of(parameters) | (needs or Needs())
-        fitted = partial(_fitted, kept, parameters, needs, progress, validation, path)
-        # A checkpoint of version 1 was made without the nested columns, and resumes without them.
-        if (
-            path
-            and not isinstance(data, Dataset | KeptData)
-            and saved_version(path) == 1
-            and (nested := nested_columns(kept.source))
-        ):
-            ignored, kept.source.ignored = kept.source.ignored, {*kept.source.ignored, *nested}
-            with suppress(NoFeatureError):
-                if found := fitted(if_made_without=nested):
-                    return found
-            kept.source.ignored = ignored
-            kept.release()
-        return cast(Fit, fitted())
+        prepared = partial(_prepared, kept, parameters, needs, progress, validation, path)
+        if path and saved_version(path) == 1 and not isinstance(data, Dataset | KeptData):
+            _ignore_what_it_lacked(path, kept, prepared)
+        with prepared() as (dataset, held, checkpoint):
+            fitted = fit(dataset, parameters, progress, held, checkpoint)
+            return Fit(fitted, dataset.plan.n_rows, dataset.left_out)
 
 
-def _fitted(
+@contextmanager
+def _prepared(
     kept: KeptData,
     parameters: Parameters,
     needs: Needs,
     progress: EnsembleProgress,
     validation: Labelled | None,
     path: str | None,
-    if_made_without: Sequence[str] = (),
-) -> Fit | None:
-    """None if the checkpoint was to be one that was made without some columns, and is of another fit."""
-    with kept.encoded(parameters, needs, progress) as dataset, ExitStack() as stack:
+) -> Iterator[_Prepared]:
+    with kept.encoded(parameters, needs, progress) as dataset:
         held = checkpoint = None
         if validation:
             held = encode_validation(dataset, *validation, partial(progress, "validation"))
-            stack.callback(held.shards.release)
         if path:
             checkpoint = Checkpoint(path, dataset, parameters, partial(progress, "checksum"), held)
-            if if_made_without and not checkpoint.is_of_this_fit():
-                return None
-        if if_made_without:
-            warn(f"The checkpoint {path} was made without {listed(if_made_without)}, so this fit is too.")
-        return Fit(
-            fit(dataset, parameters, progress, held, checkpoint), dataset.plan.n_rows, dataset.left_out
-        )
+        yield dataset, held, checkpoint
+        if held:
+            held.shards.release()
+
+
+def _ignore_what_it_lacked(
+    path: str, kept: KeptData, prepared: Callable[[], AbstractContextManager[_Prepared]]
+) -> None:
+    """A checkpoint of version 1 was made without the nested columns, and resumes without them."""
+    if not (nested := nested_columns(kept.source)):
+        return
+    ignored, kept.source.ignored = kept.source.ignored, {*kept.source.ignored, *nested}
+    with suppress(NoFeatureError), prepared() as (_, _, checkpoint):
+        if checkpoint is not None and checkpoint.is_of_this_fit():
+            warn(f"The checkpoint {path} was made without {listed(nested)}, so this fit is too.")
+            return
+    kept.source.ignored = ignored
+    kept.release()
 
 
 def fit(

@@ -18,6 +18,7 @@ from disttree import (
 )
 from disttree._io.progress import silent
 from disttree._native.tuning import tuned
+from disttree.algorithms.parameters import Parameters
 from disttree.inspection.curves import RocCurve
 from disttree.inspection.evaluation import evaluate
 from disttree.inspection.exact_sums import GroupSums, sum_of_products
@@ -82,7 +83,7 @@ def test_metrics_and_pruning_by_validation(estimator, target, weight, tmp_path):
 
     def measure(data):
         result = evaluate(model, data, target, weight)
-        scorer = pruning_scorer(None, model.parameters["criterion"], model.is_classifier)
+        scorer = pruning_scorer(None, Parameters("cart", not model.is_classifier, **model.parameters))
         pruned, choice = choose_subtree(model, (data, target, weight), scorer, None, silent)
         assert choice.unpruned_score == pytest.approx(result.metrics[choice.metric], rel=1e-12)
         score = estimator.score(data, target, weight)

@@ -28,13 +28,9 @@ from disttree.sources.where.syntax import parse
 
 # The others are the library's to honour, or concern columns that no tree can test.
 _READER_FEATURES = {
-    "columnMapping",
-    "deletionVectors",
-    "timestampNtz",
-    "typeWidening",
-    "typeWidening-preview",
+    *("columnMapping", "deletionVectors", "timestampNtz", "typeWidening", "typeWidening-preview"),
+    *("v2Checkpoint", "vacuumProtocolCheck", "variantType", "variantType-preview"),
 }
-_READER_FEATURES |= {"v2Checkpoint", "vacuumProtocolCheck", "variantType", "variantType-preview"}
 _PHYSICAL_NAME, _ID = b"delta.columnMapping.physicalName", b"delta.columnMapping.id"
 _DIGITS_OF_A_DOUBLE = 15
 # Z85 is the standard library's base 85 in another alphabet.
