@@ -44,8 +44,14 @@ def log2(x: float) -> float:
 
 
 @inlined
+def exp(x: float) -> float:
+    """To within a rounding or two, and kept between about 1e-304 and 1e304. It has no branch."""
+    return exp_of_negative(min(x, 700.0))
+
+
+@inlined
 def exp_of_negative(x: float) -> float:
-    """For x <= 0, to within a rounding or two, and never below about 1e-304. It has no branch."""
+    """`exp` without the upper limit, for an x that needs none."""
     x = max(x, -700.0)
     halvings = np.floor(x * _LOG2_E + 0.5)
     rest = (x - halvings * _LN2_HIGH) - halvings * _LN2_LOW

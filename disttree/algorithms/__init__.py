@@ -17,4 +17,5 @@ ALGORITHMS = {
     "id3": Registered("id3:Id3", only_classifies=True),
     "c45": Registered("c45.algorithm:C45", only_classifies=True),
 }
-ENSEMBLES = ("forest", "boosting")
+BOOSTERS = ("boosting", "hist-boosting")  # one booster, under two sets of defaults
+ENSEMBLES = ("forest", *BOOSTERS)

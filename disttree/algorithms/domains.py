@@ -4,7 +4,7 @@ import math
 import os
 import re
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from numbers import Integral, Real
@@ -106,6 +106,40 @@ def _are_weights(weights: Any) -> bool:
     )
 
 
+def _as_directions(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {name: _as_directions([each])[0] for name, each in value.items()}
+    if not isinstance(value, Iterable) or isinstance(value, str):
+        return value
+    return [int(each) if _is_real(each) and each in (-1, 0, 1) else each for each in map(plain, value)]
+
+
+def _are_directions(value: Any) -> bool:
+    if isinstance(value, dict):
+        return all(isinstance(name, str) for name in value) and _are_directions(list(value.values()))
+    return isinstance(value, list) and all(is_whole(each) and abs(each) <= 1 for each in value)
+
+
+def _parse_directions(text: str) -> dict[str, int]:
+    pairs = (pair.rsplit("=", 1) for pair in text.split(","))
+    return {name.strip(): int(direction) for name, direction in pairs}
+
+
+def _as_groups(value: Any) -> Any:
+    """Each in one order, since a set has none."""
+    if not isinstance(value, list | tuple) or not all(isinstance(each, Collection) for each in value):
+        return value
+    return [each if isinstance(each, str) else sorted(map(plain, each), key=str) for each in value]
+
+
+def _are_groups(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(each, list) and _are_columns(each) for each in value)
+
+
+def _parse_groups(text: str) -> list[list[str]]:
+    return [[name.strip() for name in group.split(",")] for group in text.split(";")]
+
+
 def _parse_none(text: str) -> None:
     if text.lower() != "none":
         raise ValueError(text)
@@ -126,6 +160,16 @@ SEED = Domain("a whole number of at least 0, a NumPy generator", whole(0).holds,
 COLUMN = Domain("a column's name", lambda value: isinstance(value, str))
 COLUMNS = Domain("a list of column names", _are_columns, metavar="A,B", convert=_as_list)
 WEIGHTS = Domain("a dict from class to a weight that is 0, or between 1e-50 and 1e50", _are_weights)
+DIRECTIONS = Domain(
+    "1, -1 or 0 for each feature: a list, or a dict by name (as a flag, age=1,debt=-1)",
+    _are_directions,
+    _parse_directions,
+    "A=1,B=-1",
+    _as_directions,
+)
+GROUPS = Domain(
+    "a list of lists of features (as a flag, 'a,b;c,d')", _are_groups, _parse_groups, convert=_as_groups
+)
 THREADS = Domain("a number of threads", lambda value: is_whole(value) and value != 0, int, "N")
 SIZE = Domain("a size such as '2GB', a number of bytes", lambda value: bool(n_bytes(value)), metavar="SIZE")
 FOLDER = Domain(

@@ -12,11 +12,12 @@ from dataclasses import dataclass, field
 from os import PathLike
 from typing import Any
 
-from disttree.algorithms import ALGORITHMS, ENSEMBLES
+from disttree.algorithms import ALGORITHMS, BOOSTERS, ENSEMBLES
 from disttree.algorithms import domains as d
 from disttree.errors import InputError, warn
 
-CART, ID3, C45, FOREST, BOOSTING = ("cart",), ("id3",), ("c45",), ("forest",), ("boosting",)
+CART, ID3, C45, FOREST, BOOSTING = ("cart",), ("id3",), ("c45",), ("forest",), BOOSTERS
+HIST = "hist-boosting"
 MOST_BINS, MOST_CATEGORIES = 65_535, 65_000  # codes take at most two bytes
 MOST_FOLDS = 1000
 
@@ -51,21 +52,34 @@ class Parameters:
 
     # fmt: off
     criterion: str = declare(
-        "gini", d.NAME, "The impurity to lower: gini, entropy or error; squared_error or absolute_error.",
+        "gini", d.NAME, "The impurity: gini, entropy or error; squared_error, absolute_error or poisson.",
         CART + FOREST, defaults={"regression": "squared_error"}, aliases="impurity")
     max_depth: int | None = declare(
         None, d.whole(1) | d.NONE, "The deepest a leaf may be.", defaults={"boosting": 3}, aliases="depth")
     min_samples_split: float = declare(
         2, d.amount(2), "The fewest rows in a node that is split.", CART + ID3 + ENSEMBLES)
     min_samples_leaf: float = declare(
-        1, d.amount(1), "The fewest rows in a leaf.", CART + C45 + ENSEMBLES, defaults={"c45": 2},
+        1, d.amount(1), "The fewest rows in a leaf.", CART + C45 + ENSEMBLES,
+        defaults={"c45": 2, HIST: 20},
         aliases="min_child_samples min_data_in_leaf min_data minInstancesPerNode")
+    min_weight_fraction_leaf: float = declare(
+        0.0, d.real("from 0 to 0.5", lambda x: 0 <= x <= 0.5), "The least share of the weight in a leaf.",
+        CART + FOREST, aliases="minWeightFractionPerNode")
     min_impurity_decrease: float = declare(
-        0.0, d.NOT_NEGATIVE, "The least gain of a split.", CART + FOREST,
+        0.0, d.NOT_NEGATIVE, "The least gain of a split.", CART + ENSEMBLES,
         aliases="gamma min_split_gain min_gain_to_split min_split_loss minInfoGain")
     max_leaf_nodes: int | None = declare(
         None, d.whole(2) | d.NONE, "Grow best first, up to this many leaves.", CART + ENSEMBLES,
-        aliases="num_leaves max_leaves")
+        defaults={HIST: 31}, aliases="num_leaves max_leaves")
+    monotonic_cst: dict[str, int] | list[int] | None = declare(
+        None, d.DIRECTIONS | d.NONE, "Features with which predictions only rise (1) or fall (-1).",
+        CART + ENSEMBLES, aliases="monotone_constraints monotone_constraint mc")
+    interaction_cst: list[list[str | int]] | str | None = declare(
+        None, d.one_of("pairwise", "no_interactions") | d.NONE | d.GROUPS,
+        "The groups of features that may share a branch.", BOOSTING, aliases="interaction_constraints")
+    category_penalty: float | str = declare(
+        "auto", d.NOT_NEGATIVE | d.one_of("auto"),
+        "How much of its gain by chance a feature of many categories loses.", CART + FOREST)
     ccp_alpha: float | str = declare(
         0.0, d.NOT_NEGATIVE | d.one_of("cv", "cv-1se"),
         "Prune at this price of a leaf; or one tree by folds: cv or cv-1se.", CART + FOREST, aliases="cp")
@@ -73,8 +87,8 @@ class Parameters:
         10, d.whole(2, MOST_FOLDS) | d.COLUMN, "The folds to prune by: their number, or their column.", CART,
         aliases="xval")
     class_weight: Mapping[Any, float] | str | None = declare(
-        None, d.one_of("balanced") | d.WEIGHTS | d.NONE, "The weight of each class.",
-        CART + ID3 + C45 + FOREST, "classification", aliases="scale_pos_weight is_unbalance class_weights")
+        None, d.one_of("balanced", "balanced_subsample") | d.WEIGHTS | d.NONE, "The weight of each class.",
+        task="classification", aliases="scale_pos_weight is_unbalance class_weights")
 
     confidence: float = declare(
         0.25, d.real("above 0 and at most 0.5", lambda x: 1e-15 < x <= 0.5), "Lower prunes more.", C45)
@@ -85,12 +99,15 @@ class Parameters:
     n_estimators: int = declare(
         100, d.whole(1), "The number of trees, or the most rounds.", ENSEMBLES,
         aliases="num_boost_round num_iterations num_round num_trees iterations max_iter")
+    warm_start: bool = declare(
+        False, d.SWITCH, "Whether a fit adds to the trees that the estimator has.", ENSEMBLES,
+        aliases="init_model xgb_model", changes_model=False)
     max_features: float | str | None = declare(
         None, d.amount(1) | d.one_of("sqrt", "log2") | d.NONE, "The features that each node draws.",
-        ENSEMBLES, defaults={"forest classification": "sqrt", "forest regression": 1.0},
+        CART + ENSEMBLES, defaults={"forest classification": "sqrt", "forest regression": 1.0, HIST: 1.0},
         aliases="colsample_bynode colsample_bytree colsample_bylevel feature_fraction featureSubsetStrategy")
     random_state: Any = declare(
-        None, d.SEED | d.NONE, "The seed of an ensemble's draws. None is 0.", aliases="seed random_seed")
+        None, d.SEED | d.NONE, "The seed of all draws. None is 0.", aliases="seed random_seed")
     bootstrap: bool = declare(True, d.SWITCH, "Whether each tree draws its own sample of the rows.", FOREST)
     max_samples: float | None = declare(
         None, d.amount(1) | d.NONE, "The rows that each tree draws, on average.", FOREST,
@@ -98,10 +115,17 @@ class Parameters:
     oob_score: bool = declare(False, d.SWITCH, "Whether to score the forest out of bag.", FOREST)
 
     loss: str = declare(
-        "log_loss", d.NAME, "The loss to lower: log_loss; squared_error, absolute_error or quantile.",
+        "log_loss", d.NAME,
+        "The loss: log_loss; squared_error, absolute_error, quantile, huber, poisson, gamma or tweedie.",
         BOOSTING, defaults={"regression": "squared_error"}, aliases="objective loss_function lossType")
     alpha: float = declare(
-        0.9, d.PROPER_FRACTION, "The quantile to predict.", BOOSTING, "regression", aliases="quantile_alpha")
+        0.9, d.PROPER_FRACTION, "The quantile to predict, or past which Huber's loss is linear.", BOOSTING,
+        "regression", aliases="quantile_alpha quantile")
+    tweedie_power: float = declare(
+        1.5, d.real("from 1 to 2", lambda x: 1 <= x <= 2), "From 1, which is Poisson, to 2, which is gamma.",
+        BOOSTING, "regression", aliases="tweedie_variance_power variance_power")
+    init: str | None = declare(
+        None, d.one_of("zero") | d.NONE, "Start the scores at zero, not at the best constant.", ("boosting",))
     learning_rate: float = declare(
         0.1, d.real("above 0 and at most 100", lambda x: 0 < x <= 100), "What each step is multiplied by.",
         BOOSTING, aliases="eta shrinkage_rate stepSize")
@@ -118,12 +142,14 @@ class Parameters:
         aliases="bagging_fraction subsamplingRate")
     n_iter_no_change: int | None = declare(
         None, d.whole(1) | d.NONE, "Stop after this many rounds that do not improve.", BOOSTING,
-        aliases="early_stopping_rounds early_stopping_round early_stopping")
+        defaults={HIST: 10}, aliases="early_stopping_rounds early_stopping_round early_stopping")
+    early_stopping: bool | str = declare(
+        "auto", d.SWITCH | d.one_of("auto"), "Whether to stop early. auto does, past 10,000 rows.", (HIST,))
     validation_fraction: float = declare(
         0.1, d.PROPER_FRACTION, "The share of the rows that is held out to stop by.", BOOSTING)
     tol: float = declare(
         1e-4, d.NOT_NEGATIVE, "The least fall in the held-out loss that counts.", BOOSTING,
-        aliases="min_delta validationTol")
+        defaults={HIST: 1e-7}, aliases="min_delta validationTol")
 
     max_bins: int | None = declare(
         255, d.whole(2, MOST_BINS) | d.NONE, "The bins of each numeric feature. None tries every threshold.",
@@ -148,6 +174,7 @@ class Parameters:
 
     def __init__(self, algorithm: str, is_regression: bool, **given: Any) -> None:
         self.algorithm, self.is_regression = algorithm, is_regression
+        self.is_boosting = algorithm in BOOSTERS
         self.task = "regression" if is_regression else "classification"
         for name, parameter in DECLARED.items():
             value = given.pop(name, parameter.default_for(algorithm, self.task))
@@ -270,4 +297,4 @@ def _json_label(label: Any) -> Any:
 
 def _json_number(value: Any) -> Any:
     """A `Fraction` becomes a float."""
-    return value if value is None or isinstance(value, str | int | float | list) else float(value)
+    return value if value is None or isinstance(value, str | int | float | list | dict) else float(value)

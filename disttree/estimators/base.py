@@ -139,11 +139,11 @@ class Estimator(EvaluatingMixin, ExportingMixin, BaseEstimator):
         training: Labelled,
         validation: Labelled | None,
         storage_options: StorageOptions,
-        scoring: object = None,
+        **options: Any,
     ) -> Self:
         parameters, progress = self._parameters(), Timed(PlainLines() if self.verbose else silent)
         with using(storage_options), reporting() as report:
-            fit = train(*training, parameters, progress, validation, scoring=scoring)
+            fit = train(*training, parameters, progress, validation, **options)
         self.model_ = fit.model
         report |= {} if fit.choice is None else {"validation": asdict(fit.choice)}
         self.report_ = report

@@ -72,7 +72,7 @@ class _CartEstimator(TreeEstimator):
         validation = validation_of(X, y, X_val, y_val, sample_weight_val)
         if scoring is not None and validation is None:
             raise InputError("`scoring` judges the tree on `X_val`, which is None. Give it too.")
-        return self._fit((X, y, sample_weight), validation, storage_options, scoring)
+        return self._fit((X, y, sample_weight), validation, storage_options, scoring=scoring)
 
     @property
     def ccp_alpha_(self) -> float:
@@ -151,6 +151,17 @@ class DecisionTreeClassifier(TreeClassifier, _CartEstimator):
         least cross-validated error, and "cv-1se" the smallest within one standard error of that.
     ccp_folds : int or str, default=10
         The folds for those two: their number, or a column that holds each row's fold and is no feature.
+    max_features : int, float, {"sqrt", "log2"} or None, default=None
+        The features that each node draws: a count, a fraction, or that function of their number. None takes
+        all. If none of them can split the node, it draws more.
+    min_weight_fraction_leaf : float, default=0.0
+        The least share of all the weight in a leaf.
+    monotonic_cst : dict, list of int or None, default=None
+        1 for a feature with which the prediction may only rise, -1 for only fall, and 0 for either: by name,
+        or for each feature in order. With two classes, the prediction is the second one's probability.
+    category_penalty : float or "auto", default="auto"
+        In a node with more than 32 of a feature's categories, its gain falls by this many times what chance
+        alone would give it. "auto" is 1 with bins, and 0 with `max_bins=None`.
     max_bins : int or None, default=255
         A numeric feature with more distinct values is cut at quantiles. None tries every threshold.
     max_categories : int, default=1024
@@ -158,7 +169,7 @@ class DecisionTreeClassifier(TreeClassifier, _CartEstimator):
     max_nodes : int, default=10_000_000
         A tree that grows past this many nodes is an error.
     random_state : int, numpy.random.RandomState, numpy.random.Generator or None, default=None
-        Accepted as in scikit-learn. A single tree draws nothing, so it has no effect.
+        The seed for `max_features`, or a generator to draw it from. None means 0.
     features : list of str or int, or None, default=None
         The columns to use, by name or position. None uses all but the target and the weight.
     categorical : list of str or int, or None, default=None
@@ -213,6 +224,10 @@ class DecisionTreeClassifier(TreeClassifier, _CartEstimator):
         min_samples_leaf: float = 1,
         min_impurity_decrease: float = 0.0,
         max_leaf_nodes: int | None = None,
+        max_features: float | str | None = None,
+        min_weight_fraction_leaf: float = 0.0,
+        monotonic_cst: Mapping[str, int] | Iterable[int] | None = None,
+        category_penalty: float | str = "auto",
         class_weight: Mapping[Any, float] | str | None = None,
         ccp_alpha: float | str = 0.0,
         ccp_folds: int | str = 10,
@@ -257,6 +272,17 @@ class DecisionTreeRegressor(TreeRegressor, _CartEstimator):
         least cross-validated error, and "cv-1se" the smallest within one standard error of that.
     ccp_folds : int or str, default=10
         The folds for those two: their number, or a column that holds each row's fold and is no feature.
+    max_features : int, float, {"sqrt", "log2"} or None, default=None
+        The features that each node draws: a count, a fraction, or that function of their number. None takes
+        all. If none of them can split the node, it draws more.
+    min_weight_fraction_leaf : float, default=0.0
+        The least share of all the weight in a leaf.
+    monotonic_cst : dict, list of int or None, default=None
+        1 for a feature with which the prediction may only rise, -1 for only fall, and 0 for either: by name,
+        or for each feature in order. With two classes, the prediction is the second one's probability.
+    category_penalty : float or "auto", default="auto"
+        In a node with more than 32 of a feature's categories, its gain falls by this many times what chance
+        alone would give it. "auto" is 1 with bins, and 0 with `max_bins=None`.
     max_bins : int or None, default=255
         A numeric feature with more distinct values is cut at quantiles. None tries every threshold.
     max_categories : int, default=1024
@@ -264,7 +290,7 @@ class DecisionTreeRegressor(TreeRegressor, _CartEstimator):
     max_nodes : int, default=10_000_000
         A tree that grows past this many nodes is an error.
     random_state : int, numpy.random.RandomState, numpy.random.Generator or None, default=None
-        Accepted as in scikit-learn. A single tree draws nothing, so it has no effect.
+        The seed for `max_features`, or a generator to draw it from. None means 0.
     features : list of str or int, or None, default=None
         The columns to use, by name or position. None uses all but the target and the weight.
     categorical : list of str or int, or None, default=None
@@ -317,6 +343,10 @@ class DecisionTreeRegressor(TreeRegressor, _CartEstimator):
         min_samples_leaf: float = 1,
         min_impurity_decrease: float = 0.0,
         max_leaf_nodes: int | None = None,
+        max_features: float | str | None = None,
+        min_weight_fraction_leaf: float = 0.0,
+        monotonic_cst: Mapping[str, int] | Iterable[int] | None = None,
+        category_penalty: float | str = "auto",
         ccp_alpha: float | str = 0.0,
         ccp_folds: int | str = 10,
         max_bins: int | None = 255,

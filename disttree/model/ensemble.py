@@ -13,6 +13,8 @@ from disttree.model.model import Model, Schema
 from disttree.model.schema import Feature, Target
 from disttree.model.tree import Tree
 
+BOOSTERS = ("boosting", "hist-boosting")
+
 
 @dataclass(frozen=True, eq=False)
 class Ensemble(Schema):
@@ -26,16 +28,18 @@ class Ensemble(Schema):
     target: Target
     trees: tuple[Tree, ...]
     columns: tuple[str, ...]
-    algorithm: str  # forest or boosting
+    algorithm: str  # forest, or one of BOOSTERS
     parameters: dict[str, Any]
     prior: Floats  # the answer with no tree: a forest's class shares or mean, or boosting's first scores
     history: dict[str, Any] = field(default_factory=dict)  # loss curves, or the out-of-bag score
     all_columns: tuple[str, ...] = ()
     metadata: dict[str, Any] = field(default_factory=dict)
+    link: str = "identity"  # or "log": a boosted regressor then predicts the exponential of its score
+    offset: str | None = None  # a numeric column that is added to each row's score
 
     @property
     def is_boosted(self) -> bool:
-        return self.algorithm == "boosting"
+        return self.algorithm in BOOSTERS
 
     @property
     def has_log_odds(self) -> bool:

@@ -26,7 +26,7 @@ from disttree.model.document import (
     TreeEntry,
     VersionHeader,
 )
-from disttree.model.ensemble import Ensemble, Fitted
+from disttree.model.ensemble import BOOSTERS, Ensemble, Fitted
 from disttree.model.lineage import as_saved
 from disttree.model.model import Model
 from disttree.model.schema import Feature, Nesting, Target
@@ -164,8 +164,8 @@ def _from_document(document: Document) -> Fitted:
     features = tuple(Feature(**_column_from_json(entry)) for entry in document.features)
     target = Target(**_column_from_json(document.target))
     columns, algorithm, parameters = tuple(document.columns), document.algorithm, document.parameters
-    n_outputs = 1 if algorithm == "boosting" else len(document.target.classes or [0])
-    is_ensemble = algorithm in ("forest", "boosting")
+    n_outputs = 1 if algorithm in BOOSTERS else len(document.target.classes or [0])
+    is_ensemble = algorithm in ("forest", *BOOSTERS)
     has_keys = [getattr(document, key) is not None for key in ("tree", "trees", "prior", "history")]
     require(has_keys == [not is_ensemble, *[is_ensemble] * 3], f"its keys do not suit {algorithm}")
     more: dict[str, Any] = {

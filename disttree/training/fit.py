@@ -45,7 +45,7 @@ class Fit:
 
 def checked(parameters: Parameters) -> Parameters:
     """Refuse a loss or a criterion that the task lacks, before any data is read."""
-    if parameters.algorithm == "boosting":
+    if parameters.is_boosting:
         loss_class(parameters)
     else:
         algorithm_class(parameters)
@@ -69,7 +69,7 @@ def train(
     """
     path = None if parameters.checkpoint is None else checkpoint_file(parameters.checkpoint)
     checked(parameters)
-    if parameters.algorithm == "boosting":
+    if parameters.is_boosting:
         warn_of_unreachable_leaves(parameters.max_leaf_nodes, parameters.max_depth)
     elif validation:
         scorer = pruning_scorer(scoring, parameters)
@@ -133,7 +133,7 @@ def fit(
     """Leaves the dataset as it was, ready for another fit."""
     dataset, target = dataset.weighted(parameters.class_weight), dataset.plan.target
     described = partial(description, dataset)
-    if parameters.algorithm != "boosting" and target.classes is not None and len(target.classes) == 1:
+    if not parameters.is_boosting and target.classes is not None and len(target.classes) == 1:
         (word,) = value_words(target.classes, target.type)
         warn(f"The target {target.name!r} has only one class, {word}, so the tree is a single leaf.")
     if parameters.algorithm not in ENSEMBLES:

@@ -31,7 +31,7 @@ class Needs:
 
     @staticmethod
     def of(parameters: Parameters) -> "Needs":
-        if parameters.algorithm == "boosting":
+        if parameters.is_boosting:
             return Needs(bool(parameters.subsample < 1 or parameters.n_iter_no_change), BYTES_PER_SCORE)
         # A column of folds is no feature, even in a fit at the price that they chose.
         has_folds = isinstance(parameters.ccp_alpha, str) or isinstance(parameters.ccp_folds, str)

@@ -2,14 +2,15 @@
 
 from typing import TYPE_CHECKING
 
-from disttree.estimators.base import Estimator, TreeEstimator
+from disttree.estimators.base import TreeEstimator
 from disttree.estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
+from disttree.estimators.ensembles.fitting import EnsembleFitMixin
 from disttree.export.report.document import to_html
 from disttree.model.ensemble import Ensemble
 from disttree.model.model import Model
 
 
-class EnsembleEstimator(Estimator):
+class EnsembleEstimator(EnsembleFitMixin):
     model_: Ensemble
 
     if TYPE_CHECKING:

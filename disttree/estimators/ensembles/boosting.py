@@ -1,73 +1,22 @@
 """Gradient boosting."""
 
 import os
-from collections.abc import Iterable
-from typing import Any, Self
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
 
 from disttree._io.storage import StorageOptions
 from disttree._native import Array
-from disttree.errors import warn
-from disttree.estimators.base import Classifier, Regressor, Seed, validation_of
+from disttree.estimators.base import Classifier, Regressor, Seed
 from disttree.estimators.ensembles.base import EnsembleEstimator
+from disttree.estimators.ensembles.fitting import BoostingFitMixin
+from disttree.estimators.ensembles.staged import StagedClassifierMixin, StagedMixin
 from disttree.estimators.public import public
 
 
-class _Boosting(EnsembleEstimator):
+class _Boosting(BoostingFitMixin, StagedMixin, EnsembleEstimator):
     _algorithm = "boosting"
-    n_iter_no_change: int | None
-
-    def fit(
-        self,
-        X: Any,
-        y: Any = None,
-        sample_weight: Any = None,
-        *,
-        X_val: Any = None,
-        y_val: Any = None,
-        sample_weight_val: Any = None,
-        storage_options: StorageOptions = None,
-    ) -> Self:
-        """Add rounds of trees, up to `n_estimators` or until the validation loss stops falling.
-
-        A Spark dataframe trains on its executors. Anything else trains on the active `distributed.Client` if
-        there is one, and otherwise on threads. `disttree.use_engine` chooses another engine.
-
-        Parameters
-        ----------
-        X : path, list of paths, Files, dataframe or array
-            The training rows: a path, glob or URL of Parquet or CSV files; a pandas, Arrow, Polars, Dask or
-            Spark dataframe; or a NumPy or Dask array. Or a `Dataset`, which has them encoded.
-        y : str, array-like or None, default=None
-            The target: a column's name, or values aligned with the rows. None only for a `Dataset`.
-        sample_weight : str, array-like or None, default=None
-            The rows' weights, given like `y`. None weighs them equally.
-        X_val : path, list of paths, Files, dataframe, array or None, default=None
-            Rows to score after each round, in place of a `validation_fraction` of `X`.
-        y_val : str, array-like or None, default=None
-            Their target. None is the column that `y` names.
-        sample_weight_val : str, array-like or None, default=None
-            Their weights. None weighs them equally.
-        storage_options : dict or None, default=None
-            Options for the fsspec file system of a URL, such as credentials.
-
-        Returns
-        -------
-        Self
-            This estimator, fitted.
-
-        Examples
-        --------
-        >>> from disttree import GradientBoostingRegressor
-        >>> model = GradientBoostingRegressor(n_iter_no_change=3)
-        >>> model.fit([[1], [2]], [0.0, 10.0], X_val=[[1], [2]], y_val=[2.0, 8.0]).n_estimators_
-        9
-        """
-        validation = validation_of(X, y, X_val, y_val, sample_weight_val)
-        if X_val is not None and self.n_iter_no_change is None:
-            warn("`X_val` is scored, but every round is kept. Set `n_iter_no_change` to keep the best round.")
-        return self._fit((X, y, sample_weight), validation, storage_options)
 
     @property
     def n_estimators_(self) -> int:
@@ -86,7 +35,7 @@ class _Boosting(EnsembleEstimator):
 
 
 @public
-class GradientBoostingClassifier(Classifier, _Boosting):
+class GradientBoostingClassifier(Classifier, _Boosting, StagedClassifierMixin):
     """Gradient boosting of CART trees for classification.
 
     Each tree takes a Newton step, as in LightGBM and XGBoost. The model is the same however the data is
@@ -127,6 +76,21 @@ class GradientBoostingClassifier(Classifier, _Boosting):
         up to the best. None never stops early.
     tol : float, default=1e-4
         The least fall in the validation loss that counts.
+    min_impurity_decrease : float, default=0.0
+        Split a node only if its gain, for each unit of the root's Hessian, is at least this.
+    monotonic_cst : dict, list of int or None, default=None
+        1 for a feature with which the prediction may only rise, -1 for only fall, and 0 for either: by name,
+        or for each feature in order. With two classes, the prediction is the second one's probability.
+    interaction_cst : list of lists, {"pairwise", "no_interactions"} or None, default=None
+        The groups of features, by name or position, that may share a branch of a tree. Those in no group form
+        one more. None lets all interact.
+    class_weight : dict, "balanced" or None, default=None
+        A weight for each class, which multiplies `sample_weight`. "balanced" weighs each class in inverse
+        proportion to its frequency.
+    init : "zero" or None, default=None
+        Start the scores at zero. None starts them at the best constant.
+    warm_start : bool, default=False
+        Keep the trees of the last fit, or of the file that was loaded, and add more up to `n_estimators`.
     random_state : int, numpy.random.RandomState, numpy.random.Generator or None, default=None
         The seed for drawing rows and features, or a generator to draw it from. None means 0.
     max_bins : int or None, default=255
@@ -202,6 +166,12 @@ class GradientBoostingClassifier(Classifier, _Boosting):
         validation_fraction: float = 0.1,
         n_iter_no_change: int | None = None,
         tol: float = 1e-4,
+        min_impurity_decrease: float = 0.0,
+        monotonic_cst: Mapping[str, int] | Iterable[int] | None = None,
+        interaction_cst: Iterable[Iterable[str | int]] | str | None = None,
+        class_weight: Mapping[Any, float] | str | None = None,
+        init: str | None = None,
+        warm_start: bool = False,
         random_state: Seed = None,
         max_bins: int | None = 255,
         max_categories: int = 1024,
@@ -284,7 +254,22 @@ class GradientBoostingRegressor(Regressor, _Boosting):
     tol : float, default=1e-4
         The least fall in the validation loss that counts, as a fraction of the best loss so far.
     alpha : float, default=0.9
-        The quantile to predict with ``loss="quantile"``, between 0 and 1.
+        The quantile that "quantile" predicts. For "huber", the quantile of the absolute residuals past which
+        the loss is linear.
+    tweedie_power : float, default=1.5
+        For "tweedie", from 1, which is "poisson", to 2, which is "gamma".
+    min_impurity_decrease : float, default=0.0
+        Split a node only if its gain, for each unit of the root's Hessian, is at least this.
+    monotonic_cst : dict, list of int or None, default=None
+        1 for a feature with which the prediction may only rise, -1 for only fall, and 0 for either: by name,
+        or for each feature in order. With two classes, the prediction is the second one's probability.
+    interaction_cst : list of lists, {"pairwise", "no_interactions"} or None, default=None
+        The groups of features, by name or position, that may share a branch of a tree. Those in no group form
+        one more. None lets all interact.
+    init : "zero" or None, default=None
+        Start the scores at zero. None starts them at the best constant.
+    warm_start : bool, default=False
+        Keep the trees of the last fit, or of the file that was loaded, and add more up to `n_estimators`.
     random_state : int, numpy.random.RandomState, numpy.random.Generator or None, default=None
         The seed for drawing rows and features, or a generator to draw it from. None means 0.
     max_bins : int or None, default=255
@@ -358,7 +343,13 @@ class GradientBoostingRegressor(Regressor, _Boosting):
         validation_fraction: float = 0.1,
         n_iter_no_change: int | None = None,
         tol: float = 1e-4,
+        min_impurity_decrease: float = 0.0,
+        monotonic_cst: Mapping[str, int] | Iterable[int] | None = None,
+        interaction_cst: Iterable[Iterable[str | int]] | str | None = None,
+        init: str | None = None,
+        warm_start: bool = False,
         alpha: float = 0.9,
+        tweedie_power: float = 1.5,
         random_state: Seed = None,
         max_bins: int | None = 255,
         max_categories: int = 1024,

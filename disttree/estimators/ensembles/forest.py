@@ -63,6 +63,16 @@ class RandomForestClassifier(Classifier, _Forest):
         proportion to its frequency.
     ccp_alpha : float, default=0.0
         The price of a leaf in cost-complexity pruning. 0 prunes nothing.
+    min_weight_fraction_leaf : float, default=0.0
+        The least share of all the weight in a leaf.
+    monotonic_cst : dict, list of int or None, default=None
+        1 for a feature with which the prediction may only rise, -1 for only fall, and 0 for either: by name,
+        or for each feature in order. With two classes, the prediction is the second one's probability.
+    category_penalty : float or "auto", default="auto"
+        In a node with more than 32 of a feature's categories, its gain falls by this many times what chance
+        alone would give it. "auto" is 1 with bins, and 0 with `max_bins=None`.
+    warm_start : bool, default=False
+        Keep the trees of the last fit, or of the file that was loaded, and add more up to `n_estimators`.
     random_state : int, numpy.random.RandomState, numpy.random.Generator or None, default=None
         The seed for drawing rows and features, or a generator to draw it from. None means 0.
     max_bins : int or None, default=255
@@ -132,6 +142,10 @@ class RandomForestClassifier(Classifier, _Forest):
         oob_score: bool = False,
         class_weight: Mapping[Any, float] | str | None = None,
         ccp_alpha: float = 0.0,
+        min_weight_fraction_leaf: float = 0.0,
+        monotonic_cst: Mapping[str, int] | Iterable[int] | None = None,
+        category_penalty: float | str = "auto",
+        warm_start: bool = False,
         random_state: Seed = None,
         max_bins: int | None = 255,
         max_categories: int = 1024,
@@ -182,6 +196,16 @@ class RandomForestRegressor(Regressor, _Forest):
         Whether to compute `oob_score_`. Needs `bootstrap`.
     ccp_alpha : float, default=0.0
         The price of a leaf in cost-complexity pruning. 0 prunes nothing.
+    min_weight_fraction_leaf : float, default=0.0
+        The least share of all the weight in a leaf.
+    monotonic_cst : dict, list of int or None, default=None
+        1 for a feature with which the prediction may only rise, -1 for only fall, and 0 for either: by name,
+        or for each feature in order. With two classes, the prediction is the second one's probability.
+    category_penalty : float or "auto", default="auto"
+        In a node with more than 32 of a feature's categories, its gain falls by this many times what chance
+        alone would give it. "auto" is 1 with bins, and 0 with `max_bins=None`.
+    warm_start : bool, default=False
+        Keep the trees of the last fit, or of the file that was loaded, and add more up to `n_estimators`.
     random_state : int, numpy.random.RandomState, numpy.random.Generator or None, default=None
         The seed for drawing rows and features, or a generator to draw it from. None means 0.
     max_bins : int or None, default=255
@@ -248,6 +272,10 @@ class RandomForestRegressor(Regressor, _Forest):
         max_samples: float | None = None,
         oob_score: bool = False,
         ccp_alpha: float = 0.0,
+        min_weight_fraction_leaf: float = 0.0,
+        monotonic_cst: Mapping[str, int] | Iterable[int] | None = None,
+        category_penalty: float | str = "auto",
+        warm_start: bool = False,
         random_state: Seed = None,
         max_bins: int | None = 255,
         max_categories: int = 1024,

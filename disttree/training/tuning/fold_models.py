@@ -54,7 +54,7 @@ def fold_models(
                 judge = TreeJudge.of(dataset, model.tree, PrunedTrees(model, splits, wanted))
                 models[at] = FoldModel(judge, partial(_subtree, model, splits[0]))
             yield models
-    elif largest.algorithm == "boosting":
+    elif largest.is_boosting:
         step = _boosted_together(dataset, largest, len(parts))
         for first in range(0, len(parts), step):
             yield dict(enumerate(_boosted(parts[first : first + step], family, wanted, progress), first))

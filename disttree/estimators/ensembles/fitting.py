@@ -1,0 +1,66 @@
+"""How ensembles are fitted."""
+
+from typing import Any, Self
+
+from disttree._io.storage import StorageOptions
+from disttree.errors import warn
+from disttree.estimators.base import Estimator, validation_of
+
+
+class EnsembleFitMixin(Estimator):
+    warm_start: bool
+
+
+class BoostingFitMixin(EnsembleFitMixin):
+    n_iter_no_change: int | None
+
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        X_val: Any = None,
+        y_val: Any = None,
+        sample_weight_val: Any = None,
+        storage_options: StorageOptions = None,
+    ) -> Self:
+        """Add rounds of trees, up to `n_estimators` or until the validation loss stops falling.
+
+        A Spark dataframe trains on its executors. Anything else trains on the active `distributed.Client` if
+        there is one, and otherwise on threads. `disttree.use_engine` chooses another engine.
+
+        Parameters
+        ----------
+        X : path, list of paths, Files, dataframe or array
+            The training rows: a path, glob or URL of Parquet or CSV files; a pandas, Arrow, Polars, Dask or
+            Spark dataframe; or a NumPy or Dask array. Or a `Dataset`, which has them encoded.
+        y : str, array-like or None, default=None
+            The target: a column's name, or values aligned with the rows. None only for a `Dataset`.
+        sample_weight : str, array-like or None, default=None
+            The rows' weights, given like `y`. None weighs them equally.
+        X_val : path, list of paths, Files, dataframe, array or None, default=None
+            Rows to score after each round, in place of a `validation_fraction` of `X`.
+        y_val : str, array-like or None, default=None
+            Their target. None is the column that `y` names.
+        sample_weight_val : str, array-like or None, default=None
+            Their weights. None weighs them equally.
+        storage_options : dict or None, default=None
+            Options for the fsspec file system of a URL, such as credentials.
+
+        Returns
+        -------
+        Self
+            This estimator, fitted.
+
+        Examples
+        --------
+        >>> from disttree import GradientBoostingRegressor
+        >>> model = GradientBoostingRegressor(n_iter_no_change=3)
+        >>> model.fit([[1], [2]], [0.0, 10.0], X_val=[[1], [2]], y_val=[2.0, 8.0]).n_estimators_
+        9
+        """
+        validation = validation_of(X, y, X_val, y_val, sample_weight_val)
+        if X_val is not None and self.n_iter_no_change is None:
+            warn("`X_val` is scored, but every round is kept. Set `n_iter_no_change` to keep the best round.")
+        return self._fit((X, y, sample_weight), validation, storage_options)
