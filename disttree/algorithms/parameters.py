@@ -32,6 +32,7 @@ class Parameter:
     defaults: Mapping[str, Any] = field(default_factory=dict)  # by "ALGORITHM TASK", algorithm or task
     aliases: str = ""  # what LightGBM, XGBoost, CatBoost and MLlib call it
     changes_model: bool = True
+    formerly: Any = None  # its value in the models that were saved before it existed, if not its default
 
     def default_for(self, algorithm: str, task: str) -> Any:
         keys = (f"{algorithm} {task}", *family_of(algorithm), task)
@@ -79,7 +80,7 @@ class Parameters:
         "The groups of features that may share a branch.", BOOSTING, aliases="interaction_constraints")
     category_penalty: float | str = declare(
         "auto", d.NOT_NEGATIVE | d.one_of("auto"),
-        "How much of its gain by chance a feature of many categories loses.", CART + FOREST)
+        "How much of its gain by chance a feature of many categories loses.", CART + FOREST, formerly=0.0)
     ccp_alpha: float | str = declare(
         0.0, d.NOT_NEGATIVE | d.one_of("cv", "cv-1se"),
         "Prune at this price of a leaf; or one tree by folds: cv or cv-1se.", CART + FOREST, aliases="cp")
@@ -228,7 +229,8 @@ class Parameters:
         if isinstance(wanted, str):
             wanted = math.isqrt(n_features) if wanted == "sqrt" else n_features.bit_length() - 1
         count = n_features if wanted is None else wanted if d.is_whole(wanted) else wanted * n_features
-        return min(max(1, int(count)), n_features)
+        rounded = math.ceil(count) if self.algorithm == HIST else int(count)  # both as in scikit-learn
+        return min(max(1, rounded), n_features)
 
 
 DECLARED = {name: value for name, value in vars(Parameters).items() if isinstance(value, Parameter)}
@@ -242,6 +244,12 @@ def parameters_of(algorithm: str, task: str | None = None) -> list[str]:
         if (each.of is None or set(family_of(algorithm)) & set(each.of))
         and (task is None or each.task in (None, task))
     ]
+
+
+def as_recorded(algorithm: str, recorded: Mapping[str, Any]) -> dict[str, Any]:
+    """A fitted model's parameters, with the former value of each that is newer than the model."""
+    formerly = {name: DECLARED[name].formerly for name in parameters_of(algorithm)}
+    return {name: value for name, value in formerly.items() if value is not None} | dict(recorded)
 
 
 def family_of(algorithm: str) -> list[str]:
@@ -277,11 +285,11 @@ def our_name(name: str, among: Iterable[str]) -> str | None:
     return next((ours for ours, each in names.items() if folded(name) in map(folded, each)), None)
 
 
-def unknown_parameter(name: str, known: Iterable[str]) -> str:
-    """The message for a name that is not among the `known` ones."""
+def unknown_parameter(name: str, known: Iterable[str], renamed: Mapping[str, str] = {}) -> str:
+    """The message for a name that is not among the `known` ones, some of which are declared ones renamed."""
     known = list(known)
-    if ours := our_name(name, known):
-        return f"There is no parameter `{name}`. Here it is called `{ours}`."
+    if ours := our_name(name, [*known, *renamed]):
+        return f"There is no parameter `{name}`. Here it is called `{renamed.get(ours, ours)}`."
     if others := our_name(name, DECLARED):
         owners = ", ".join(DECLARED[others].of or ())
         return f"There is no parameter `{name}` here. Only other estimators ({owners}) take `{others}`."

@@ -1,9 +1,10 @@
 """What every estimator does, whether it grows one tree or many."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import asdict, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import sklearn.exceptions
@@ -13,11 +14,12 @@ from disttree._io.journal import reporting
 from disttree._io.progress import PlainLines, Timed, silent
 from disttree._io.storage import StorageOptions, using
 from disttree._native import Array
-from disttree.algorithms.parameters import DECLARED, Parameters, parameters_of, unknown_parameter
+from disttree.algorithms.parameters import DECLARED, Parameters, as_recorded, parameters_of, unknown_parameter
 from disttree.errors import DisttreeError, InputError
 from disttree.estimators.evaluating import EvaluatingMixin
 from disttree.estimators.exporting import ExportingMixin
 from disttree.estimators.reading import ReadingMixin
+from disttree.estimators.refusals import refuse_unsupported
 from disttree.inference.prediction import Answer, classes_array, predict
 from disttree.inspection.evaluation import evaluate
 from disttree.model.ensemble import Fitted
@@ -39,6 +41,7 @@ class Estimator(EvaluatingMixin, ExportingMixin, BaseEstimator):
     verbose: bool | int
     model_: Fitted
     _algorithm: str
+    _renamed: ClassVar[Mapping[str, str]] = {}  # declared parameters that the constructor calls otherwise
 
     def _keep_parameters(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's arguments unchanged, as scikit-learn asks."""
@@ -72,7 +75,7 @@ class Estimator(EvaluatingMixin, ExportingMixin, BaseEstimator):
         """
         known = self.get_params(deep=False)
         if unknown := [name for name in params if name.partition("__")[0] not in known]:
-            raise InputError(unknown_parameter(unknown[0], known))
+            raise InputError(unknown_parameter(unknown[0], known, self._renamed))
         super().set_params(**params)
         return self
 
@@ -86,11 +89,12 @@ class Estimator(EvaluatingMixin, ExportingMixin, BaseEstimator):
             state["model_"] = model_from_json(state.pop("_model_json"), "The pickled model")
         if state.pop("_is_score", False):
             state["model_"] = replace(state["model_"], is_score=True)
-        # Parameters that are newer than the pickle take their defaults.
+        # Parameters that are newer than the pickle take their defaults, or what its model was grown with.
         defaults = {
             name: DECLARED[name].default_for(self._algorithm, self._task) for name in self._declared_names()
         }
-        self.__dict__.update(defaults | state)
+        defaults |= as_recorded(self._algorithm, {}) if "model_" in state else {}
+        self.__dict__.update(self._arguments_for(defaults) | state)
 
     def fit(
         self, X: Any, y: Any = None, sample_weight: Any = None, *, storage_options: StorageOptions = None
@@ -129,10 +133,29 @@ class Estimator(EvaluatingMixin, ExportingMixin, BaseEstimator):
         """
         return self._fit((X, y, sample_weight), None, storage_options)
 
+    def _settings(self) -> dict[str, Any]:
+        """By declared name, since a subclass may add parameters of its own, or fix some of ours."""
+        return {name: getattr(self, self._renamed.get(name, name)) for name in self._declared_names()}
+
+    @classmethod
+    def _arguments_for(cls, settings: Mapping[str, Any]) -> dict[str, Any]:
+        """The constructor's arguments that give these `_settings`."""
+        return {cls._renamed.get(name, name): value for name, value in settings.items()}
+
     def _parameters(self) -> Parameters:
-        # By declared name, since a subclass may add parameters of its own, or fix some of ours.
-        settings = {name: getattr(self, name) for name in self._declared_names()}
-        return Parameters(self._algorithm, is_regressor(self), **settings)
+        refuse_unsupported(self, self._algorithm)
+        with self._in_own_names():
+            return Parameters(self._algorithm, is_regressor(self), **self._settings())
+
+    @contextmanager
+    def _in_own_names(self) -> Iterator[None]:
+        """Errors name parameters as they are declared, but the user knows the constructor's names."""
+        try:
+            yield
+        except InputError as error:
+            for declared, own in self._renamed.items():
+                error.args = (str(error).replace(f"`{declared}`", f"`{own}`"),)
+            raise
 
     def _fit(
         self,
@@ -142,7 +165,7 @@ class Estimator(EvaluatingMixin, ExportingMixin, BaseEstimator):
         **options: Any,
     ) -> Self:
         parameters, progress = self._parameters(), Timed(PlainLines() if self.verbose else silent)
-        with using(storage_options), reporting() as report:
+        with using(storage_options), reporting() as report, self._in_own_names():
             fit = train(*training, parameters, progress, validation, **options)
         self.model_ = fit.model
         report |= {} if fit.choice is None else {"validation": asdict(fit.choice)}

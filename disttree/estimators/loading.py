@@ -3,6 +3,7 @@
 import os
 
 from disttree._io.storage import StorageOptions, using
+from disttree.algorithms.parameters import as_recorded
 from disttree.errors import InputError, reason
 from disttree.estimators.base import Estimator
 from disttree.estimators.public import ESTIMATORS
@@ -44,11 +45,14 @@ def estimator_of(model: Fitted, label: object) -> Estimator:
         raise InputError(
             f"{label} holds a {model.algorithm!r} model, for which this disttree has no estimator."
         )
-    parameters = dict(model.parameters)
+    kind, parameters = (
+        ESTIMATORS[model.algorithm, model.is_classifier],
+        as_recorded(model.algorithm, model.parameters),
+    )
     try:
         if isinstance(parameters.get("class_weight"), list):
             parameters["class_weight"] = dict(parameters["class_weight"])
-        estimator: Estimator = ESTIMATORS[model.algorithm, model.is_classifier](**parameters)
+        estimator: Estimator = kind(**kind._arguments_for(parameters))
     except (TypeError, ValueError, KeyError) as error:
         raise InputError(
             f"{label} has damaged parameters: {reason(error)}. Restore it from a copy, or train again."

@@ -20,13 +20,13 @@ def public(cls: Class) -> Class:
     _, *known = inspect.signature(constructor).parameters
     classifies = issubclass(cls, ClassifierMixin)
     declared = parameters_of(cls._algorithm, "classification" if classifies else "regression")
-    if missing := [name for name in declared if name not in known]:
+    if missing := [name for name in declared if cls._renamed.get(name, name) not in known]:
         raise TypeError(f"`{missing[0]}` is declared for {cls.__name__}. Add it to the constructor.")
 
     @functools.wraps(constructor)
     def checked(self: Any, *arguments: Any, **keywords: Any) -> None:
         if unknown := [name for name in keywords if name not in known]:
-            raise InputTypeError(unknown_parameter(unknown[0], known))
+            raise InputTypeError(unknown_parameter(unknown[0], known, cls._renamed))
         constructor(self, *arguments, **keywords)
 
     cls.__init__, cls.__module__ = checked, "disttree"

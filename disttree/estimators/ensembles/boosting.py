@@ -15,8 +15,48 @@ from disttree.estimators.ensembles.staged import StagedClassifierMixin, StagedMi
 from disttree.estimators.public import public
 
 
-class _Boosting(BoostingFitMixin, StagedMixin, EnsembleEstimator):
+class BoostingEstimator(BoostingFitMixin, StagedMixin, EnsembleEstimator):
+    """The one booster, under either set of names and defaults."""
+
+    @property
+    def n_trees_per_iteration_(self) -> int:
+        """The trees in a round: one or, with more than two classes, one for each."""
+        return len(self._model.prior)
+
+
+class BoostingClassifier(Classifier, BoostingEstimator, StagedClassifierMixin):
+    """A boosted classifier."""
+
+    def decision_function(self, X: Any, *, storage_options: StorageOptions = None) -> Any:
+        """Compute the raw scores, from which the probabilities follow.
+
+        Parameters
+        ----------
+        X : path, list of paths, Files, dataframe or array
+            The rows, in any form that `fit` takes.
+        storage_options : dict or None, default=None
+            Options for the fsspec file system of a URL, such as credentials.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,), or (n_rows, n_classes) for more than two classes
+            The log odds of the second of two classes, or else each class's score before the softmax. Dask or
+            Spark input gives a lazy result instead.
+
+        Examples
+        --------
+        >>> from disttree import GradientBoostingClassifier
+        >>> model = GradientBoostingClassifier(1).fit([[20], [50]], ["no", "yes"])
+        >>> model.decision_function([[25], [60]]).round(2).tolist()
+        [-0.2, 0.2]
+        """
+        return self._answer(X, "scores", storage_options)
+
+
+class _Boosting(BoostingEstimator):
     _algorithm = "boosting"
+    # Only scikit-learn's code sets these, and older pickles lack them.
+    criterion, ccp_alpha, min_weight_fraction_leaf = "squared_error", 0.0, 0.0
 
     @property
     def n_estimators_(self) -> int:
@@ -35,7 +75,7 @@ class _Boosting(BoostingFitMixin, StagedMixin, EnsembleEstimator):
 
 
 @public
-class GradientBoostingClassifier(Classifier, _Boosting, StagedClassifierMixin):
+class GradientBoostingClassifier(BoostingClassifier, _Boosting):
     """Gradient boosting of CART trees for classification.
 
     Each tree takes a Newton step, as in LightGBM and XGBoost. The model is the same however the data is
@@ -121,6 +161,8 @@ class GradientBoostingClassifier(Classifier, _Boosting, StagedClassifierMixin):
         Each tree as a fitted estimator.
     n_estimators_ : int
         The number of rounds that were kept.
+    n_trees_per_iteration_ : int
+        The trees in each round.
     train_score_ : ndarray of shape (n_rounds,)
         The training loss after each round, including any that early stopping dropped.
     validation_score_ : ndarray of shape (n_rounds,)
@@ -185,31 +227,6 @@ class GradientBoostingClassifier(Classifier, _Boosting, StagedClassifierMixin):
     ) -> None:
         self._keep_parameters(locals())
 
-    def decision_function(self, X: Any, *, storage_options: StorageOptions = None) -> Any:
-        """Compute the raw scores, from which the probabilities follow.
-
-        Parameters
-        ----------
-        X : path, list of paths, Files, dataframe or array
-            The rows, in any form that `fit` takes.
-        storage_options : dict or None, default=None
-            Options for the fsspec file system of a URL, such as credentials.
-
-        Returns
-        -------
-        ndarray of shape (n_rows,), or (n_rows, n_classes) for more than two classes
-            The log odds of the second of two classes, or else each class's score before the softmax. Dask or
-            Spark input gives a lazy result instead.
-
-        Examples
-        --------
-        >>> from disttree import GradientBoostingClassifier
-        >>> model = GradientBoostingClassifier(1).fit([[20], [50]], ["no", "yes"])
-        >>> model.decision_function([[25], [60]]).round(2).tolist()
-        [-0.2, 0.2]
-        """
-        return self._answer(X, "scores", storage_options)
-
 
 @public
 class GradientBoostingRegressor(Regressor, _Boosting):
@@ -222,8 +239,10 @@ class GradientBoostingRegressor(Regressor, _Boosting):
     ----------
     n_estimators : int, default=100
         The most rounds, each of which adds one tree.
-    loss : {"squared_error", "absolute_error", "quantile"}, default="squared_error"
-        The loss to lower. They predict the mean, the median and the quantile `alpha`.
+    loss : str, default="squared_error"
+        The loss to lower. "squared_error" predicts the mean, "absolute_error" the median, and "quantile" the
+        quantile `alpha`. "huber" is squared near 0 and linear beyond. "poisson" (counts), "gamma" (amounts
+        above 0) and "tweedie" (amounts with zeros) predict the mean as the exponential of the score.
     learning_rate : float, default=0.1
         The factor that shrinks each tree's values.
     max_depth : int or None, default=3
@@ -262,7 +281,7 @@ class GradientBoostingRegressor(Regressor, _Boosting):
         Split a node only if its gain, for each unit of the root's Hessian, is at least this.
     monotonic_cst : dict, list of int or None, default=None
         1 for a feature with which the prediction may only rise, -1 for only fall, and 0 for either: by name,
-        or for each feature in order. With two classes, the prediction is the second one's probability.
+        or for each feature in order.
     interaction_cst : list of lists, {"pairwise", "no_interactions"} or None, default=None
         The groups of features, by name or position, that may share a branch of a tree. Those in no group form
         one more. None lets all interact.
@@ -298,6 +317,8 @@ class GradientBoostingRegressor(Regressor, _Boosting):
         Each tree as a fitted estimator.
     n_estimators_ : int
         The number of rounds that were kept.
+    n_trees_per_iteration_ : int
+        The trees in each round.
     train_score_ : ndarray of shape (n_rounds,)
         The training loss after each round, including any that early stopping dropped.
     validation_score_ : ndarray of shape (n_rounds,)
