@@ -79,19 +79,29 @@ def _as_typed(value: Any, option: Any, where: str) -> Any:
         ]
     if isinstance(value, dict) and option.name == "class_weight":
         return _pairs(value)
+    if isinstance(value, dict) and option.name == "monotonic_cst":
+        return _directions(value)
+    if isinstance(value, list) and option.name == "interaction_cst":
+        return ";".join(",".join(map(str, each)) if isinstance(each, list) else str(each) for each in value)
     if isinstance(value, dict) and option.name == "grid":
         lists = {key: each if isinstance(each, list) else [each] for key, each in value.items()}
-        return [
-            f"{key}={_quoted(_pairs(each) if isinstance(each, dict) else str(each))}"
-            for key in lists
-            for each in lists[key] or [""]
-        ]
+        return [f"{key}={_quoted(_as_candidate(key, each))}" for key in lists for each in lists[key] or [""]]
     takes_many = option.multiple or option.nargs == -1
     if isinstance(value, dict) or (isinstance(value, list) and not takes_many):
         raise InputError(f"{where} is a list or a table. Give it a single value.")
     if isinstance(value, list):
         return [_quoted(str(each)) if option.metavar == "A,B" else str(each) for each in value]
     return [str(value)] if takes_many else str(value)
+
+
+def _as_candidate(key: str, value: Any) -> str:
+    if not isinstance(value, dict):
+        return str(value)
+    return _directions(value) if _plain(key) == "monotonic_cst" else _pairs(value)
+
+
+def _directions(table: Mapping[str, Any]) -> str:
+    return ",".join(f"{key}={each}" for key, each in table.items())
 
 
 def _pairs(table: Mapping[str, Any]) -> str:

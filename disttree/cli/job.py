@@ -3,7 +3,7 @@
 import inspect
 import time
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import wraps
@@ -16,7 +16,9 @@ from disttree._io.progress import EnsembleProgress
 from disttree.algorithms import ALGORITHMS, ENSEMBLES
 from disttree.algorithms.parameters import (
     DECLARED,
+    HIST,
     Parameters,
+    as_recorded,
     family_of,
     parameters_of,
     warn_of_unreachable_leaves,
@@ -27,11 +29,11 @@ from disttree.cli.options import Task, option
 from disttree.cli.parameters import DEPTH_OF, flag, parameter_flags, parsed
 from disttree.cli.reading import Reading
 from disttree.cli.roles import announced, choose_task, ignoring, without
-from disttree.errors import InputError
+from disttree.errors import InputError, warn
 
 if TYPE_CHECKING:
     from disttree.dataset.folds.cutting import FoldScheme
-    from disttree.model import Fitted
+    from disttree.model import Ensemble, Fitted
     from disttree.sources import FileSource
 
 _IDLE_ROUNDS = 10
@@ -47,13 +49,16 @@ class Job:
     data: options.Data
     target: options.Target
     out: Annotated[str, option("MODEL", "Where to write the model, as JSON.")]
-    algorithm: Annotated[AlgorithmName, typer.Option(help="What to grow.")] = AlgorithmName["cart"]
+    named_algorithm: Annotated[
+        AlgorithmName | None, typer.Option("--algorithm", help="What to grow. [default: cart]")
+    ] = None
     task: options.TaskChoice = None
     exact: Annotated[bool, typer.Option("--exact", help="Try every threshold, as ID3 and C4.5 do.")] = False
     features: options.Features = None
     ignore: options.Ignore = None
     categorical: options.Categorical = None
     weight: options.Weight = None
+    offset: Annotated[str | None, option("COL", "Boosting: add this to each score, as log exposure.")] = None
     scoring: Annotated[list[str] | None, option("A,B", "The metrics to judge by. The first decides.")] = None
     groups: Annotated[str | None, option("COL", "Rows with one value here share a fold.")] = None
     order_by: Annotated[str | None, option("COL", "Test each fold on later rows than it trains on.")] = None
@@ -69,6 +74,7 @@ class Job:
 
     def __post_init__(self) -> None:
         check_file_output(self.out)
+        self.algorithm, self._inherited = self.named_algorithm or AlgorithmName["cart"], dict[str, Any]()
         self._tags, self._began = dict(map(_tag, self.tag or ())), time.perf_counter()
         self.metrics = options.split_list(self.scoring)
         DECLARED["n_jobs"].checked("n_jobs", self.threads)
@@ -76,6 +82,32 @@ class Job:
     @property
     def seconds(self) -> float:
         return time.perf_counter() - self._began
+
+    def continue_from(self, path: str) -> "Ensemble":
+        """Load a model, whose algorithm, task, offset, features and parameters become the defaults."""
+        from disttree.model import Ensemble
+        from disttree.model.file import load_model
+
+        if not isinstance(model := load_model(path), Ensemble):
+            raise InputError(
+                f"{path} is one tree, and only a forest or boosting can gain more. Train it anew."
+            )
+        self.algorithm = self.named_algorithm or AlgorithmName[model.algorithm]
+        self.task = self.task or (Task.CLASSIFICATION if model.is_classifier else Task.REGRESSION)
+        self.offset, self._inherited = (
+            self.offset or model.offset,
+            as_recorded(model.algorithm, model.parameters),
+        )
+        if isinstance(pairs := self._inherited.get("class_weight"), list):
+            with suppress(TypeError, ValueError):  # damaged ones are refused with the other parameters
+                self._inherited["class_weight"] = dict(pairs)
+        if not any(feature.nesting for feature in model.features):
+            self._inherited["features"] = model.feature_names
+        if model.target.is_weighted and self.weight is None:
+            warn(
+                "The model was trained on weighted rows, and these are not. Give --weight to weigh them too."
+            )
+        return model
 
     def settings(self, stops_early: bool = False, varied: Collection[str] = ()) -> dict[str, Any]:
         """The checked parameters that were given, and the command's own defaults."""
@@ -91,11 +123,15 @@ class Job:
             raise InputError("--exact tries every threshold and --max-bins only some. Give only one of them.")
         given = {name: DECLARED[name].checked(name, value) for name, value in given.items()}
         if algorithm == "boosting" and (stops_early or "validation_fraction" in given):
-            given.setdefault("n_iter_no_change", _IDLE_ROUNDS)
+            given.setdefault("n_iter_no_change", self._inherited.get("n_iter_no_change") or _IDLE_ROUNDS)
+        if algorithm == HIST and (given.get("validation_fraction") or given.get("n_iter_no_change")):
+            given.setdefault("early_stopping", True)
+        given = self._inherited | given
         if ancestor in DEPTH_OF and "max_depth" not in (*given, *varied):
             given["max_depth"] = DEPTH_OF[ancestor]
             warn_of_unreachable_leaves(given.get("max_leaf_nodes"), given["max_depth"])
         columns = {name: without(getattr(self, name), self.ignore) for name in ("features", "categorical")}
+        columns = {name: given.get(name) if own is None else own for name, own in columns.items()}
         return given | columns | ({"max_bins": None} if self.exact else {})
 
     def inapplicable(self, name: str) -> InputError:
@@ -144,7 +180,7 @@ def with_job_options(command: Callable[..., None]) -> Callable[..., None]:
     """Replace the command's first parameter by the options of a `Job`, and a flag for each parameter."""
     _, *own = inspect.signature(command).parameters.values()
     *shared, _ = inspect.signature(Job).parameters.values()
-    flags = parameter_flags({each.name for each in shared} | {"n_jobs"})
+    flags = parameter_flags({each.name for each in shared} | {"n_jobs", "warm_start"})
 
     @wraps(command)
     def wrapped(**arguments: Any) -> None:

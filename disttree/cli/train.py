@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from disttree._io import note
 from disttree._io.progress import EnsembleProgress
+from disttree.algorithms import BOOSTERS
 from disttree.algorithms.parameters import Parameters, family_of
 from disttree.cli.display import print_table
 from disttree.cli.job import Job, with_job_options
@@ -23,10 +24,16 @@ def train(
     job: Job,
     validate: Annotated[list[str] | None, option("DATA", "CART, boosting: keep what does best here.")] = None,
     cv: Annotated[str | None, option("N|COL", "First score N folds, or those in a column.")] = None,
+    continue_from: Annotated[
+        str | None, option("MODEL", "Add trees to this ensemble, until it has --n-estimators in all.")
+    ] = None,
 ) -> None:
     """Train a tree, a forest or boosted trees, and save the model."""
     from disttree.training.fit import train as train_model
 
+    if continue_from is not None and cv is not None:
+        raise InputError("The model of --continue-from may have seen the rows of any fold. Leave out --cv.")
+    earlier = None if continue_from is None else job.continue_from(continue_from)
     settings = job.settings(stops_early=bool(validate))
     _require_a_use(job, bool(validate), cv is not None)
     scheme, folds = None if cv is None else job.folds(cv), None
@@ -44,7 +51,15 @@ def train(
         parameters = job.parameters(source, settings)
         if scheme is None:
             fit = train_model(
-                source, job.target, job.weight, parameters, progress, held, scoring=job.metrics or None
+                source,
+                job.target,
+                job.weight,
+                parameters,
+                progress,
+                held,
+                scoring=job.metrics or None,
+                offset=job.offset,
+                earlier=earlier,
             )
         else:
             fit, folds = _after_folds(job, source, parameters, scheme, progress)
@@ -57,7 +72,7 @@ def train(
 
 def _require_a_use(job: Job, validates: bool, has_folds: bool) -> None:
     ancestor = family_of(job.algorithm)[-1]
-    if validates and ancestor not in ("cart", "boosting"):
+    if validates and ancestor not in ("cart", *BOOSTERS):
         raise job.inapplicable("validate")
     if validates and has_folds:
         raise InputError("--validate and --cv are two ways to hold rows out. Give only one of them.")
@@ -76,7 +91,7 @@ def _after_folds(
 
     usual = ["rmse", "r2"] if parameters.is_regression else ["accuracy", "auc", "log_loss"]
     scorers = scorers_for(job.metrics or usual, not parameters.is_regression)
-    with kept_data(source, job.target, job.weight) as data:
+    with kept_data(source, job.target, job.weight, job.offset) as data:
         folds = CrossValidation(data, [parameters], scheme, scorers, progress)
         scores = {name: scores_of(ranking, 0) for name, ranking in folds.run().items()}
         fit, settled = folds.refit(0)

@@ -33,7 +33,8 @@ def lines_of(fit: "Fit", job: Job) -> str:
     if history and history.get("oob_score") is not None:
         lines.append(f"Out-of-bag {'accuracy' if model.is_classifier else 'R²'}: {history['oob_score']:.4f}")
     if history and (losses := history.get("validation_loss")):
-        lines.append(f"Least validation loss: {min(losses):.6g}, in {counted(len(losses), 'round')}")
+        least = min(each for each in losses if each is not None)  # an earlier model's rounds may have none
+        lines.append(f"Least validation loss: {least:.6g}, in {counted(len(losses), 'round')}")
     if table := getattr(model, "pruning", None):
         lines.append(
             f"Cross-validation kept {model.n_leaves:,} of {table.leaves[-1]:,} leaves (--ccp-alpha "

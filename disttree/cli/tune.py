@@ -37,7 +37,7 @@ def tune(
     settings, scheme = job.settings(varied=values), job.folds(cv)
     seed = settings.get("random_state")
     candidates = grid_candidates(values) if samples is None else drawn_candidates(values, samples, seed)
-    with job.opened() as (source, progress), kept_data(source, job.target, job.weight) as data:
+    with job.opened() as (source, progress), kept_data(source, job.target, job.weight, job.offset) as data:
         parameters = [job.parameters(source, settings | each) for each in candidates]
         is_regression = parameters[0].is_regression
         scorers = scorers_for(job.metrics or ["r2" if is_regression else "accuracy"], not is_regression)
@@ -69,6 +69,8 @@ def _grid(texts: list[str]) -> dict[str, list[Any]]:
             raise InputError(f"--grid {text!r} is not NAME=A,B. Write it as in --grid max_depth=4,6,8.")
         if name not in DECLARED:
             raise InputError(unknown_parameter(key.strip(), DECLARED))
+        if name == "warm_start":
+            raise InputError("`warm_start` cannot be in the grid, since every fold begins afresh. Remove it.")
         if name in _NOT_IN_A_GRID or not DECLARED[name].changes_model:
             raise InputError(f"`{name}` cannot be in the grid. Give it once, as {flag(name)}.")
         grid.setdefault(name, []).extend(

@@ -42,11 +42,15 @@ def weights_by_value(
     }
 
 
+def balanced(rows: Array) -> Array:
+    """From the rows of each class. A fold or a bootstrap sample may have none of one."""
+    return np.where(rows > 0, rows.sum() / (np.count_nonzero(rows) * np.maximum(rows, 1)), 1.0)
+
+
 def class_weights(class_weight: object, given: dict[Value, float], plan: Plan) -> Array:
     target, classes = plan.target, plan.target.classes or ()
-    if class_weight == "balanced" and plan.class_rows is not None:
-        rows = plan.class_rows  # a fold may have none of a class
-        return np.where(rows > 0, rows.sum() / (np.count_nonzero(rows) * np.maximum(rows, 1)), 1.0)
+    if isinstance(class_weight, str) and plan.class_rows is not None:
+        return balanced(plan.class_rows)
     # Classes of weight 0 were left out, so only their rows show that they were there.
     is_absent = [
         value not in classes if weight else not plan.left_out[NO_WEIGHT] for value, weight in given.items()

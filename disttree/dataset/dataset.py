@@ -13,6 +13,7 @@ from disttree._native import Array
 from disttree._native.tuning import tuning
 from disttree.dataset.binning.plan import Plan
 from disttree.dataset.class_weights import class_weights, weights_by_value
+from disttree.dataset.earlier import EarlierScores
 from disttree.dataset.encode import EncodeTask
 from disttree.dataset.first_pass import DatasetParameters, first_pass
 from disttree.dataset.flattening import with_parts
@@ -25,6 +26,7 @@ from disttree.dataset.row_ids import with_numbered_copies
 from disttree.dataset.shard import Shard
 from disttree.engines import Distributed, Engine, ThreadEngine, choose_engine, map_on_engine
 from disttree.engines.spill import StorageLevel
+from disttree.model.ensemble import Ensemble
 from disttree.model.schema import Nesting
 from disttree.sources import open_source
 
@@ -49,6 +51,7 @@ class EncodedData:
     shard_rows: int
     n_bytes: int  # of all the shards
     fold: Fold | None = None  # a fit sees only its training rows, which `plan` then describes
+    offset: str | None = None  # the column that the shards' offsets came from
 
     def weighted(self, class_weight: object) -> "EncodedData":
         """With other class weights. Those of 0 must be the same, since their rows were left out."""
@@ -79,14 +82,17 @@ def open_dataset(
     with_row_ids: bool = False,
     bytes_per_score: int = 0,
     fold_keys: Collection[FoldKey] = (),
+    offset: object = None,
+    earlier: Ensemble | None = None,
 ) -> Iterator[EncodedData]:
     """Read the input twice: to plan its bins, and to encode it. The shards are freed when the block ends.
 
     Drawing rows at random needs `with_row_ids`. `bytes_per_score` is the room to leave beside each row for
-    each score that boosting keeps. Folds can be cut only by the `fold_keys`.
+    each score that boosting keeps. Folds can be cut only by the `fold_keys`. The shards keep each row's
+    scores by an `earlier` boosted model, whose thresholds need not lie on these bins.
     """
     source, limit = open_source(data, map_on_engine), parameters.memory_bytes
-    outcome, lineage = find_outcome(source, y, sample_weight), source.lineage()
+    outcome, lineage = find_outcome(source, y, sample_weight, offset), source.lineage()
     with (
         choose_engine(parameters.n_jobs, source.spark_session) as engine,
         ThreadEngine(parameters.n_jobs) as threads,
@@ -95,7 +101,7 @@ def open_dataset(
         first = first_pass(source, outcome, parameters, engine, progress, fold_keys)
         plan = first.plan
         row_bytes = plan.row_bytes + 8 * with_row_ids + 2 * len(fold_keys)
-        row_bytes += bytes_per_score * plan.target.n_scores
+        row_bytes += (bytes_per_score + 8 * (earlier is not None)) * plan.target.n_scores
         encode = EncodeTask(
             labelling=first.labelling,
             encoder=plan.encoder(first.schema),
@@ -106,6 +112,7 @@ def open_dataset(
             with_row_ids=with_row_ids,
             with_row_keys=ROW_KEY in fold_keys,
             key_makers=first.key_makers,
+            earlier=earlier and EarlierScores.of(earlier, plan, first.schema),
         )
         n_bytes = plan.n_rows * row_bytes
         most, share = held_at_most(limit, n_bytes, engine), n_bytes // engine.n_processes
@@ -140,6 +147,7 @@ def open_dataset(
                 storage=storage,
                 shard_rows=encode.shard_rows,
                 n_bytes=n_bytes,
+                offset=outcome.offset,
             )
 
 

@@ -12,8 +12,9 @@ from disttree.columns.labels import LabelCoder
 from disttree.dataset.binning.labelled import Labelling
 from disttree.dataset.binning.sample import add_columns_to_hashes, add_to_hashes, mixed
 from disttree.dataset.binning.summaries import Span
+from disttree.dataset.earlier import EarlierScores
 from disttree.dataset.folds.keys import ROW_KEY, KeyMaker
-from disttree.dataset.shard import IDENTITY, Shard, data_changed
+from disttree.dataset.shard import EARLIER_SCORES, IDENTITY, OFFSET, Shard, data_changed
 from disttree.model.codes import NARROW_CODES, Encoder
 from disttree.model.schema import Feature
 from disttree.sources.base import Partition
@@ -32,6 +33,7 @@ class EncodeTask:
     with_row_ids: bool = False
     with_row_keys: bool = False
     key_makers: Mapping[str, KeyMaker] = field(default_factory=dict)  # of the other fold keys, by name
+    earlier: EarlierScores | None = None
 
     def __call__(self, partitions: Iterable[Partition]) -> Iterator[Shard]:
         """Rows go straight into a shard's own arrays, since fresh memory costs as much as binning does."""
@@ -64,6 +66,10 @@ class EncodeTask:
             self._refuse_unseen(is_class=False)
         weight = None if self.weight is None else _within(batch.column(self.labelling.weight), self.weight)
         shard = Shard(codes, target, weight, {name: make(batch) for name, make in self.key_makers.items()})
+        if self.labelling.offset is not None:
+            shard.extras[OFFSET] = batch.column(self.labelling.offset).to_numpy()
+        if self.earlier is not None:
+            shard.extras[EARLIER_SCORES] = self.earlier(batch, shard.extras.get(OFFSET))
         if self.with_row_ids or self.with_row_keys:
             hashes = self._feature_hashes(batch, shard)
         if self.with_row_keys:
@@ -92,7 +98,7 @@ class EncodeTask:
 
 
 def _room_for(like: Shard, n_rows: int) -> Shard:
-    extras = {name: np.empty(n_rows, each.dtype) for name, each in like.extras.items()}
+    extras = {name: np.empty((n_rows, *each.shape[1:]), each.dtype) for name, each in like.extras.items()}
     weight = None if like.weight is None else np.empty(n_rows)
     return Shard(like.codes.room_for(n_rows), np.empty(n_rows, like.target.dtype), weight, extras)
 

@@ -82,7 +82,7 @@ def first_pass(
     types = flattened.types | {each.name: each.type for each in rows.schema}
     progress("open", 1.0)
 
-    labelling = Labelling(outcome.target, outcome.weight, parameters.is_regression)
+    labelling = Labelling(outcome.target, outcome.weight, parameters.is_regression, offset=outcome.offset)
     labelling.check(rows.schema)
     pandas_type = cache(partial(_pandas_type, source, outcome))
     given_weights = weights_by_value(parameters.class_weight, types[outcome.target], pandas_type)

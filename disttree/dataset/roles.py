@@ -20,13 +20,15 @@ class Outcome:
     weight: str | None
     attached: dict[str, object]
     target_name: str | None  # what the user calls it
+    offset: str | None = None
 
     @property
     def stored(self) -> list[str]:
-        return [name for name in (self.target, self.weight) if name is not None and name not in self.attached]
+        names = (self.target, self.weight, self.offset)
+        return [name for name in names if name is not None and name not in self.attached]
 
 
-def find_outcome(source: Source, y: object, sample_weight: object) -> Outcome:
+def find_outcome(source: Source, y: object, sample_weight: object, offset: object = None) -> Outcome:
     if y is None:
         raise InputError("This job requires y to be passed, but the target y is None. Give a column's name.")
     attached = {}
@@ -48,7 +50,25 @@ def find_outcome(source: Source, y: object, sample_weight: object) -> Outcome:
         raise InputError(f"{target!r} is both the target and the weight. Choose another column for one.")
     given_name = getattr(y, "name", None) if hasattr(y, "to_frame") else None
     name = given_name if target in attached else target
-    return Outcome(target, weight, attached, name if isinstance(name, str) and name else None)
+    own_name = name if isinstance(name, str) and name else None
+    return Outcome(target, weight, attached, own_name, _offset_column(source, offset, target, weight))
+
+
+def _offset_column(source: Source, offset: object, target: str, weight: str | None) -> str | None:
+    if offset is None:
+        return None
+    if not isinstance(offset, str):
+        raise InputTypeError(
+            f"`offset` is of type {type(offset).__name__}, but must be a column's name, since prediction "
+            "reads it again. Put the values in a column; those of an array are x0, x1 and so on."
+        )
+    source.require([offset], "the offset")
+    if offset not in source.columns:
+        raise InputError(f"The offset {offset!r} lies inside another column. Make it a column of its own.")
+    if offset in (target, weight):
+        role = "target" if offset == target else "weight"
+        raise InputError(f"{offset!r} is both the {role} and the offset. Choose another column for one.")
+    return offset
 
 
 def column_names(source: Source, given: Iterable[str | int] | None, role: str) -> list[str]:
@@ -76,9 +96,8 @@ def choose_features(
     else:
         features = column_names(source, given, "named in `features`")
         if clash := set(features) & set(outcome.stored):
-            raise InputError(
-                f"`features` holds the target or the weight, {listed(sorted(clash))}. Remove it."
-            )
+            role = "the offset" if clash == {outcome.offset} else "the target or the weight"
+            raise InputError(f"`features` holds {role}, {listed(sorted(clash))}. Remove it.")
     if not (features := [name for name in features if name not in fold_columns]):
         raise NoFeatureError(
             f"There is no column in {source.label} to use as a feature. Add one beside the target."

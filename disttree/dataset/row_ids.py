@@ -15,7 +15,7 @@ from disttree._io.progress import stage
 from disttree._native import Array
 from disttree._native.tuning import tuning
 from disttree.dataset.binning.sample import mixed
-from disttree.dataset.shard import IDENTITY, Shard
+from disttree.dataset.shard import EARLIER_SCORES, IDENTITY, Shard
 from disttree.engines import Distributed
 from disttree.engines.spill import StorageLevel
 
@@ -85,7 +85,9 @@ def _number_copies(shard_rows: int, pieces: Sequence[list[Shard]]) -> Iterator[S
     whole = Shard.concatenate(parts)
     hashes, content = whole.extras[IDENTITY], whole.row_hashes()  # rows that only share a hash are no copies
     # Copies that lie in different folds can be told apart, so their order must not be left to chance.
-    fold_keys = [each for name, each in sorted(whole.extras.items()) if name != IDENTITY]
+    fold_keys = [
+        each for name, each in sorted(whole.extras.items()) if name not in (IDENTITY, EARLIER_SCORES)
+    ]
     order = np.lexsort((*fold_keys, content, hashes))
     is_first = np.append(True, (np.diff(hashes[order]) != 0) | (np.diff(content[order]) != 0))
     position = np.arange(len(order))

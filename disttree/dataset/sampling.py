@@ -66,11 +66,15 @@ class Sampling:
         """On tiny data a tree may draw no row at all, and then draws again."""
         keys = keys_for(seed, 0, trees)
         while self.is_random and n_rows * self.rate < _SURELY_SOME:
-            is_empty = shards.reduce(partial(self._totals, keys), operator.add) == 0
+            is_empty = self.n_drawn(shards, keys) == 0
             if not is_empty.any():
                 break
             keys = np.where(is_empty, mixed(keys + np.uint64(1)), keys)
         return keys
+
+    def n_drawn(self, shards: Distributed[Shard], keys: Array) -> Array:
+        """The rows that each key draws."""
+        return shards.reduce(partial(self._totals, keys), operator.add)
 
     def _totals(self, keys: Array, shards: Iterable[Shard]) -> Array:
         totals = np.zeros(len(keys), np.int64)

@@ -13,7 +13,7 @@ from disttree.model.bit_routing import BitRouter
 from disttree.model.codes import Codes
 from disttree.model.routing import Router
 
-IDENTITY = "identity"
+IDENTITY, OFFSET, EARLIER_SCORES = "identity", "offset", "earlier scores"  # among the extras
 _ROWS_A_NODE = 16  # with fewer, making the quicker router costs more than it saves
 
 
@@ -87,7 +87,8 @@ class Shard:
         return hashes
 
     def outcome_bits(self) -> list[Array]:
-        return [(each + 0.0).view(np.int64) for each in (self.target, self.weight) if each is not None]
+        outcomes = (self.target, self.weight, self.extras.get(OFFSET))
+        return [(each + 0.0).view(np.int64) for each in outcomes if each is not None]
 
     def targets_of(self, positions: Positions) -> Array:
         return self.target if positions.rows is None else taken(self.target, positions.rows)

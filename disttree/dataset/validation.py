@@ -15,6 +15,7 @@ from disttree.dataset.binning.labelled import Labelling
 from disttree.dataset.binning.plan import require_rows
 from disttree.dataset.binning.summaries import Span
 from disttree.dataset.dataset import EncodedData
+from disttree.dataset.earlier import EarlierScores
 from disttree.dataset.encode import EncodeTask
 from disttree.dataset.flattening import require_distinct_paths
 from disttree.dataset.layout import FeatureLayout
@@ -23,6 +24,7 @@ from disttree.dataset.shard import Shard
 from disttree.engines import Distributed, map_on_engine
 from disttree.errors import InputError, InputTypeError
 from disttree.model.codes import Encoder, FeatureCoder
+from disttree.model.ensemble import Ensemble
 from disttree.model.predictor import accepts
 from disttree.model.schema import outer_columns, required_lengths
 from disttree.sources import open_source
@@ -39,7 +41,12 @@ class Validation(NamedTuple):
 
 @stage("validation")
 def encode_validation(
-    dataset: EncodedData, data: object, y: object, sample_weight: object, tick: Tick
+    dataset: EncodedData,
+    data: object,
+    y: object,
+    sample_weight: object,
+    tick: Tick,
+    earlier: Ensemble | None = None,
 ) -> Validation:
     source, target = open_source(data, map_on_engine), dataset.plan.target
     if source.spark_session is not None and not dataset.engine.spills_by_itself:
@@ -55,7 +62,8 @@ def encode_validation(
     kinds = {bins.feature.name: bins.feature.kind for bins in dataset.plan.bins}
     require_distinct_paths(source, [each.path for each in dataset.nesting.values()])
     source.require(kinds, "a feature, in the validation data")
-    outcome = find_outcome(source, y, sample_weight)
+    source.require([dataset.offset] if dataset.offset else [], "the offset, in the validation data")
+    outcome = find_outcome(source, y, sample_weight, dataset.offset)
     columns = list(dict.fromkeys([*kinds, *outcome.stored]))
     kinds[outcome.target] = target.kind
     lengths = required_lengths(dataset.nesting.values())
@@ -63,7 +71,7 @@ def encode_validation(
         columns, outcome.attached, kinds, dataset.engine.map, target=outcome.target, lengths=lengths
     )
     rows = source.select(request)
-    labelling = Labelling(outcome.target, outcome.weight, target.classes is None)
+    labelling = Labelling(outcome.target, outcome.weight, target.classes is None, offset=outcome.offset)
     labelling.check(rows.schema)
     schema = labelling.schema_of_batches(rows.schema)
     coded = (_for_new_values(each, schema.field(each.feature.name).type) for each in dataset.plan.bins)
@@ -71,7 +79,8 @@ def encode_validation(
     encoder, classes = Encoder(coders), target.class_coder(schema.field(outcome.target).type)
     weight = None if outcome.weight is None else _ANY_NUMBER
     outcomes = _ANY_NUMBER if target.classes is None else classes
-    task = _EncodeNewRows(labelling, encoder, outcomes, weight, dataset.shard_rows)
+    scores = earlier and EarlierScores.of(earlier, dataset.plan, schema)
+    task = _EncodeNewRows(labelling, encoder, outcomes, weight, dataset.shard_rows, earlier=scores)
     shards = dataset.storage.keep(dataset.engine.spread(rows.partitions), task, tick)
     require_rows(shards.reduce(_count_rows, int.__add__), Counter(), outcome.target)
     return Validation(shards, bins, FeatureLayout.of(bins, encoder))

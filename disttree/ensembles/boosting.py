@@ -1,33 +1,43 @@
 """Boost round by round, keeping the loss curves and stopping when the held-out loss no longer falls."""
 
-import operator
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
 from functools import partial
 from statistics import fmean
-from typing import Any
 
 import numpy as np
 
 from disttree._io.progress import Countdown, EnsembleProgress, stage
-from disttree._native import Floats, Int64s
 from disttree.algorithms.newton.splitter import FEW_CATEGORIES
-from disttree.algorithms.parameters import Parameters
-from disttree.dataset import EncodedData, Shard, View, viewed
+from disttree.algorithms.parameters import HIST, Parameters
+from disttree.dataset import EncodedData
 from disttree.dataset.sampling import Sampling, keys_for
 from disttree.dataset.validation import Validation
+from disttree.ensembles.baseline import baselines
 from disttree.ensembles.losses import loss_class
 from disttree.ensembles.losses.base import Loss
-from disttree.ensembles.rounds import Step, grow_round, root_quantiles
+from disttree.ensembles.residuals import root_quantiles
+from disttree.ensembles.rounds import Step, gradient_statistic, grow_round, with_room_for
 from disttree.ensembles.scores import GradientView, LossSums, NewTrees, RunningScores, ShardScores
 from disttree.ensembles.state import EnsembleState
+from disttree.ensembles.stopping import best_rounds, mean_held_losses
 from disttree.errors import InputError
-from disttree.histograms.builder import totals_of
-from disttree.histograms.statistics import Statistic, statistic_of
 from disttree.model.tree import Tree
 
 BYTES_PER_SCORE = 40  # for each row: the score, a snapshot of it, two derivatives and a position
+
+
+def loss_for(dataset: EncodedData, parameters: Parameters, validation: Validation | None = None) -> Loss:
+    """Refuses data that the loss cannot take."""
+    loss = loss_class(parameters)(dataset.plan.target, parameters)
+    if dataset.offset is not None and loss.n_outputs > 1:
+        raise InputError(
+            f"An offset is added to one score, but {loss.n_outputs} classes have one each. "
+            "Leave it out, or make it a feature."
+        )
+    loss.check(dataset, validation)
+    return loss
 
 
 class Booster:
@@ -40,19 +50,32 @@ class Booster:
         states: Sequence[EnsembleState],
         validation: Validation | None = None,
     ) -> None:
-        self._datasets, self._parameters, self._states, first = datasets, parameters, states, datasets[0]
-        self._loss = loss_class(parameters)(first.plan.target, parameters)
-        self._seed = parameters.random_state or 0
+        """`n_iter_no_change` alone says whether to stop early: see `with_stopping_settled`."""
+        self._parameters, self._states, first = parameters, states, datasets[0]
+        self._loss, self._seed = loss_for(first, parameters, validation), parameters.random_state or 0
         holds_out = parameters.n_iter_no_change and not validation and first.fold is None
         held_share = parameters.validation_fraction if holds_out else 0.0
         holdout = Sampling(held_share=held_share, held_key=int(keys_for(self._seed, 2, np.zeros(1))[0]))
         self._holdouts = [replace(holdout, fold=dataset.fold) for dataset in datasets]
-        priors, self._n_rows = zip(*_baselines(self._loss, datasets, self._holdouts), strict=True)
-        for state, prior in zip(states, priors, strict=True):
-            state.prior = prior
-        self._training = RunningScores(first, self._loss, priors)
-        self._validation = validation and RunningScores(first, self._loss, priors, validation)
-        self._training.add([NewTrees(state.trees) for state in states])
+        begun = baselines(self._loss, datasets, self._holdouts, parameters)
+        self._datasets, scorers, self._n_rows = zip(*begun, strict=True)
+        if self._loss.adapts:
+            scorers = tuple(map(self._adapted, self._datasets, scorers))
+        for state, scorer in zip(states, scorers, strict=True):
+            state.prior = scorer.prior if state.earlier is None else state.earlier.prior
+        if states[0].earlier is not None:
+            scorers = tuple(scorer.after_earlier_model() for scorer in scorers)
+        self._training = RunningScores(first, scorers)
+        if first.offset is not None or states[0].earlier is not None:
+            self._training.measure_spans(self._holdouts)
+        self._targets = [
+            with_room_for(each.plan.target_span, span)
+            for each, span in zip(self._datasets, self._training.spans, strict=True)
+        ]
+        # As in scikit-learn, separate validation data has only its own weights.
+        unweighted = [replace(scorer, class_weights=None) for scorer in scorers]
+        self._validation = validation and RunningScores(first, unweighted, validation)
+        self._training.add([NewTrees(state.new_trees) for state in states])
 
     @property
     def _n_rounds(self) -> int:
@@ -66,20 +89,21 @@ class Booster:
         curves = ["train_loss", "validation_loss"] if patience or self._validation else ["train_loss"]
         has_held_rows = bool(patience) and not self._validation
         countdown = Countdown("rounds", self._n_rounds, parameters.n_estimators, bool(patience))
+        n_settled = max(states[0].n_earlier // self._loss.n_outputs - 1, 0)  # an earlier model is never cut
         while True:
-            with stage(f"loss after round {self._n_rounds}"):
-                n_rounds, sums = (
-                    self._n_rounds,
-                    self._training.sums(self._holdouts, has_held_rows, with_noise),
-                )
-            if n_rounds > len(states[0].history.get("train_loss", ())):
+            with stage(f"loss after round {(n_rounds := self._n_rounds)}"):
+                self._adapt()
+                sums = self._training.sums(self._holdouts, has_held_rows, with_noise)
+            if parameters.algorithm == HIST:
+                self._record_beginning(sums, curves)
+            if n_rounds > len(states[0].history.get(curves[-1], ())):
                 self._record(sums, curves)
                 latest = (fmean(state.history[name][-1] for state in states) for name in curves)
                 progress(f"round {n_rounds}", 1.0, countdown.at(n_rounds, *latest))
             n_best = n_rounds
             if patience:
-                held_losses = mean_held_losses([state.history for state in states])
-                n_best = best_rounds(held_losses, parameters.tol, is_tol_relative)
+                held_losses = mean_held_losses([state.history for state in states], n_settled)
+                n_best = n_settled + best_rounds(held_losses, parameters.tol, is_tol_relative)
             is_finished = n_rounds == parameters.n_estimators or n_rounds - n_best >= (patience or 1)
             for state in states if n_rounds else ():
                 state.save(is_finished)
@@ -92,18 +116,42 @@ class Booster:
         for scores in filter(None, [self._training, self._validation]):
             scores.release()
 
+    def _adapt(self) -> None:
+        training = self._training
+        if self._loss.adapts and self._n_rounds < self._parameters.n_estimators:
+            datasets = (replace(each, shards=training.shards) for each in self._datasets)
+            training.scorers = list(map(self._adapted, datasets, training.scorers))
+
+    def _adapted(self, dataset: EncodedData, scorer: ShardScores) -> ShardScores:
+        view = GradientView(
+            sampling=self._holdouts[scorer.slot],
+            is_cached=False,
+            scorer=scorer,
+            of_residuals=True,
+            is_absolute=True,
+        )
+        return scorer.with_loss(scorer.loss.adapted(partial(root_quantiles, dataset, view)))
+
     def _record(self, sums: Sequence[LossSums], curves: Sequence[str]) -> None:
         for state, own in zip(self._states, sums, strict=True):
-            state.history.setdefault("train_loss", []).append(float(own.loss / own.weight))
+            state.record("train_loss", self._n_rounds, float(own.loss / own.weight))
             if "validation_loss" in curves:
-                state.history.setdefault("validation_loss", []).append(self._held_loss(state, own))
+                state.record("validation_loss", self._n_rounds, self._held_loss(state, own))
+
+    def _record_beginning(self, sums: Sequence[LossSums], curves: Sequence[str]) -> None:
+        """scikit-learn's histogram boosting also reports the losses before the first round."""
+        for state, own in zip(self._states, sums, strict=True):
+            state.history["stops_early"] = bool(self._parameters.n_iter_no_change)
+            if not self._n_rounds:
+                state.history["initial_train_loss"] = float(own.loss / own.weight)
+                if "validation_loss" in curves:
+                    state.history["initial_validation_loss"] = self._held_loss(state, own)
 
     def _held_loss(self, state: EnsembleState, sums: LossSums) -> float:
         if self._validation is None:
             return float(sums.held_loss / sums.held_weight)
-        self._validation.add([NewTrees(state.trees[self._validation.scorers[0].n_trees :])])
-        (sums,) = self._validation.sums([Sampling()], with_held=False, with_noise=False)
-        return float(sums.loss / sums.weight)
+        self._validation.add([NewTrees(state.new_trees[self._validation.scorers[0].n_trees :])])
+        return self._validation.mean_loss()
 
     def _add_round(self, sums: Sequence[LossSums]) -> None:
         """A round that overshoots is grown again with damped steps, as are all that follow."""
@@ -123,15 +171,17 @@ class Booster:
 
     def _step(self, slot: int, sums: LossSums) -> Step:
         training, state, n_rows = self._training, self._states[slot], self._n_rows[slot]
+        dataset, scorer = replace(self._datasets[slot], shards=training.shards), training.scorers[slot]
         sampling = replace(self._holdouts[slot], rate=max(self._parameters.subsample, 1 / n_rows))
         (key,) = sampling.tree_keys(training.shards, n_rows, self._seed, np.array([self._n_rounds]))
         seeds = keys_for(self._seed, 1, len(state.trees) + np.arange(self._loss.n_outputs)).tolist()
-        view = partial(GradientView, sampling=sampling, key=int(key), scorer=training.scorers[slot])
+        view = partial(GradientView, sampling=sampling, key=int(key), scorer=scorer)
+        ranges = scorer.loss.ranges(self._targets[slot], training.spans[slot])
         return Step(
-            dataset=replace(self._datasets[slot], shards=training.shards),
+            dataset=dataset,
             views=[view(seed=seed, output=output) for output, seed in enumerate(seeds)],
-            scores=training.spans[slot],
-            noise=float(sums.squared_gradient / sums.hessian) if sums.hessian else 0.0,
+            statistic=gradient_statistic(dataset.plan.heaviest, scorer.loss, ranges, sums),
+            noise=float(min(sums.squared_gradient / sums.hessian, 10**308)) if sums.hessian else 0.0,
             is_damped="damped_from_round" in state.history,
         )
 
@@ -142,46 +192,3 @@ class Booster:
             return False
         is_extreme = abs(moves).max() > self._loss.longest_move
         return bool(is_extreme or self._training.loss_with(slot, self._holdouts[slot], trees) > loss_before)
-
-
-def mean_held_losses(histories: Sequence[Mapping[str, Any]]) -> list[float]:
-    """For each round, over fits that went in step."""
-    return list(map(fmean, zip(*(each.get("validation_loss", ()) for each in histories), strict=True)))
-
-
-def best_rounds(losses: list[float], tolerance: float, is_relative: bool) -> int:
-    """How many rounds it took to make the last improvement of more than the tolerance."""
-    best = 0
-    for index, loss in enumerate(losses):
-        best = index if loss < losses[best] - tolerance * (losses[best] if is_relative else 1) else best
-    return min(best + 1, len(losses))
-
-
-def _baselines(
-    loss: Loss, datasets: Sequence[EncodedData], holdouts: Sequence[Sampling]
-) -> Iterator[tuple[Floats, int]]:
-    """For each fit, the best constant scores, and the number of rows that are not held out."""
-    statistics = list(map(statistic_of, datasets))
-    views = viewed(datasets[0].shards, [View(sampling=holdout) for holdout in holdouts])
-    by_fit = views.reduce(partial(_totals_by_root, statistics), _added)
-    at_zero = ShardScores(loss=loss, prior=np.zeros(loss.n_outputs))
-    for dataset, holdout, statistic, totals in zip(datasets, holdouts, statistics, by_fit, strict=True):
-        n_rows = int(statistic.rows(totals)[0])
-        if holdout.held_share and n_rows in (0, dataset.plan.n_rows):
-            raise InputError(
-                f"`validation_fraction` holds out {'all' if not n_rows else 'none'} of the "
-                f"{dataset.plan.n_rows:,} rows. Change it, or give more rows."
-            )
-        targets = GradientView(sampling=holdout, is_cached=False, scorer=at_zero, of_residuals=True)
-        yield loss.baseline(statistic.means(totals)[0], partial(root_quantiles, dataset, targets)), n_rows
-
-
-def _totals_by_root(statistics: Sequence[Statistic], shards: Iterable[Shard]) -> list[Int64s]:
-    totals = [totals_of(statistic, ()) for statistic in statistics]
-    for shard in shards:
-        totals[shard.root] += totals_of(statistics[shard.root], [shard])
-    return totals
-
-
-def _added(first: list[Int64s], second: list[Int64s]) -> list[Int64s]:
-    return list(map(operator.add, first, second))

@@ -1,6 +1,7 @@
 """Grow a random forest, as many trees at a time as memory allows."""
 
 import operator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import count
@@ -8,16 +9,17 @@ from itertools import count
 import numpy as np
 
 from disttree._io.progress import Countdown, EnsembleProgress, Progress, Tick, part_of, stage
+from disttree._native import Int64s
 from disttree._native.tuning import tuning
-from disttree.algorithms.base import algorithm_class
+from disttree.algorithms.base import TreeAlgorithm, algorithm_class
 from disttree.algorithms.domains import is_whole
 from disttree.algorithms.parameters import Parameters
-from disttree.dataset import EncodedData, View, viewed
+from disttree.dataset import EncodedData, Shard, View, viewed
+from disttree.dataset.class_weights import balanced
 from disttree.dataset.sampling import Sampling, keys_for
-from disttree.ensembles.replicas import grow_on_replicas, replicas_for
+from disttree.ensembles.replicas import grow_each, grow_on_replicas, replicas_for
 from disttree.ensembles.state import EnsembleState
 from disttree.errors import InputError
-from disttree.growth.grow import grow
 from disttree.histograms.builder import totals_of
 
 POSITION_BYTES = 8  # of a drawn row: its number, and its node
@@ -57,15 +59,38 @@ def grow_forest(
         tick = partial(_report, progress, name, countdown, first, len(group))
         by_level = _as_one_stage(tick, 1 + (parameters.max_depth or _USUAL_DEPTH))
         with stage(name):
+            trees = [(algorithm, view) for view in group]
+            if parameters.class_weight == "balanced_subsample" and parameters.bootstrap:
+                trees = list(zip(_balanced_algorithms(dataset, parameters, group), group, strict=True))
             if n_replicas:
                 state.trees += grow_on_replicas(
-                    dataset, algorithm, group, operator.attrgetter("tree"), part_of(tick, 0, 1)
+                    dataset, trees, operator.attrgetter("tree"), part_of(tick, 0, 1)
                 )
             else:
-                state.trees += [grown.tree for grown in grow(dataset, algorithm, group, by_level)]
+                state.trees += [grown.tree for grown in grow_each(dataset, trees, by_level)]
         state.save(is_finished=len(state.trees) == len(views))
         tick(1.0)
     return views
+
+
+def _balanced_algorithms(
+    dataset: EncodedData, parameters: Parameters, views: Sequence[View]
+) -> Iterator[TreeAlgorithm]:
+    """For each view, one that weighs the classes equally among the rows that it draws."""
+    for rows in dataset.shards.reduce(
+        partial(_drawn_by_class, views, len(dataset.class_weights)), operator.add
+    ):
+        yield algorithm_class(parameters)(replace(dataset, class_weights=balanced(rows)), parameters)
+
+
+def _drawn_by_class(views: Sequence[View], n_classes: int, shards: Iterable[Shard]) -> Int64s:
+    rows = np.zeros((len(views), n_classes), np.int64)
+    for shard in shards:
+        for own, view in zip(rows, views, strict=True):
+            own += np.bincount(shard.target, view.sampling.counts(shard, view.key), n_classes).astype(
+                np.int64
+            )
+    return rows
 
 
 def _rate(max_samples: float | None, n_rows: int) -> float:

@@ -1,11 +1,11 @@
 """Grow whole trees in a cluster's tasks, each on a replica of the data. One shuffle replaces all passes."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict
 from functools import partial
-from itertools import chain
+from itertools import chain, groupby
 
-from disttree._io.progress import Tick
+from disttree._io.progress import Progress, Tick, silent
 from disttree._native.tuning import Tuning, tuned, tuning
 from disttree.dataset import EncodedData, Shard, View
 from disttree.engines import Engine, ThreadEngine
@@ -24,17 +24,24 @@ def replicas_for(dataset: EncodedData, n_trees: int) -> int:
 
 def grow_on_replicas(
     dataset: EncodedData,
-    algorithm: Algorithm,
-    views: Sequence[View],
+    trees: Sequence[tuple[Algorithm, View]],
     kept: Callable[[GrownTree], Result],
     tick: Tick,
 ) -> list[Result]:
     """Only what is `kept` of each tree comes back."""
-    n_tasks = min(len(views), dataset.shards.parallelism)
-    task = partial(_grow_trees, dataset.without_shards(), algorithm, kept, tuning())
-    tasks = [partial(task, views[first::n_tasks]) for first in range(n_tasks)]
+    n_tasks = min(len(trees), dataset.shards.parallelism)
+    task = partial(_grow_trees, dataset.without_shards(), kept, tuning())
+    tasks = [partial(task, trees[first::n_tasks]) for first in range(n_tasks)]
     grown = dataset.shards.exchange(partial(_replicate, n_tasks), tasks, tick)
-    return [grown[index % n_tasks][index // n_tasks] for index in range(len(views))]
+    return [grown[index % n_tasks][index // n_tasks] for index in range(len(trees))]
+
+
+def grow_each(
+    dataset: EncodedData, trees: Sequence[tuple[Algorithm, View]], progress: Progress = silent
+) -> Iterator[GrownTree]:
+    """Neighbours that have one algorithm share their passes."""
+    for algorithm, own in groupby(trees, key=lambda each: each[0]):
+        yield from grow(dataset, algorithm, [view for _, view in own], progress)
 
 
 def _replicate(n_tasks: int, shards: Iterable[Shard]) -> list[list[Shard]]:
@@ -43,12 +50,11 @@ def _replicate(n_tasks: int, shards: Iterable[Shard]) -> list[list[Shard]]:
 
 def _grow_trees(
     replica: Callable[[Sequence[Shard], Engine], EncodedData],
-    algorithm: Algorithm,
     kept: Callable[[GrownTree], Result],
     sizes: Tuning,
-    views: Sequence[View],
+    trees: Sequence[tuple[Algorithm, View]],
     pieces: Sequence[list[Shard]],
 ) -> list[Result]:
     with tuned(**asdict(sizes)), ThreadEngine(1) as thread:
         dataset = replica(list(chain.from_iterable(pieces)), thread)
-        return list(map(kept, grow(dataset, algorithm, views)))
+        return list(map(kept, grow_each(dataset, trees)))

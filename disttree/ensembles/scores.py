@@ -19,6 +19,7 @@ import numpy as np
 from disttree._native import Array, Floats, scratch, taken
 from disttree.dataset import EncodedData, Shard, Span, View
 from disttree.dataset.sampling import Sampling
+from disttree.dataset.shard import EARLIER_SCORES, OFFSET
 from disttree.dataset.validation import Validation
 from disttree.ensembles.losses.base import Loss
 from disttree.histograms.fixed_point import exact_sum
@@ -37,6 +38,15 @@ class LossSums(NamedTuple):
     held_weight: Fraction
     squared_gradient: Fraction
     hessian: Fraction
+    absolute_gradient: Fraction
+
+
+class _Wanted(NamedTuple):
+    """Which of those, beside the loss and the weight."""
+
+    held: bool = False
+    noise: bool = False
+    sizes: bool = False
 
 
 class Shortcut(NamedTuple):
@@ -59,6 +69,9 @@ class ShardScores:
     loss: Loss
     prior: Array
     slot: int = 0  # tells apart, in a shard, the scores of fits that go in step
+    class_weights: Array | None = None
+    continues: bool = False  # whether rows begin at an earlier model's scores, whose trees are not counted
+    n_adaptations: int = 0  # of the loss, each of which has other derivatives
     first_tree: int = 0  # those before it are in the shards' snapshot
     trees: tuple[bytes, ...] = ()  # each one's router and values, pickled once, since most tasks need none
     shortcuts: Mapping[int, Shortcut] = field(default_factory=dict)  # for the latest trees, by their numbers
@@ -72,12 +85,30 @@ class ShardScores:
     def key(self) -> str:
         return f"scores {self.slot}"
 
+    def with_loss(self, loss: Loss) -> "ShardScores":
+        return replace(self, loss=loss, n_adaptations=self.n_adaptations + 1)
+
+    def after_earlier_model(self) -> "ShardScores":
+        return replace(self, continues=True, name=f"{self.name} continued")
+
+    def weights(self, shard: Shard) -> Array | None:
+        if self.class_weights is None:
+            return shard.weight
+        by_class = self.class_weights.take(shard.target)
+        return by_class if shard.weight is None else by_class * shard.weight
+
+    def first_scores(self, shard: Shard) -> Array:
+        if self.continues:
+            return shard.extras[EARLIER_SCORES].T
+        if OFFSET in shard.extras:
+            return np.asarray(self.prior[:, None] + shard.extras[OFFSET])
+        return np.broadcast_to(self.prior[:, None], (len(self.prior), len(shard)))
+
     def scores(self, shard: Shard) -> Array:
         name, n_trees, scores = shard.cache.get(self.key, ("", 0, None))
         if name != self.name or not self.first_tree <= n_trees <= self.n_trees:
             n_trees = self.first_tree
-            at_first = np.broadcast_to(self.prior[:, None], (len(self.prior), len(shard)))
-            scores = shard.extras[self.key].T if n_trees else at_first
+            scores = shard.extras[self.key].T if n_trees else self.first_scores(shard)
         elif n_trees == self.n_trees:
             return np.asarray(scores)
         earlier, scores = scores, scratch(scores.shape)  # another attempt at this task may be reading those
@@ -97,27 +128,31 @@ class ShardScores:
 
     def derivatives(self, shard: Shard) -> tuple[Array, Array]:
         name, n_trees, known = shard.cache.get(f"derivatives {self.slot}", ("", 0, None))
-        if (name, n_trees) != (self.name, self.n_trees):
+        if (name, n_trees) != (stamp := (f"{self.name} {self.n_adaptations}", self.n_trees)):
             known = self.loss.derivatives(shard.target, self.scores(shard))
-            if shard.weight is not None:
+            if (weight := self.weights(shard)) is not None:
                 for each in known:
-                    each *= shard.weight
-            shard.cache[f"derivatives {self.slot}"] = (self.name, self.n_trees, known)
+                    each *= weight
+            shard.cache[f"derivatives {self.slot}"] = (*stamp, known)
         return known[0], known[1]
 
-    def loss_sums(self, shard: Shard, sampling: Sampling, with_held: bool, with_noise: bool) -> Array:
+    def loss_sums(self, shard: Shard, sampling: Sampling, wanted: _Wanted) -> Array:
         total = np.zeros(len(LossSums._fields), object)
-        loss, weight = self.loss.row_losses(shard.target, self.scores(shard)), shard.weight
+        loss, weight = self.loss.row_losses(shard.target, self.scores(shard)), self.weights(shard)
         loss, is_used = loss if weight is None else loss * weight, sampling.may_draw(shard)
-        for at, is_own in [(0, is_used), *([(2, sampling.is_held(shard))] if with_held else [])]:
+        for at, is_own in [(0, is_used), *([(2, sampling.is_held(shard))] if wanted.held else [])]:
             n_rows = len(loss) if is_own is None else np.count_nonzero(is_own)
             total[at : at + 2] = (
-                _sum_of(loss, is_own),
-                int(n_rows) if weight is None else _sum_of(weight, is_own),
+                sum_of(loss, is_own),
+                int(n_rows) if weight is None else sum_of(weight, is_own),
             )
-        if with_noise:
+        if wanted.noise or wanted.sizes:
             gradient, hessian = self.derivatives(shard)
-            total[4:] = _sum_of(np.square(gradient), is_used), _sum_of(hessian, is_used)
+            total[4:] = (
+                sum_of(np.square(gradient), is_used) if wanted.noise else 0,
+                sum_of(hessian, is_used),
+                sum_of(abs(gradient), is_used) if wanted.sizes else 0,
+            )
         return total
 
     def loss_with(
@@ -128,12 +163,12 @@ class ShardScores:
         for shard in shards:
             moves = np.array([taken(value, shard.leaves(router)) for router, value in trees])
             loss = self.loss.row_losses(shard.target, self.scores(shard) + moves)
-            loss = loss if shard.weight is None else loss * shard.weight
-            total += _sum_of(loss, sampling.may_draw(shard))
+            loss = loss if (weight := self.weights(shard)) is None else loss * weight
+            total += sum_of(loss, sampling.may_draw(shard))
         return total
 
 
-def _sum_of(values: Floats, is_chosen: Array | None) -> Fraction:
+def sum_of(values: Floats, is_chosen: Array | None) -> Fraction:
     """Of the chosen rows, or of all. To multiply is several times quicker than to select."""
     return exact_sum(values if is_chosen is None else values * is_chosen)
 
@@ -146,12 +181,21 @@ def _snapshots(scorers: Sequence[ShardScores], shards: Iterable[Shard]) -> Itera
         yield later
 
 
+def _first_span(scorer: ShardScores, sampling: Sampling, shards: Iterable[Shard]) -> Span:
+    span = Span()
+    for shard in shards:
+        scores, is_used = scorer.first_scores(shard), sampling.may_draw(shard)
+        if (used := scores if is_used is None else scores[:, is_used]).size:
+            span = span.merge(Span(float(used.min()), float(used.max())))
+    return span
+
+
 def _loss_sums(
-    fits: Sequence[tuple[ShardScores, Sampling]], with_held: bool, with_noise: bool, shards: Iterable[Shard]
+    fits: Sequence[tuple[ShardScores, Sampling]], wanted: _Wanted, shards: Iterable[Shard]
 ) -> Array:
     totals = np.zeros((len(fits), len(LossSums._fields)), object)
     for shard in shards:
-        totals += [scorer.loss_sums(shard, sampling, with_held, with_noise) for scorer, sampling in fits]
+        totals += [scorer.loss_sums(shard, sampling, wanted) for scorer, sampling in fits]
     return totals
 
 
@@ -168,11 +212,13 @@ class GradientView(View):
     scorer: ShardScores
     output: int = 0
     of_residuals: bool = False
+    is_absolute: bool = False  # whether residuals lose their signs
 
     def target_and_weight(self, shard: Shard) -> tuple[Array, Array]:
         gradient, hessian = self.scorer.derivatives(shard)
         if self.of_residuals:
-            return shard.target - self.scorer.scores(shard)[self.output], hessian[self.output]
+            residuals = shard.target - self.scorer.scores(shard)[self.output]
+            return abs(residuals) if self.is_absolute else residuals, hessian[self.output]
         return gradient[self.output], hessian[self.output]
 
 
@@ -180,14 +226,19 @@ class RunningScores:
     """The driver's side, for one data set and the fits that go in step on it."""
 
     def __init__(
-        self, dataset: EncodedData, loss: Loss, priors: Sequence[Floats], held: Validation | None = None
+        self, dataset: EncodedData, scorers: Sequence[ShardScores], held: Validation | None = None
     ) -> None:
         """Of the training rows, or else of the `held` ones."""
         shards, self._bins, self._layout = held or (dataset.shards, dataset.plan.bins, dataset.layout)
         self.shards, self._first_shards, self._storage = shards, shards, dataset.storage
-        self.spans = [Span(float(prior.min()), float(prior.max())) for prior in priors]  # hold every score
-        self.scorers = [ShardScores(loss=loss, prior=prior, slot=slot) for slot, prior in enumerate(priors)]
-        self._from_the_start = list(self.scorers)
+        self.scorers, self._from_the_start = list(scorers), list(scorers)
+        # They hold every score that is trained on.
+        self.spans = [Span(float(each.prior.min()), float(each.prior.max())) for each in scorers]
+
+    def measure_spans(self, samplings: Sequence[Sampling]) -> None:
+        """Before any tree is added, if the rows do not all begin at the prior."""
+        tasks = (partial(_first_span, *fit) for fit in zip(self.scorers, samplings, strict=True))
+        self.spans = [self.shards.reduce(task, Span.merge) for task in tasks]
 
     def _routed(self, tree: Tree) -> tuple[Router, Array]:
         return self._layout.router_of(tree, self._bins), tree.value[:, 0].copy()
@@ -230,5 +281,13 @@ class RunningScores:
             self.shards.release()
 
     def sums(self, samplings: Sequence[Sampling], with_held: bool, with_noise: bool) -> list[LossSums]:
-        task = partial(_loss_sums, list(zip(self.scorers, samplings, strict=True)), with_held, with_noise)
+        return self._sums(samplings, _Wanted(with_held, with_noise, self.scorers[0].loss.is_unbounded))
+
+    def mean_loss(self) -> float:
+        """Of one fit, over all the rows."""
+        (sums,) = self._sums([Sampling()], _Wanted())
+        return float(sums.loss / sums.weight)
+
+    def _sums(self, samplings: Sequence[Sampling], wanted: _Wanted) -> list[LossSums]:
+        task = partial(_loss_sums, list(zip(self.scorers, samplings, strict=True)), wanted)
         return list(map(LossSums._make, self.shards.reduce(task, operator.add)))

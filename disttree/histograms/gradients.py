@@ -15,6 +15,7 @@ _HESSIAN_BITS = DIGIT_BITS - 1  # so that twice the sum over the most rows fits 
 _GRADIENT_BITS, _PACKED_ROWS = 48, 1 << 14  # the sum of that many fits one int64
 _COUNT_BITS = 16
 _UNROLLED = 4
+_TOTAL_BITS = 60  # of a digit's sum over all the rows
 
 
 class Gradients(Statistic):
@@ -23,10 +24,13 @@ class Gradients(Statistic):
     A sum holds the rows, the Hessian, and the gradient's low and high digits.
     """
 
+    _bits = (_GRADIENT_BITS, _HESSIAN_BITS)
+
     def __init__(self, largest_gradient: float, largest_hessian: float) -> None:
-        self.hessian_exponent = math.frexp(largest_hessian)[1] - _HESSIAN_BITS
-        self.gradient_exponent = max(math.frexp(largest_gradient)[1], -900) - _GRADIENT_BITS
+        self.gradient_exponent = max(math.frexp(largest_gradient)[1], -900) - self._bits[0]
+        self.hessian_exponent = max(math.frexp(largest_hessian)[1], -900) - self._bits[1]
         self.step_exponent = self.gradient_exponent - self.hessian_exponent
+        self.impurity_exponent = 2 * self.step_exponent  # of a gain for each unit of Hessian
         self._per_unit = (2.0**-self.gradient_exponent, 2.0**-self.hessian_exponent)
         super().__init__(FixedPoint(self.hessian_exponent, 1), 1, np.ones(1))
 
@@ -55,6 +59,24 @@ class Gradients(Statistic):
         return totals[:, 0, 1].astype(np.float64)
 
 
+class WideGradients(Gradients):
+    """For derivatives that span many orders of magnitude. Its sums are laid out, and read, alike.
+
+    It is made from the totals of all the rows' absolute gradients and Hessians, which no sum can pass. So one
+    row may use the bits that `Gradients` keeps spare for 2**34 of them, but rows cannot be packed.
+    """
+
+    _bits = (_TOTAL_BITS + DIGIT_BITS, _TOTAL_BITS)
+
+    def terms(self, outcomes: Targets) -> Array:
+        assert outcomes.weight is not None
+        terms = np.empty((len(outcomes.target), self.width), np.int64)
+        _fill_wide_terms(outcomes.target, outcomes.weight, self._per_unit, terms)
+        return terms
+
+    add = Statistic.add
+
+
 @inlined
 def gradient_of(low: int, high: int) -> float:
     """It depends on the sum alone, not on how its digits were carried."""
@@ -75,6 +97,17 @@ def _fill_terms(gradient: Floats, hessian: Floats, per_unit: tuple[float, float]
         own_gradient, own_hessian = _in_units(gradient[row], hessian[row], per_unit)
         out[row, 0], out[row, 1] = 1, own_hessian
         out[row, 2], out[row, 3] = own_gradient & DIGIT_MASK, own_gradient >> DIGIT_BITS
+
+
+@inner
+def _fill_wide_terms(gradient: Floats, hessian: Floats, per_unit: tuple[float, float], out: Int64s) -> None:
+    """Like `_fill_terms`. Assumes that the Hessian and the high digit fit. Both digits carry the sign."""
+    base = float(1 << DIGIT_BITS)
+    for row in range(len(out)):
+        units = gradient[row] * per_unit[0]
+        high = int(units / base)
+        out[row, 0], out[row, 1] = 1, max(int(hessian[row] * per_unit[1] + 0.5), 1)
+        out[row, 2], out[row, 3] = int(units - high * base), high
 
 
 @inner

@@ -11,7 +11,7 @@ import time
 import zipfile
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +26,7 @@ from disttree.dataset.dataset import EncodedData
 from disttree.dataset.shard import Shard
 from disttree.dataset.validation import Validation
 from disttree.errors import InputError, reason, warn
+from disttree.model import Ensemble
 
 FORMAT, VERSION, FILE_NAME = "disttree-checkpoint", 2, "checkpoint.npz"
 # Version 1 has a digest of all of these that its algorithm took, whether or not they had their defaults.
@@ -114,18 +115,22 @@ class Checkpoint:
         parameters: Parameters,
         tick: Tick,
         validation: Validation | None = None,
+        earlier: Ensemble | None = None,
     ) -> None:
         self._file = CheckpointFile(path, FORMAT, VERSION)
         self._parameters, self._data = parameters, data_digest(dataset, tick)
-        self.version = VERSION  # a fit that resumes goes on in the version that it began in
         if validation is not None:
             self._data += f"{validation.shards.reduce(_checksum_of, int.__add__) % 2**64:016x}"
+        if earlier is not None:
+            self._data += earlier.fingerprint
 
     def _identity(self, version: int) -> dict[str, str]:
         parameters, values = self._parameters, self._parameters.changed()
         if version == 1:
             names = _FIRST_PARAMETERS.split() + ["random_state"] * (parameters.algorithm in ENSEMBLES)
             values |= {name: value for name, value in parameters.as_json().items() if name in names}
+            if values.get("category_penalty") == 0:  # which is what it resumes with anyway
+                del values["category_penalty"]
         return {
             "parameters": digest([parameters.algorithm, parameters.is_regression, values]),
             "data": self._data,
@@ -136,8 +141,17 @@ class Checkpoint:
         return self._identity(header.get("version", VERSION)).items() <= header.items()
 
     def load(self) -> State | None:
+        return self._found[1]
+
+    @property
+    def version(self) -> int:
+        """A fit that resumes goes on in the version that it began in."""
+        return self._found[0]
+
+    @cached_property
+    def _found(self) -> tuple[int, State | None]:
         if (found := self._file.read()) is None:
-            return None
+            return VERSION, None
         header, state = found
         identity = self._identity(header["version"])
         if changed := [name for name, own in identity.items() if header.get(name) != own]:
@@ -146,9 +160,8 @@ class Checkpoint:
                 f"The checkpoint {self._file.path} is not resumed, because the {' and the '.join(changed)} "
                 "changed. The fit starts afresh and replaces it."
             )
-            return None
-        self.version = header["version"]
-        return state
+            return VERSION, None
+        return header["version"], state
 
     def save(self, state: Mapping[str, Array], is_finished: bool = False) -> None:
         self._file.write({"version": self.version, **self._identity(self.version)}, state, is_finished)

@@ -37,6 +37,8 @@ class Dataset:
         The target: a column's name, or values aligned with the rows.
     sample_weight : str, array-like or None, default=None
         The rows' weights, given like `y`. None weighs them equally.
+    offset : str or None, default=None
+        For boosting, a column that is added to each row's score, and is no feature.
     task : {"classification", "regression"} or None, default=None
         None takes numbers for regression, unless they are whole and at most 20. An estimator of the other
         task has the data read again.
@@ -83,6 +85,7 @@ class Dataset:
         y: Any,
         sample_weight: Any = None,
         *,
+        offset: str | None = None,
         task: Literal["classification", "regression"] | None = None,
         max_bins: int | None = 255,
         max_categories: int = 1024,
@@ -98,7 +101,7 @@ class Dataset:
         given = (max_bins, max_categories, features, categorical, memory_limit, n_jobs)
         settings = Parameters("cart", task == "regression", **dict(zip(_OWN, given, strict=True)))
         with using(storage_options), reporting() as self.report:
-            data = _FixedBins(X, y, sample_weight, settings, is_task_known=task is not None)
+            data = _FixedBins((X, y, sample_weight, offset), settings, is_task_known=task is not None)
             plan = data.encode(Timed(PlainLines() if verbose else silent))
         self._data: _FixedBins | None = data
         self._target = y if isinstance(y, str) else None
@@ -137,7 +140,7 @@ class Dataset:
 
 
 @contextmanager
-def kept_data(data: object, y: object, sample_weight: object) -> Iterator[KeptData]:
+def kept_data(data: object, y: object, sample_weight: object, offset: object = None) -> Iterator[KeptData]:
     """That of a `Dataset`, which stays; or else of any input, until the block ends."""
     if isinstance(data, Dataset):
         if data._data is None:
@@ -145,10 +148,12 @@ def kept_data(data: object, y: object, sample_weight: object) -> Iterator[KeptDa
         if sample_weight is not None or not (y is None or (isinstance(y, str) and y == data._target)):
             raise InputError("A Dataset has its own target and weights. Give `y` and `sample_weight` to it.")
         data = data._data
+        if offset is not None and not (isinstance(offset, str) and offset == data.offset):
+            raise InputError("A Dataset has its own offset, or none. Give `offset` to it.")
     if isinstance(data, KeptData):
         yield data
         return
-    own = KeptData(data, y, sample_weight)
+    own = KeptData(data, y, sample_weight, offset)
     try:
         yield own
     finally:
@@ -158,11 +163,9 @@ def kept_data(data: object, y: object, sample_weight: object) -> Iterator[KeptDa
 class _FixedBins(KeptData):
     """Every fit takes the bins, the memory and the threads of these settings."""
 
-    def __init__(
-        self, data: object, y: object, sample_weight: object, settings: Parameters, is_task_known: bool
-    ) -> None:
-        super().__init__(data, y, sample_weight)
-        if not is_task_known and guess_is_regression(self.source, y, settings.n_jobs)[0]:
+    def __init__(self, given: tuple[object, ...], settings: Parameters, is_task_known: bool) -> None:
+        super().__init__(*given)
+        if not is_task_known and guess_is_regression(self.source, self._outcome[0], settings.n_jobs)[0]:
             settings = Parameters("cart", True, **{name: getattr(settings, name) for name in _OWN})
         self._settings = settings
 
@@ -181,7 +184,7 @@ class _FixedBins(KeptData):
                 )
         if parameters.memory_bytes not in (None, own.memory_bytes):
             warn("On a Dataset, the estimator's `memory_limit` has no effect. Give it to the Dataset.")
-        return parameters.but(features=own.features, categorical=own.categorical)
+        return super().adopted(parameters).but(features=own.features, categorical=own.categorical)
 
     @contextmanager
     def encoded(self, parameters: Parameters, needs: Needs, progress: Progress) -> Iterator[EncodedData]:

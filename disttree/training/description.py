@@ -5,13 +5,17 @@ from typing import Any
 
 from disttree.algorithms.parameters import Parameters
 from disttree.dataset import EncodedData
+from disttree.ensembles.losses import loss_class
 from disttree.model.lineage import lineage
 
 
 def description(dataset: EncodedData, parameters: Parameters) -> dict[str, Any]:
     plan, shares, nesting = dataset.plan, dataset.plan.missing_shares, dataset.nesting
     features = (bins.feature for bins in plan.bins)
-    return {
+    of_scores: dict[str, Any] = (
+        {"link": loss_class(parameters).link_name, "offset": dataset.offset} if parameters.is_boosting else {}
+    )
+    return of_scores | {
         "features": tuple(
             replace(each, missing_share=shares[each.name], nesting=nesting.get(each.name))
             for each in features

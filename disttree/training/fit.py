@@ -9,7 +9,7 @@ from disttree._io.journal import reporting
 from disttree._io.progress import EnsembleProgress, silent
 from disttree.algorithms import ENSEMBLES
 from disttree.algorithms.base import algorithm_class
-from disttree.algorithms.parameters import Parameters, warn_of_unreachable_leaves
+from disttree.algorithms.parameters import Parameters, refusal, warn_of_unreachable_leaves
 from disttree.columns import value_words
 from disttree.dataset.dataset import EncodedData
 from disttree.dataset.flattening import nested_columns
@@ -20,11 +20,12 @@ from disttree.ensembles.boosting import Booster
 from disttree.ensembles.forest import grow_forest
 from disttree.ensembles.losses import loss_class
 from disttree.ensembles.state import EnsembleState
+from disttree.ensembles.stopping import with_stopping_settled
 from disttree.errors import listed, warn
 from disttree.growth.grow import grow
-from disttree.inspection.out_of_bag import out_of_bag_score
-from disttree.model import Fitted, Model
+from disttree.model import Ensemble, Fitted, Model
 from disttree.training.checkpoint import Checkpoint, checkpoint_file, saved_version
+from disttree.training.continuing import forest_score, require_continuable, require_same_features
 from disttree.training.dataset import Dataset, kept_data
 from disttree.training.description import description
 from disttree.training.kept import KeptData, Needs
@@ -49,6 +50,9 @@ def checked(parameters: Parameters) -> Parameters:
         loss_class(parameters)
     else:
         algorithm_class(parameters)
+    if parameters.class_weight == "balanced_subsample" and parameters.algorithm != "forest":
+        wanted = "'balanced' here, since only a forest's trees have samples of their own"
+        raise refusal("class_weight", parameters.class_weight, wanted)
     return parameters
 
 
@@ -62,10 +66,13 @@ def train(
     *,
     scoring: object = None,
     needs: Needs | None = None,
+    offset: object = None,
+    earlier: Ensemble | None = None,
 ) -> Fit:
     """Check the parameters, then encode the data, unless it is kept so, and fit.
 
     Boosting scores `validation` after each round. A tree is pruned to what does best there by `scoring`.
+    An ensemble adds its trees to those of an `earlier` model.
     """
     path = None if parameters.checkpoint is None else checkpoint_file(parameters.checkpoint)
     checked(parameters)
@@ -73,18 +80,21 @@ def train(
         warn_of_unreachable_leaves(parameters.max_leaf_nodes, parameters.max_depth)
     elif validation:
         scorer = pruning_scorer(scoring, parameters)
-        whole = train(data, y, sample_weight, parameters, progress, needs=needs)
+        whole = train(data, y, sample_weight, parameters, progress, needs=needs, offset=offset)
         assert isinstance(whole.model, Model)
         with reporting(apart=True):
             model, choice = choose_subtree(whole.model, validation, scorer, parameters.n_jobs, progress)
         return replace(whole, model=model, choice=choice)
-    with kept_data(data, y, sample_weight) as kept:
+    with kept_data(data, y, sample_weight, offset) as kept:
         parameters, needs = kept.adopted(parameters), Needs.of(parameters) | (needs or Needs())
-        prepared = partial(_prepared, kept, parameters, needs, progress, validation, path)
+        if earlier is not None:
+            require_continuable(earlier, parameters, kept.offset)
+            needs |= Needs(earlier=earlier if earlier.is_boosted else None)
+        prepared = partial(_prepared, kept, parameters, needs, progress, validation, path, earlier)
         if path and saved_version(path) == 1 and not isinstance(data, Dataset | KeptData):
             _ignore_what_it_lacked(path, kept, prepared)
         with prepared() as (dataset, held, checkpoint):
-            fitted = fit(dataset, parameters, progress, held, checkpoint)
+            fitted = fit(dataset, parameters, progress, held, checkpoint, earlier)
             return Fit(fitted, dataset.plan.n_rows, dataset.left_out)
 
 
@@ -96,13 +106,14 @@ def _prepared(
     progress: EnsembleProgress,
     validation: Labelled | None,
     path: str | None,
+    earlier: Ensemble | None,
 ) -> Iterator[_Prepared]:
     with kept.encoded(parameters, needs, progress) as dataset:
         held = checkpoint = None
         if validation:
-            held = encode_validation(dataset, *validation, partial(progress, "validation"))
+            held = encode_validation(dataset, *validation, partial(progress, "validation"), earlier)
         if path:
-            checkpoint = Checkpoint(path, dataset, parameters, partial(progress, "checksum"), held)
+            checkpoint = Checkpoint(path, dataset, parameters, partial(progress, "checksum"), held, earlier)
         yield dataset, held, checkpoint
         if held:
             held.shards.release()
@@ -129,10 +140,16 @@ def fit(
     progress: EnsembleProgress = silent,
     validation: Validation | None = None,
     checkpoint: Checkpoint | None = None,
+    earlier: Ensemble | None = None,
 ) -> Fitted:
     """Leaves the dataset as it was, ready for another fit."""
     dataset, target = dataset.weighted(parameters.class_weight), dataset.plan.target
     described = partial(description, dataset)
+    # A checkpoint of version 1 resumes to the model that its own release would have given.
+    if is_first_version := checkpoint is not None and checkpoint.version == 1:
+        parameters = parameters.but(max_delta_step=None, category_penalty=0.0)
+    if earlier is not None:
+        require_same_features(earlier, dataset, parameters)
     if not parameters.is_boosting and target.classes is not None and len(target.classes) == 1:
         (word,) = value_words(target.classes, target.type)
         warn(f"The target {target.name!r} has only one class, {word}, so the tree is a single leaf.")
@@ -142,16 +159,14 @@ def fit(
         (grown,) = grow(dataset, algorithm_class(parameters)(dataset, parameters), (), progress, checkpoint)
         model = Model(tree=grown.tree, **described(parameters))
         return pruned_by_folds(model, dataset, parts, parameters, progress) if by_folds else model
-    state = EnsembleState(checkpoint)
+    state = EnsembleState(checkpoint, earlier)
     if parameters.algorithm == "forest":
         views = grow_forest(dataset, parameters, state, progress)
         if parameters.oob_score:
             tick = partial(progress, "out-of-bag")
-            state.history["oob_score"] = out_of_bag_score(dataset, views, state.trees, tick)
+            state.history["oob_score"] = forest_score(dataset, views, state, tick)
     else:
-        # A checkpoint of version 1 resumes to the model that its own release would have given.
-        if is_first_version := checkpoint is not None and checkpoint.version == 1:
-            parameters = parameters.but(max_delta_step=None)
+        settled = with_stopping_settled(parameters, dataset.plan.n_rows, validation is not None)
         is_tol_relative = parameters.is_regression and not is_first_version
-        Booster([dataset], parameters, [state], validation).run(progress, is_tol_relative)
+        Booster([dataset], settled, [state], validation).run(progress, is_tol_relative)
     return state.model(described(parameters))

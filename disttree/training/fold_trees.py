@@ -68,7 +68,9 @@ def grow_folds(
             algorithm = algorithms[group[0]]
             views = [View(sampling=Sampling(fold=parts[at].fold), is_cached=is_cached) for at in group]
             if n_replicas:
-                grown = grow_on_replicas(dataset, algorithm, views, FoldTree.of, partial(progress, "folds"))
+                grown = grow_on_replicas(
+                    dataset, [(algorithm, view) for view in views], FoldTree.of, partial(progress, "folds")
+                )
             else:
                 grown = list(map(FoldTree.of, grow(dataset, algorithm, views, progress)))
             yield dict(zip(group, grown, strict=True))

@@ -17,7 +17,9 @@ from disttree.dataset.folds.cutting import FoldScheme
 from disttree.dataset.folds.keys import FoldKey, FoldKind
 from disttree.engines import map_on_engine
 from disttree.ensembles.boosting import BYTES_PER_SCORE
+from disttree.ensembles.stopping import may_stop_early
 from disttree.errors import InputError
+from disttree.model import Ensemble
 from disttree.sources import open_source
 
 
@@ -28,11 +30,12 @@ class Needs:
     with_row_ids: bool = False
     bytes_per_score: int = 0
     fold_keys: frozenset[FoldKey] = frozenset()
+    earlier: Ensemble | None = None  # a boosted model, whose scores the rows begin at
 
     @staticmethod
     def of(parameters: Parameters) -> "Needs":
         if parameters.is_boosting:
-            return Needs(bool(parameters.subsample < 1 or parameters.n_iter_no_change), BYTES_PER_SCORE)
+            return Needs(parameters.subsample < 1 or may_stop_early(parameters), BYTES_PER_SCORE)
         # A column of folds is no feature, even in a fit at the price that they chose.
         has_folds = isinstance(parameters.ccp_alpha, str) or isinstance(parameters.ccp_folds, str)
         keys = [FoldScheme.of(parameters.ccp_folds).key] * has_folds
@@ -40,7 +43,8 @@ class Needs:
 
     def __or__(self, other: "Needs") -> "Needs":
         n_bytes = max(self.bytes_per_score, other.bytes_per_score)
-        return Needs(self.with_row_ids or other.with_row_ids, n_bytes, self.fold_keys | other.fold_keys)
+        keys, earlier = self.fold_keys | other.fold_keys, self.earlier or other.earlier
+        return Needs(self.with_row_ids or other.with_row_ids, n_bytes, keys, earlier)
 
 
 def encoding_of(parameters: Parameters, needs: Needs) -> Hashable:
@@ -63,8 +67,9 @@ class _Encoded(NamedTuple):
 class KeptData:
     """It holds one encoding at a time, on the engine that was in use when it was made."""
 
-    def __init__(self, data: object, y: object, sample_weight: object) -> None:
+    def __init__(self, data: object, y: object, sample_weight: object, offset: object = None) -> None:
         self.source, self._outcome = open_source(data, map_on_engine), (y, sample_weight)
+        self.offset = offset
         # Encoding sets context variables until it ends, and they must not leak to the caller meanwhile.
         self._context, self._stack, self._lock = copy_context(), ExitStack(), threading.RLock()
         self._encoded: _Encoded | None = None
@@ -73,6 +78,11 @@ class KeptData:
 
     def adopted(self, parameters: Parameters) -> Parameters:
         """The parameters of a fit on this data, which a subclass may complete or refuse."""
+        if self.offset is not None and not parameters.is_boosting:
+            raise InputError(
+                f"Only boosting takes an offset, and this is {parameters.algorithm}. Boost, or divide the "
+                "target by the exposure and weigh the rows by it."
+            )
         return parameters
 
     @contextmanager
@@ -101,10 +111,13 @@ class KeptData:
             has_room
             and needs.with_row_ids <= own.needs.with_row_ids
             and needs.fold_keys <= own.needs.fold_keys
+            and needs.earlier in (None, own.needs.earlier)
         )
 
     def _encode(self, parameters: Parameters, needs: Needs, progress: Progress) -> _Encoded:
-        opened = open_dataset(self.source, *self._outcome, parameters, progress, **vars(needs))
+        opened = open_dataset(
+            self.source, *self._outcome, parameters, progress, offset=self.offset, **vars(needs)
+        )
         data = self._stack.enter_context(opened)
         ordered = tuple(bins.feature.name for bins in data.plan.bins if not bins.feature.is_categorical)
         found = (data.plan.n_rows, data.plan.checksum)

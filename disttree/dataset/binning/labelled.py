@@ -21,12 +21,13 @@ NO_TARGET, NO_WEIGHT, FILTERED = "missing_target", "zero_weight", "where"
 
 @dataclass(frozen=True)
 class Labelling:
-    """Which columns hold the target and the weight."""
+    """Which columns hold the target, the weight and the offset."""
 
     target: str
     weight: str | None
     is_regression: bool
     ignored_classes: tuple[Value, ...] = ()  # those with a class weight of 0
+    offset: str | None = None
 
     def check(self, schema: pa.Schema) -> None:
         numeric = (Kind.NUMBER, Kind.BOOLEAN, Kind.EMPTY)
@@ -44,13 +45,19 @@ class Labelling:
         if self.weight is not None and kind_of(schema.field(self.weight).type) not in numeric:
             found = describe_type(schema.field(self.weight).type)
             raise InputTypeError(f"The weight {self.weight!r} is {found}. Give a column of numbers.")
+        if self.offset is not None and kind_of(schema.field(self.offset).type) not in (
+            Kind.NUMBER,
+            Kind.EMPTY,
+        ):
+            found = describe_type(schema.field(self.offset).type)
+            raise InputTypeError(f"The offset {self.offset!r} is {found}. Give a column of numbers.")
 
     def schema_of_batches(self, schema: pa.Schema) -> pa.Schema:
-        floats = (self.weight, self.target if self.is_regression else None)
+        floats = (self.weight, self.offset, self.target if self.is_regression else None)
         return pa.schema([each.with_type(pa.float64()) if each.name in floats else each for each in schema])
 
     def batches(self, partitions: Iterable[Partition], left_out: Counter[str]) -> Iterator[pa.RecordBatch]:
-        """The usable rows, counting the others in `left_out`. Weights and numeric targets are floats."""
+        """The usable rows, counting the others in `left_out`. All but classes come as floats."""
         remaining = iter(partitions)
         for first in remaining:
             batches = (
@@ -69,7 +76,21 @@ class Labelling:
             batch = self._kept(batch, where, left_out)
         if pa.types.is_floating(target.type):
             self._check_targets(batch.column(self.target).to_numpy(), where)
+        if self.offset is not None:
+            batch = _with_floats(batch, self.offset)
+            self._check_offsets(batch.column(self.offset).to_numpy(zero_copy_only=False), where)
         return batch
+
+    def _check_offsets(self, offsets: Array, where: str) -> None:
+        if len(faulty := offsets[~(abs(offsets) <= LARGEST_TARGET)]):
+            value = faulty[0]
+            what = (
+                "missing" if np.isnan(value) else "infinite" if np.isinf(value) else f"too large ({value:g})"
+            )
+            raise InputError(
+                f"In {where}, the offset {self.offset!r} has a value that is {what}. Make every offset a "
+                "finite number, or leave those rows out. An exposure of 0 has no logarithm."
+            )
 
     def _kept(self, batch: pa.RecordBatch, where: str, left_out: Counter[str]) -> pa.RecordBatch:
         target = batch.column(self.target)

@@ -50,6 +50,7 @@ class Plan:
     weight_span: Span | None
     missing_shares: dict[str, float]  # of the rows, for each column that was profiled
     checksum: int  # of the ordered features' values
+    offset_span: Span | None = None
 
     @property
     def varied_weights(self) -> Span | None:
@@ -71,6 +72,7 @@ class Plan:
         n_wide = sum(each.n_codes + each.feature.is_categorical > NARROW_CODES for each in self.bins)
         n_keys = sum(isinstance(each, ExactBins) for each in self.bins)
         outcome = (8 if self.target_span else 4) + 8 * (self.varied_weights is not None)
+        outcome += 8 * (self.offset_span is not None)
         return len(self.bins) + n_wide + 8 * n_keys + outcome + 4
 
     def encoder(self, schema: pa.Schema) -> Encoder:
@@ -90,7 +92,7 @@ def make_plan(
     ordered = {name: types[name] for name in sorted(sortable.difference(options.categorical))}
     labelled = {name: arrow_type for name, arrow_type in types.items() if name not in ordered}
     target, target_type = labelling.target, schema.field(labelling.target).type
-    measured = [labelling.weight] if labelling.weight else []
+    measured = [name for name in (labelling.weight, labelling.offset) if name]
     if options.max_bins is None:
         measured += [name for name, each in ordered.items() if ordering_of(each).key_dtype != np.int64]
     task = ProfileTask(
@@ -132,6 +134,7 @@ def make_plan(
         weight_span=profile.spans.get(labelling.weight or ""),
         missing_shares={name: n_missing / profile.n_rows for name, n_missing in missing.items()},
         checksum=profile.checksum % 2**64,
+        offset_span=profile.spans.get(labelling.offset or ""),
     )
 
 

@@ -24,7 +24,9 @@ _MOST_LABELLED_ROWS = 4096
 class Profile:
     distinct: dict[str, DistinctKeys]  # ordered features
     counts: dict[str, LabelCounts]  # categorical features, and classes
-    spans: dict[str, Span]  # the weight, a numeric target, and wide decimals that need exact splits
+    spans: dict[
+        str, Span
+    ]  # the weight, the offset, a numeric target, and wide decimals that need exact splits
     sample: Sample
     labelled_sample: Sample  # a smaller one that also holds the target, or a hash of the class
     n_rows: int = 0

@@ -12,6 +12,10 @@ CLASS_LOSSES = {
 REGRESSION_LOSSES = {
     "squared_error": "squared_error:SquaredError",
     "absolute_error": "pinball:AbsoluteError",
+    "huber": "huber:Huber",
+    "poisson": "tweedie:Poisson",
+    "gamma": "tweedie:Gamma",
+    "tweedie": "tweedie:Tweedie",
     "quantile": "pinball:Pinball",
 }
 

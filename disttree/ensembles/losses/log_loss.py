@@ -6,6 +6,7 @@ from disttree._native import Array, Floats, UInt8s, inner, scratch
 from disttree._native.elementary import LN2, exp_of_negative, log2
 from disttree.algorithms.parameters import Parameters
 from disttree.ensembles.losses.base import Loss
+from disttree.ensembles.losses.logarithms import logs_of, safe_lengths
 from disttree.errors import InputError
 from disttree.model.schema import Target
 
@@ -37,30 +38,14 @@ class LogLoss(Loss):
         return gradient, hessian
 
     def link(self, means: Floats) -> Floats:
-        logs = _logs(np.maximum(means, 1e-15))
+        logs = logs_of(np.maximum(means, 1e-15))
         return logs[1:] - logs[0] if self.n_outputs == 1 else logs
 
     def safe_moves(self, moves: Floats, learning_rate: float) -> Floats:
-        """Along a move m the Hessian grows by at most exp(m), so a Newton step s is safe up to log(1 + s).
-
-        Where all the classes move at once, half of that is safe for each.
-        """
-        safe = _logs(1.0 + abs(moves) / learning_rate) / min(self.n_outputs, 2)
+        """Where all the classes move at once, half of the safe length is safe for each."""
+        safe = safe_lengths(moves / learning_rate) / min(self.n_outputs, 2)
         longest = np.minimum(safe, self.longest_move)
         return np.asarray(np.clip(moves, -longest, longest))
-
-
-def _logs(values: Floats) -> Floats:
-    out = np.empty(values.size)
-    _fill_logs(values.ravel(), out)
-    return out.reshape(values.shape)
-
-
-@inner
-def _fill_logs(values: Floats, out: Floats) -> None:
-    """Both are flat, and the values are positive."""
-    for index in range(len(out)):
-        out[index] = LN2 * log2(values[index])
 
 
 @inner

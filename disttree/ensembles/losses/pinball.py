@@ -4,7 +4,7 @@ import numpy as np
 
 from disttree._native import Array, Floats
 from disttree.algorithms.parameters import Parameters
-from disttree.ensembles.losses.base import Loss, Quantiles
+from disttree.ensembles.losses.base import ClippedMeans, Loss, Means, Quantiles
 from disttree.model.schema import Target
 
 
@@ -26,7 +26,10 @@ class Pinball(Loss):
     def baseline(self, means: Floats, quantiles: Quantiles) -> Floats:
         return quantiles(self.quantile)
 
-    def refit(self, quantiles: Quantiles) -> Floats:
+    def baseline_with_offsets(self, means: Means, quantiles: Quantiles) -> Floats:
+        return quantiles(self.quantile)
+
+    def refit(self, quantiles: Quantiles, clipped_means: ClippedMeans) -> Floats:
         return quantiles(self.quantile)
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from disttree._native import Array, Floats
 from disttree.dataset import Span
-from disttree.ensembles.losses.base import Loss
+from disttree.ensembles.losses.base import Loss, Means, Quantiles
 
 
 class SquaredError(Loss):
@@ -16,3 +16,6 @@ class SquaredError(Loss):
 
     def ranges(self, targets: Span, scores: Span) -> tuple[float, float]:
         return 4 * (targets.high - targets.low), 1.0  # sums of steps can overshoot the targets
+
+    def baseline_with_offsets(self, means: Means, quantiles: Quantiles) -> Floats:
+        return -means(self.derivatives, 0.0)[:1]

@@ -5,27 +5,35 @@ from typing import Any, Self
 from disttree._io.storage import StorageOptions
 from disttree.errors import warn
 from disttree.estimators.base import Estimator, validation_of
+from disttree.estimators.refusals import refuse_monitor
+from disttree.training.fit import Labelled
 
 
 class EnsembleFitMixin(Estimator):
     warm_start: bool
 
+    def _fit(
+        self, training: Labelled, validation: Labelled | None, storage_options: StorageOptions, **options: Any
+    ) -> Self:
+        earlier = vars(self).get("model_") if self.warm_start else None
+        return super()._fit(training, validation, storage_options, earlier=earlier, **options)
+
 
 class BoostingFitMixin(EnsembleFitMixin):
-    n_iter_no_change: int | None
-
     def fit(
         self,
         X: Any,
         y: Any = None,
         sample_weight: Any = None,
+        monitor: None = None,
         *,
+        offset: str | None = None,
         X_val: Any = None,
         y_val: Any = None,
         sample_weight_val: Any = None,
         storage_options: StorageOptions = None,
     ) -> Self:
-        """Add rounds of trees, up to `n_estimators` or until the validation loss stops falling.
+        """Add rounds of trees, until there are enough or the validation loss stops falling.
 
         A Spark dataframe trains on its executors. Anything else trains on the active `distributed.Client` if
         there is one, and otherwise on threads. `disttree.use_engine` chooses another engine.
@@ -39,6 +47,11 @@ class BoostingFitMixin(EnsembleFitMixin):
             The target: a column's name, or values aligned with the rows. None only for a `Dataset`.
         sample_weight : str, array-like or None, default=None
             The rows' weights, given like `y`. None weighs them equally.
+        monitor : None, default=None
+            scikit-learn's callback, which is refused.
+        offset : str or None, default=None
+            A column of `X`, and of `X_val`, that is added to each row's score: for an exposure, its
+            logarithm. It is no feature, and prediction reads it again.
         X_val : path, list of paths, Files, dataframe, array or None, default=None
             Rows to score after each round, in place of a `validation_fraction` of `X`.
         y_val : str, array-like or None, default=None
@@ -60,7 +73,9 @@ class BoostingFitMixin(EnsembleFitMixin):
         >>> model.fit([[1], [2]], [0.0, 10.0], X_val=[[1], [2]], y_val=[2.0, 8.0]).n_estimators_
         9
         """
+        refuse_monitor(monitor)
         validation = validation_of(X, y, X_val, y_val, sample_weight_val)
-        if X_val is not None and self.n_iter_no_change is None:
-            warn("`X_val` is scored, but every round is kept. Set `n_iter_no_change` to keep the best round.")
-        return self._fit((X, y, sample_weight), validation, storage_options)
+        unset = [name for name in ("n_iter_no_change", "early_stopping") if not getattr(self, name, True)]
+        if X_val is not None and unset:
+            warn(f"`X_val` is scored, but every round is kept. Set `{unset[0]}` to keep the best round.")
+        return self._fit((X, y, sample_weight), validation, storage_options, offset=offset)

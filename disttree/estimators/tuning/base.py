@@ -46,6 +46,7 @@ class SearchEstimator(MetaEstimatorMixin, BaseEstimator):
         sample_weight: Any = None,
         *,
         groups: Any = None,
+        offset: str | None = None,
         storage_options: StorageOptions = None,
     ) -> Self:
         """Score every candidate on every fold, and fit the best on all the rows.
@@ -60,6 +61,8 @@ class SearchEstimator(MetaEstimatorMixin, BaseEstimator):
             The rows' weights, for fitting and for scoring.
         groups : str, array-like or None, default=None
             In place of the constructor's, as scikit-learn takes them.
+        offset : str or None, default=None
+            For boosting, a column that is added to each row's score, and is no feature.
         storage_options : dict or None, default=None
             Options for the fsspec file system of a URL, such as credentials.
 
@@ -81,13 +84,14 @@ class SearchEstimator(MetaEstimatorMixin, BaseEstimator):
         (label, _), candidates = self._deciding_scorer(), self._candidates()
         parameters = [clone(base).set_params(**each)._parameters() for each in candidates]
         progress = Timed(PlainLines() if self.verbose or base.verbose else silent)
-        with using(storage_options), reporting() as report, kept_data(X, y, sample_weight) as data:
+        with using(storage_options), reporting() as report, kept_data(X, y, sample_weight, offset) as data:
             folds = CrossValidation(data, parameters, scheme, self._scorers(), progress)
             rankings = folds.run()
             best = folds.best(rankings[label])
             fit, settled = folds.refit(best) if self.refit else (None, {})
         self.__dict__.pop("best_estimator_", None)
         if fit is not None:
+            settled = {base._renamed.get(name, name): value for name, value in settled.items()}
             self.best_estimator_ = fitted_as(base, fit.model, **(candidates[best] | settled))
             self.best_estimator_.report_ = report
         self.cv_results_ = _results(candidates, rankings, folds.stopped_rounds)

@@ -26,12 +26,13 @@ def cross_validate(
     order_by: Any = None,
     return_estimator: bool = False,
     sample_weight: Any = None,
+    offset: str | None = None,
     storage_options: StorageOptions = None,
 ) -> dict[str, Any]:
     """Score an estimator on folds of the data, which is read and encoded once.
 
     The folds depend on the rows' values, never on their order, so the scores are the same on every engine.
-    Bins come from all the rows. Boosting with `n_iter_no_change` stops by the mean loss of the folds.
+    Bins come from all the rows. Boosting that stops early does so by the mean loss of the folds.
 
     Parameters
     ----------
@@ -53,6 +54,8 @@ def cross_validate(
         Whether to give each fold's fitted estimator.
     sample_weight : str, array-like or None, default=None
         The rows' weights, for fitting and for scoring.
+    offset : str or None, default=None
+        For boosting, a column that is added to each row's score, and is no feature.
     storage_options : dict or None, default=None
         Options for the fsspec file system of a URL, such as credentials.
 
@@ -74,7 +77,7 @@ def cross_validate(
     parameters, scheme = clone(own_estimator(estimator))._parameters(), FoldScheme.of(cv, groups, order_by)
     scorers = scorers_for(scoring, is_classifier(estimator))
     progress = Timed(PlainLines() if estimator.verbose else silent)
-    with using(storage_options), kept_data(X, y, sample_weight) as data:
+    with using(storage_options), kept_data(X, y, sample_weight, offset) as data:
         folds = CrossValidation(data, [parameters], scheme, scorers, progress, bool(return_estimator))
         results: dict[str, Any] = {f"test_{label}": each.scores[0] for label, each in folds.run().items()}
     if folds.stopped_rounds is not None:

@@ -13,8 +13,10 @@ from disttree._native import Array
 from disttree.algorithms.parameters import Parameters
 from disttree.dataset import EncodedData, Shard
 from disttree.dataset.folds.cutting import Part
-from disttree.ensembles.boosting import BYTES_PER_SCORE, Booster, best_rounds, mean_held_losses
+from disttree.dataset.shard import OFFSET
+from disttree.ensembles.boosting import BYTES_PER_SCORE, Booster, loss_for
 from disttree.ensembles.state import EnsembleState
+from disttree.ensembles.stopping import best_rounds, mean_held_losses
 from disttree.inspection.metrics import MetricSums
 from disttree.model import Ensemble, Fitted, Model, Router
 from disttree.model.ensemble_routing import JoinedTrees
@@ -55,6 +57,7 @@ def fold_models(
                 models[at] = FoldModel(judge, partial(_subtree, model, splits[0]))
             yield models
     elif largest.is_boosting:
+        loss_for(dataset, largest)  # rows that are only tested on must suit it too
         step = _boosted_together(dataset, largest, len(parts))
         for first in range(0, len(parts), step):
             yield dict(enumerate(_boosted(parts[first : first + step], family, wanted, progress), first))
@@ -136,6 +139,8 @@ class _EnsembleJudge(NamedTuple):
     def summary(self, shard: Shard, rows: Array) -> Several:
         own, model, by_size, n_added = shard.take(rows), self.model, {}, 0
         sums = np.tile(model.prior * model.is_boosted, (len(own), 1))
+        if OFFSET in own.extras:
+            sums += own.extras[OFFSET][:, None]
         for size in sorted(set(self.sizes)):
             n_trees = size * (len(model.prior) if model.is_boosted else 1)
             self.trees.add(own.codes, sums, n_added, n_trees)

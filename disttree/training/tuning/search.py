@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial, reduce
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from disttree.columns import value_words
 from disttree.dataset import EncodedData
 from disttree.dataset.folds.cutting import FoldScheme, Part, cut_folds
 from disttree.ensembles.boosting import BYTES_PER_SCORE
+from disttree.ensembles.stopping import may_stop_early, with_stopping_settled, without_stopping
 from disttree.errors import InputError, listed, warn
 from disttree.inspection.scoring import Scorer, check_classes, wanted_by
 from disttree.model import Fitted
@@ -59,6 +61,7 @@ class CrossValidation:
     trials: dict[int, Trial] = field(init=False, default_factory=dict)
     models: list[Fitted] = field(init=False, default_factory=list)
     parts: Sequence[tuple[int, int]] = field(init=False, default=())  # each fold's training and test rows
+    _stop_early: set[int] = field(init=False, default_factory=set)  # the candidates that do
 
     def __post_init__(self) -> None:
         self.candidates = [checked(self.data.adopted(each)) for each in self.candidates]
@@ -77,7 +80,11 @@ class CrossValidation:
                 self.trials |= checkpoint.begin(
                     dataset, parts, candidates, partial(self.progress, "checksum")
                 )
-                waiting = {at: each for at, each in candidates.items() if at not in self.trials}
+                settled = {
+                    at: with_stopping_settled(each, dataset.plan.n_rows) for at, each in candidates.items()
+                }
+                self._stop_early |= {at for at, each in settled.items() if each.n_iter_no_change}
+                waiting = {at: each for at, each in settled.items() if at not in self.trials}
                 for family in families(waiting, {n_rows for n_rows, _ in self.parts}):
                     with stage(name := f"candidates {(n_grown := n_grown + 1)}"):
                         self.trials |= self._try(dataset, parts, family)
@@ -93,7 +100,7 @@ class CrossValidation:
     @property
     def stopped_rounds(self) -> Int64s | None:
         """For each candidate, the rounds that the folds' mean kept. None unless any stops early."""
-        if not any(each.n_iter_no_change for each in self.candidates):
+        if not self._stop_early:
             return None
         return np.array([self.trials[at].n_estimators for at in range(len(self.candidates))])
 
@@ -105,11 +112,10 @@ class CrossValidation:
             )
         return int(ranking.rank.argmin())
 
-    def refit(self, at: int) -> tuple[Fit, dict[str, int | None]]:
+    def refit(self, at: int) -> tuple[Fit, dict[str, Any]]:
         """On all the rows. Also gives the parameters that early stopping has settled."""
-        candidate, settled = self.candidates[at], dict[str, int | None]()
-        if candidate.n_iter_no_change:
-            settled = {"n_estimators": self.trials[at].n_estimators, "n_iter_no_change": None}
+        candidate, n_rounds = self.candidates[at], self.trials[at].n_estimators
+        settled = without_stopping(candidate, n_rounds) if at in self._stop_early else {}
         needs = Needs(fold_keys=frozenset([self.scheme.key]))  # so that a column of folds is still no feature
         return train(self.data, None, None, candidate.but(**settled), self.progress, needs=needs), settled
 
@@ -121,7 +127,7 @@ class CrossValidation:
             yield group, reduce(operator.or_, map(self._needs, group.values()))
 
     def _needs(self, candidate: Parameters) -> Needs:
-        n_in_step = (self.scheme.n_folds or _USUAL_FOLDS) if candidate.n_iter_no_change else 0
+        n_in_step = (self.scheme.n_folds or _USUAL_FOLDS) if may_stop_early(candidate) else 0
         return Needs.of(candidate) | Needs(False, BYTES_PER_SCORE * n_in_step, frozenset([self.scheme.key]))
 
     def _try(self, dataset: EncodedData, parts: Sequence[Part], family: Family) -> dict[int, Trial]:
