@@ -77,7 +77,7 @@ def train(
     path = None if parameters.checkpoint is None else checkpoint_file(parameters.checkpoint)
     checked(parameters)
     if parameters.is_boosting:
-        warn_of_unreachable_leaves(parameters.max_leaf_nodes, parameters.max_depth)
+        warn_of_unreachable_leaves(parameters.changed().get("max_leaf_nodes"), parameters.max_depth)
     elif validation:
         scorer = pruning_scorer(scoring, parameters)
         whole = train(data, y, sample_weight, parameters, progress, needs=needs, offset=offset)
