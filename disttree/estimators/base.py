@@ -14,17 +14,19 @@ from disttree._io.journal import reporting
 from disttree._io.progress import PlainLines, Timed, silent
 from disttree._io.storage import StorageOptions, using
 from disttree._native import Array
-from disttree.algorithms.parameters import DECLARED, Parameters, as_recorded, parameters_of, unknown_parameter
-from disttree.errors import DisttreeError, InputError
+from disttree.algorithms.parameters import Parameters, as_recorded, parameters_of, unknown_parameter
+from disttree.errors import DisttreeError, InputError, InputTypeError
 from disttree.estimators.evaluating import EvaluatingMixin
 from disttree.estimators.exporting import ExportingMixin
+from disttree.estimators.public import ESTIMATORS
 from disttree.estimators.reading import ReadingMixin
-from disttree.estimators.refusals import refuse_unsupported
+from disttree.estimators.refusals import refuse_several_targets, refuse_unsupported
 from disttree.inference.prediction import Answer, classes_array, predict
 from disttree.inspection.evaluation import evaluate
 from disttree.model.ensemble import Fitted
 from disttree.model.file import model_from_json, model_to_json, save_model
 from disttree.model.model import Model
+from disttree.sources import is_spark
 from disttree.training.dataset import Dataset
 from disttree.training.fit import Labelled, train
 
@@ -90,11 +92,9 @@ class Estimator(EvaluatingMixin, ExportingMixin, BaseEstimator):
         if state.pop("_is_score", False):
             state["model_"] = replace(state["model_"], is_score=True)
         # Parameters that are newer than the pickle take their defaults, or what its model was grown with.
-        defaults = {
-            name: DECLARED[name].default_for(self._algorithm, self._task) for name in self._declared_names()
-        }
+        defaults = next((vars(kind()) for kind in type(self).__mro__ if kind in ESTIMATORS.values()), {})
         defaults |= as_recorded(self._algorithm, {}) if "model_" in state else {}
-        self.__dict__.update(self._arguments_for(defaults) | state)
+        self.__dict__.update(defaults | state)
 
     def fit(
         self, X: Any, y: Any = None, sample_weight: Any = None, *, storage_options: StorageOptions = None
@@ -157,6 +157,12 @@ class Estimator(EvaluatingMixin, ExportingMixin, BaseEstimator):
                 error.args = (str(error).replace(f"`{declared}`", f"`{own}`"),)
             raise
 
+    def _n_drawn(self) -> int:
+        """The features that each node drew, as the model recorded it."""
+        model = self._model
+        recorded = {"max_features": model.parameters.get("max_features")}
+        return Parameters(self._algorithm, is_regressor(self), **recorded).n_drawn(len(model.features))
+
     def _fit(
         self,
         training: Labelled,
@@ -164,6 +170,7 @@ class Estimator(EvaluatingMixin, ExportingMixin, BaseEstimator):
         storage_options: StorageOptions,
         **options: Any,
     ) -> Self:
+        refuse_several_targets(training[1])
         parameters, progress = self._parameters(), Timed(PlainLines() if self.verbose else silent)
         with using(storage_options), reporting() as report, self._in_own_names():
             fit = train(*training, parameters, progress, validation, **options)
@@ -184,13 +191,15 @@ class Estimator(EvaluatingMixin, ExportingMixin, BaseEstimator):
         with using(storage_options):
             return predict(self._model, X, answer, self.n_jobs, type(self).__name__)
 
-    def predict(self, X: Any, *, storage_options: StorageOptions = None) -> Any:
+    def predict(self, X: Any, check_input: bool = True, *, storage_options: StorageOptions = None) -> Any:
         """Predict each row's class or number.
 
         Parameters
         ----------
         X : path, list of paths, Files, dataframe or array
             The rows, in any form that `fit` takes.
+        check_input : bool, default=True
+            Accepted as in scikit-learn. The input is always checked.
         storage_options : dict or None, default=None
             Options for the fsspec file system of a URL, such as credentials.
 
@@ -208,7 +217,7 @@ class Estimator(EvaluatingMixin, ExportingMixin, BaseEstimator):
         """
         return self._answer(X, "prediction", storage_options)
 
-    def apply(self, X: Any, *, storage_options: StorageOptions = None) -> Any:
+    def apply(self, X: Any, check_input: bool = True, *, storage_options: StorageOptions = None) -> Any:
         """Find the leaf that each row reaches.
 
         In ID3 and C4.5, a row stops at a split that has no one branch for it.
@@ -217,6 +226,8 @@ class Estimator(EvaluatingMixin, ExportingMixin, BaseEstimator):
         ----------
         X : path, list of paths, Files, dataframe or array
             The rows, in any form that `fit` takes.
+        check_input : bool, default=True
+            Accepted as in scikit-learn. The input is always checked.
         storage_options : dict or None, default=None
             Options for the fsspec file system of a URL, such as credentials.
 
@@ -280,6 +291,11 @@ class Estimator(EvaluatingMixin, ExportingMixin, BaseEstimator):
     def n_features_in_(self) -> int:
         """The number of features in `feature_names_in_`."""
         return len(self._model.importances)
+
+    @property
+    def n_outputs_(self) -> int:
+        """The number of targets, which is always 1."""
+        return len([self._model.target])
 
     @property
     def feature_importances_(self) -> Array:
@@ -398,13 +414,22 @@ class Classifier(ClassifierMixin, Estimator):
         """The classes, sorted."""
         return classes_array(self._model)
 
-    def predict_proba(self, X: Any, *, storage_options: StorageOptions = None) -> Any:
+    @property
+    def n_classes_(self) -> int:
+        """The number of classes."""
+        return len(self._model.target.classes or ())
+
+    def predict_proba(
+        self, X: Any, check_input: bool = True, *, storage_options: StorageOptions = None
+    ) -> Any:
         """Predict each class's probability: for one tree, its share of the leaf's weight.
 
         Parameters
         ----------
         X : path, list of paths, Files, dataframe or array
             The rows, in any form that `fit` takes.
+        check_input : bool, default=True
+            Accepted as in scikit-learn. The input is always checked.
         storage_options : dict or None, default=None
             Options for the fsspec file system of a URL, such as credentials.
 
@@ -421,6 +446,37 @@ class Classifier(ClassifierMixin, Estimator):
         [[1.0, 0.0], [0.0, 1.0]]
         """
         return self._answer(X, "probabilities", storage_options)
+
+    def predict_log_proba(self, X: Any, *, storage_options: StorageOptions = None) -> Any:
+        """Predict the natural logarithm of each class's probability.
+
+        Parameters
+        ----------
+        X : path, list of paths, Files, dataframe or array
+            The rows, in any form that `fit` takes but a Spark dataframe.
+        storage_options : dict or None, default=None
+            Options for the fsspec file system of a URL, such as credentials.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            Columns are in the order of `classes_`, with -inf for a probability of 0. Dask input gives a lazy
+            result instead.
+
+        Examples
+        --------
+        >>> from disttree import DecisionTreeClassifier
+        >>> tree = DecisionTreeClassifier().fit([[20], [30], [50]], ["no", "no", "yes"])
+        >>> tree.predict_log_proba([[25]]).tolist()
+        [[0.0, -inf]]
+        """
+        if is_spark(X):
+            raise InputTypeError(
+                "`predict_log_proba` takes no Spark dataframe, whose answers are added to its columns. Call "
+                "`predict_proba`, and then `pyspark.sql.functions.log` on those that it adds."
+            )
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X, storage_options=storage_options))
 
 
 class Regressor(RegressorMixin, Estimator):

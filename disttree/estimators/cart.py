@@ -5,14 +5,17 @@ from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
 import pandas as pd
+import sklearn.tree
 from sklearn.base import clone
 from sklearn.utils import Bunch
 
 from disttree._io.storage import StorageOptions
+from disttree._native import Array
 from disttree.algorithms.cost_complexity import WeakestLinks
 from disttree.errors import InputError
 from disttree.estimators.base import Seed, TreeClassifier, TreeEstimator, TreeRegressor, validation_of
 from disttree.estimators.public import public
+from disttree.estimators.refusals import absent
 
 
 class _CartEstimator(TreeEstimator):
@@ -23,6 +26,7 @@ class _CartEstimator(TreeEstimator):
         X: Any,
         y: Any = None,
         sample_weight: Any = None,
+        check_input: bool = True,
         *,
         X_val: Any = None,
         y_val: Any = None,
@@ -45,6 +49,8 @@ class _CartEstimator(TreeEstimator):
             The target: a column's name, or values aligned with the rows. None only for a `Dataset`.
         sample_weight : str, array-like or None, default=None
             The rows' weights, given like `y`. None weighs them equally.
+        check_input : bool, default=True
+            Accepted as in scikit-learn. The input is always checked.
         X_val : path, list of paths, Files, dataframe, array or None, default=None
             Other rows. Of the tree's cost-complexity subtrees, the one that does best on them is kept.
         y_val : str, array-like or None, default=None
@@ -73,6 +79,21 @@ class _CartEstimator(TreeEstimator):
         if scoring is not None and validation is None:
             raise InputError("`scoring` judges the tree on `X_val`, which is None. Give it too.")
         return self._fit((X, y, sample_weight), validation, storage_options, scoring=scoring)
+
+    @property
+    def tree_(self) -> Any:
+        """The tree as scikit-learn's arrays, read-only. Absent if it tests categories or times."""
+        from disttree.export.sklearn_tree import sklearn_tree_of
+
+        try:
+            return sklearn_tree_of(self._model)
+        except InputError as error:
+            raise absent(self, "tree_", str(error)) from None
+
+    @property
+    def max_features_(self) -> int:
+        """The number of features that each node drew."""
+        return self._n_drawn()
 
     @property
     def ccp_alpha_(self) -> float:
@@ -133,6 +154,8 @@ class DecisionTreeClassifier(TreeClassifier, _CartEstimator):
     criterion : {"gini", "entropy", "log_loss", "error"}, default="gini"
         The impurity that a split lowers. "entropy", also called "log_loss", is in bits, and "error" is the
         misclassification rate.
+    splitter : "best", default="best"
+        Accepted as in scikit-learn, whose "random" is refused.
     max_depth : int or None, default=None
         The greatest depth of a leaf; the root has depth 0. None sets no limit.
     min_samples_split : int or float, default=2
@@ -188,12 +211,20 @@ class DecisionTreeClassifier(TreeClassifier, _CartEstimator):
     ----------
     classes_ : ndarray of shape (n_classes,)
         The classes, sorted.
+    n_classes_ : int
+        Their number.
     feature_names_in_ : ndarray of shape (n_features_in_,)
         The features' names, in the input's order.
     n_features_in_ : int
         The number of features.
     feature_importances_ : ndarray of shape (n_features_in_,)
         Each feature's share of the impurity that the splits remove.
+    n_outputs_ : int
+        The number of targets: 1.
+    max_features_ : int
+        The number of features that each node drew.
+    tree_ : sklearn.tree._tree.Tree
+        The tree as scikit-learn's arrays, read-only. Absent if it tests categories or times.
     ccp_alpha_ : float
         The price of a leaf at which the tree was pruned.
     pruning_table_ : pandas.DataFrame
@@ -219,6 +250,7 @@ class DecisionTreeClassifier(TreeClassifier, _CartEstimator):
         self,
         criterion: str = "gini",
         *,
+        splitter: str = "best",
         max_depth: int | None = None,
         min_samples_split: float = 2,
         min_samples_leaf: float = 1,
@@ -254,9 +286,12 @@ class DecisionTreeRegressor(TreeRegressor, _CartEstimator):
 
     Parameters
     ----------
-    criterion : {"squared_error", "variance", "absolute_error", "mae"}, default="squared_error"
-        The impurity that a split lowers. With "squared_error", also called "variance", leaves predict means;
-        with "absolute_error", also called "mae", medians.
+    criterion : {"squared_error", "absolute_error", "poisson"}, default="squared_error"
+        The impurity that a split lowers. With "squared_error", also called "variance" and "friedman_mse",
+        leaves predict means; with "absolute_error", also called "mae", medians. "poisson" is the deviance of
+        counts, which must not be negative.
+    splitter : "best", default="best"
+        Accepted as in scikit-learn, whose "random" is refused.
     max_depth : int or None, default=None
         The greatest depth of a leaf; the root has depth 0. None sets no limit.
     min_samples_split : int or float, default=2
@@ -279,7 +314,7 @@ class DecisionTreeRegressor(TreeRegressor, _CartEstimator):
         The least share of all the weight in a leaf.
     monotonic_cst : dict, list of int or None, default=None
         1 for a feature with which the prediction may only rise, -1 for only fall, and 0 for either: by name,
-        or for each feature in order. With two classes, the prediction is the second one's probability.
+        or for each feature in order.
     category_penalty : float or "auto", default="auto"
         In a node with more than 32 of a feature's categories, its gain falls by this many times what chance
         alone would give it. "auto" is 1 with bins, and 0 with `max_bins=None`.
@@ -313,6 +348,12 @@ class DecisionTreeRegressor(TreeRegressor, _CartEstimator):
         The number of features.
     feature_importances_ : ndarray of shape (n_features_in_,)
         Each feature's share of the impurity that the splits remove.
+    n_outputs_ : int
+        The number of targets: 1.
+    max_features_ : int
+        The number of features that each node drew.
+    tree_ : sklearn.tree._tree.Tree
+        The tree as scikit-learn's arrays, read-only. Absent if it tests categories or times.
     ccp_alpha_ : float
         The price of a leaf at which the tree was pruned.
     pruning_table_ : pandas.DataFrame
@@ -338,6 +379,7 @@ class DecisionTreeRegressor(TreeRegressor, _CartEstimator):
         self,
         criterion: str = "squared_error",
         *,
+        splitter: str = "best",
         max_depth: int | None = None,
         min_samples_split: float = 2,
         min_samples_leaf: float = 1,
@@ -361,3 +403,14 @@ class DecisionTreeRegressor(TreeRegressor, _CartEstimator):
         verbose: bool | int = False,
     ) -> None:
         self._keep_parameters(locals())
+
+    def _compute_partial_dependence_recursion(self, grid: Array, target_features: Array) -> Array:
+        """scikit-learn's `partial_dependence` calls this on whatever passes for its regression tree."""
+        from disttree.export.sklearn_tree import dependence_by_shares
+
+        return dependence_by_shares(self._model, self.feature_names_in_[target_features].tolist(), grid)
+
+
+# `plot_tree` and `export_text` take only instances of these. Nothing is inherited.
+sklearn.tree.DecisionTreeClassifier.register(DecisionTreeClassifier)
+sklearn.tree.DecisionTreeRegressor.register(DecisionTreeRegressor)

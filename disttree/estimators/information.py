@@ -50,12 +50,16 @@ class ID3Classifier(TreeClassifier):
     ----------
     classes_ : ndarray of shape (n_classes,)
         The classes, sorted.
+    n_classes_ : int
+        Their number.
     feature_names_in_ : ndarray of shape (n_features_in_,)
         The features' names, in the input's order.
     n_features_in_ : int
         The number of features.
     feature_importances_ : ndarray of shape (n_features_in_,)
         Each feature's share of the impurity that the splits remove.
+    n_outputs_ : int
+        The number of targets: 1.
     fingerprint_ : str
         A SHA-256 of the model's content.
     metadata_ : dict
@@ -145,12 +149,16 @@ class C45Classifier(TreeClassifier):
     ----------
     classes_ : ndarray of shape (n_classes,)
         The classes, sorted.
+    n_classes_ : int
+        Their number.
     feature_names_in_ : ndarray of shape (n_features_in_,)
         The features' names, in the input's order.
     n_features_in_ : int
         The number of features.
     feature_importances_ : ndarray of shape (n_features_in_,)
         Each feature's share of the impurity that the splits remove.
+    n_outputs_ : int
+        The number of targets: 1.
     fingerprint_ : str
         A SHA-256 of the model's content.
     metadata_ : dict

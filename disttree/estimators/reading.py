@@ -12,14 +12,17 @@ from sklearn.base import BaseEstimator
 
 from disttree._io.storage import StorageOptions, using
 from disttree.dataset.matching import engine_for, open_for, select_for, warn_of_unseen
-from disttree.errors import InputError
+from disttree.errors import InputError, InputTypeError
 from disttree.export.pictures.dot import to_dot
 from disttree.export.pictures.svg import to_svg
 from disttree.export.report.document import to_html
 from disttree.export.text import text_lines
 from disttree.export.vocabulary import check_limit
+from disttree.inference.prediction import predict
+from disttree.model.ensemble import Fitted
 from disttree.model.model import Model
 from disttree.model.predictor import TreePredictor
+from disttree.sources import is_lazy, is_spark
 from disttree.sources.base import Partition
 from disttree.sources.dataframes.convert import is_instance
 
@@ -248,21 +251,27 @@ class ReadingMixin(BaseEstimator):
             tested = support_of_rules(model, X, y, sample_weight, self.n_jobs, estimator_name=name)
         return to_rules(model, max_categories, tested)
 
-    def decision_path(self, row: Any) -> "pd.DataFrame":
-        """List the nodes that one row passes.
-
-        scikit-learn's method of this name takes many rows, and gives a sparse matrix.
+    def decision_path(
+        self, X: Any = None, check_input: bool = True, *, row: Any = None, sparse: bool | None = None
+    ) -> Any:
+        """List the nodes that one row passes as a table, or those of many rows as scikit-learn's matrix.
 
         Parameters
         ----------
-        row : dict, pandas.Series, one-dimensional ndarray, or any input of `predict`
-            Exactly one row.
+        X : dict, pandas.Series, one-dimensional ndarray, any input of `predict`, or None, default=None
+            The rows. For the matrix, not a Dask or Spark collection.
+        check_input : bool, default=True
+            Accepted as in scikit-learn. The input is always checked.
+        row : the same, or None, default=None
+            In place of `X`, exactly one row, for the table.
+        sparse : bool or None, default=None
+            Whether to give the matrix. None gives it unless there is exactly one row.
 
         Returns
         -------
-        pandas.DataFrame
-            A row for each node, root first, with its `condition`, the row's `value` for it, and the node's
-            `prediction`.
+        pandas.DataFrame or scipy.sparse.csr_matrix
+            The table has a row for each node, root first, with its `condition`, the row's `value` for it, and
+            the node's `prediction`. The matrix is (n_rows, n_nodes), with a 1 at each node that a row passes.
 
         Examples
         --------
@@ -270,21 +279,29 @@ class ReadingMixin(BaseEstimator):
         >>> tree = DecisionTreeClassifier().fit([[20], [30], [50]], ["no", "no", "yes"])
         >>> tree.decision_path({"x0": 60}).iloc[-1][["condition", "value", "prediction"]].tolist()
         ['x0 > 40', 60, 'yes']
+        >>> tree.decision_path([[25], [60]]).toarray().tolist()
+        [[1, 1, 0], [1, 0, 1]]
         """
         from disttree.export.path import decision_path
 
-        model = self._model
-        source = open_for(model, _as_table(row), type(self).__name__)
-        with engine_for(source, self.n_jobs) as engine:
-            rows = select_for(model, source, engine)
-            batches = [batch for head in engine.map(_head, rows.partitions) for batch in head]
-        if sum(map(len, batches)) != 1:
-            raise InputError(
-                f"`decision_path` follows one row, and this data has {'more' if batches else 'none'}. "
-                "Give one, such as `X.iloc[0]`, or call `apply` for the leaves of many."
-            )
-        warn_of_unseen(TreePredictor(model, rows.schema)(batches[0]).unseen)
-        return decision_path(model, batches[0])
+        model, name = self._model, type(self).__name__
+        if X is not None and row is not None:
+            raise InputError("`decision_path` takes `X` or `row`, and has both. Leave one out.")
+        data, sparse = (_as_table(X), sparse) if row is None else (_as_table(row), bool(sparse))
+        if not sparse:
+            source = open_for(model, data, name)
+            with engine_for(source, self.n_jobs) as engine:
+                rows = select_for(model, source, engine)
+                batches = [batch for head in engine.map(_head, rows.partitions) for batch in head]
+            if sum(map(len, batches)) == 1:
+                warn_of_unseen(TreePredictor(model, rows.schema)(batches[0]).unseen)
+                return decision_path(model, batches[0])
+            if sparse is not None:
+                raise InputError(
+                    f"`decision_path` follows one row, and this data has {'more' if batches else 'none'}. "
+                    "Give one, such as `X.iloc[0]`, or call `apply` for the leaves of many."
+                )
+        return paths_of(model, data, self.n_jobs, name)[0]
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
         if not self._draws_itself():
@@ -301,6 +318,19 @@ class ReadingMixin(BaseEstimator):
 
     def _draws_itself(self) -> bool:
         return "model_" in vars(self) and get_config()["display"] == "diagram"
+
+
+def paths_of(model: Fitted, data: object, n_jobs: int | None, estimator_name: str) -> list[Any]:
+    """For each tree, the sparse matrix of the nodes that each row passes."""
+    from disttree.export.sklearn_tree import path_matrix
+
+    if is_spark(data) or is_lazy(data):
+        raise InputTypeError(
+            "`decision_path` makes one matrix in this process, and these rows are distributed. Call `apply` "
+            "for their leaves, or give a sample of them in memory."
+        )
+    ends = predict(model, data, "leaf", n_jobs, estimator_name).reshape(-1, len(model.trees))
+    return [path_matrix(tree, own) for tree, own in zip(model.trees, ends.T, strict=True)]
 
 
 def _as_table(row: Any) -> Any:

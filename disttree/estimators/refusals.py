@@ -1,7 +1,7 @@
 """What scikit-learn's estimators take and ours do not: each with the reason, and the nearest alternative."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple
 
 from disttree.algorithms.domains import is_whole, one_of, plain
 from disttree.algorithms.parameters import BOOSTING, CART, FOREST, HIST
@@ -85,5 +85,14 @@ def refuse_monitor(monitor: object) -> None:
         )
 
 
-def absent(estimator: object, name: str, why: str) -> NoReturn:
-    raise AbsentAttributeError(f"This {type(estimator).__name__} has no `{name}`. {why}")
+def refuse_several_targets(y: object) -> None:
+    shape: tuple[int, ...] = getattr(y, "shape", ())
+    if len(shape) == 2 and shape[1] > 1:
+        raise InputError(
+            f"y has the shape {shape}, but a model predicts one target. Give one value for each row, or use "
+            "scikit-learn's MultiOutputRegressor or MultiOutputClassifier around this estimator."
+        )
+
+
+def absent(estimator: object, name: str, why: str) -> AbsentAttributeError:
+    return AbsentAttributeError(f"This {type(estimator).__name__} has no `{name}`. {why}")

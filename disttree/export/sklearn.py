@@ -23,16 +23,20 @@ from disttree.sources.base import positional_names
 
 _WHOLE_FLOAT32S = 2**24
 _INSTEAD = "Use `to_onnx` or `to_sql`"
+_REGRESSION_CRITERIA: dict[Any, str] = {
+    "absolute_error": "absolute_error",
+    "mae": "absolute_error",
+    "poisson": "poisson",
+}
 
 
 def to_sklearn(model: Model) -> Any:
     """A fitted tree, or a Pipeline that ends in one where rounding the input to float32 would matter."""
-    _require_expressible(model)
+    require_expressible(model, _INSTEAD)
     tree, names = model.tree, model.feature_names
     tested = tested_features(model)
     nodes_of = {number: np.flatnonzero(tree.branching.feature == number) for number in tested}
-    thresholds = np.full(len(tree), 0.5)  # which parts false from true
-    thresholds[tree.tests_threshold] = float_floors(tree.threshold[tree.tests_threshold])
+    thresholds = float_thresholds(tree)
     are_safe = [_survives_float32(tested[number], thresholds[nodes]) for number, nodes in nodes_of.items()]
     columns = np.zeros(len(model.features), np.int64)
     is_named = list(model.columns) != positional_names(len(model.columns))
@@ -55,11 +59,17 @@ def to_sklearn(model: Model) -> Any:
     return Pipeline([("snap", snap), ("tree", _estimator(model, columns, thresholds, len(steps)))])
 
 
-def _require_expressible(model: Model) -> None:
+def float_thresholds(tree: Tree) -> Floats:
+    thresholds = np.full(len(tree), 0.5)  # which parts false from true
+    thresholds[tree.tests_threshold] = float_floors(tree.threshold[tree.tests_threshold])
+    return thresholds
+
+
+def require_expressible(model: Model, instead: str) -> None:
     if model.divides_rows:
         raise InputError(
             "C4.5 sends a row that lacks a value down every branch, which a scikit-learn tree cannot do. "
-            f"{_INSTEAD}."
+            f"{instead}."
         )
     for feature in tested_features(model).values():
         is_number = pa.types.is_floating(feature.type) or pa.types.is_integer(feature.type)
@@ -67,7 +77,7 @@ def _require_expressible(model: Model) -> None:
             held = "categories" if feature.is_categorical else describe_type(feature.type)
             raise InputError(
                 f"The tree tests column {feature.name!r}, which holds {held}, and a scikit-learn tree only "
-                f"compares floats. {_INSTEAD}, or turn the column into numbers and train again."
+                f"compares floats. {instead}, or turn the column into numbers and train again."
             )
 
 
@@ -154,26 +164,30 @@ def _sides(model: Model) -> tuple[Array, Array]:
 
 
 def _estimator(model: Model, columns: Array, thresholds: Array, n_columns: int) -> Any:
-    tree, shape = model.tree, _two_way(model)
-    n_values = tree.value.shape[1]
     criterion = "entropy" if model.algorithm == "id3" else model.parameters.get("criterion")
     if model.is_classifier:
         is_entropy = criterion in ("entropy", "log_loss")
         estimator = DecisionTreeClassifier(criterion="entropy" if is_entropy else "gini")
         estimator.classes_ = model.target.labels.copy()
-        estimator.n_classes_ = n_values
+        estimator.n_classes_ = len(estimator.classes_)
     else:
-        is_absolute = criterion in ("absolute_error", "mae")
-        estimator = DecisionTreeRegressor(criterion="absolute_error" if is_absolute else "squared_error")
+        estimator = DecisionTreeRegressor(criterion=_REGRESSION_CRITERIA.get(criterion, "squared_error"))
         if not get_tags(estimator).input_tags.allow_nan:  # older versions, with absolute error
             estimator.criterion = "squared_error"  # it has no part in a prediction
     estimator.n_outputs_, estimator.n_features_in_, estimator.max_features_ = 1, n_columns, n_columns
-    estimator.tree_ = SklearnTree(n_columns, np.array([n_values], np.intp), 1)
+    estimator.tree_ = fill_tree(SklearnTree, model, columns, thresholds, n_columns)
+    return estimator
+
+
+def fill_tree(kind: type[Any], model: Model, columns: Array, thresholds: Array, n_columns: int) -> Any:
+    """`columns` has the place of each of the model's features, and `thresholds` an entry a node."""
+    tree, shape = model.tree, _two_way(model)
+    filled = kind(n_columns, np.array([tree.value.shape[1]], np.intp), 1)
     nodes = _nodes(tree, shape, columns, thresholds)
     state = {"max_depth": _depth(shape), "node_count": len(shape.origin)}
     values = np.ascontiguousarray(tree.value[shape.origin, None, :])
-    estimator.tree_.__setstate__({**state, "nodes": nodes, "values": values})
-    return estimator
+    filled.__setstate__({**state, "nodes": nodes, "values": values})
+    return filled
 
 
 def _depth(shape: _TwoWay) -> int:

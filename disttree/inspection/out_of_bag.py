@@ -1,18 +1,45 @@
 """Score a forest on each row by the trees that did not draw it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from disttree._io import Tick
 from disttree._native import Floats
+from disttree.dataset.binning.plan import Plan
 from disttree.dataset.dataset import EncodedData
 from disttree.dataset.shard import Shard
 from disttree.dataset.views import View
 from disttree.errors import warn
 from disttree.inspection.metrics import MetricSums
 from disttree.model import Router, Tree
+
+Member = tuple[View, Router, Floats]  # a tree's rows, its tests in codes, and its nodes' values
+
+
+class Bags(NamedTuple):
+    """All that tells which trees drew a row, and what they predict for it."""
+
+    plan: Plan
+    members: list[Member]
+
+
+_kept: ContextVar[list[Bags] | None] = ContextVar("bags", default=None)
+
+
+@contextmanager
+def keeping_bags() -> Iterator[list[Bags]]:
+    """Collect those of each forest that is scored in the block. A model does not hold them."""
+    kept: list[Bags] = []
+    token = _kept.set(kept)
+    try:
+        yield kept
+    finally:
+        _kept.reset(token)
 
 
 def out_of_bag_score(
@@ -21,6 +48,8 @@ def out_of_bag_score(
     """Accuracy, or R². None if every tree drew every row."""
     plan, routers = dataset.plan, [dataset.layout.router_of(tree, dataset.plan.bins) for tree in trees]
     members = list(zip(views, routers, [tree.value for tree in trees], strict=True))
+    if (kept := _kept.get()) is not None:
+        kept.append(Bags(plan, members))
     totals = dataset.shards.reduce(
         partial(_score_shards, members, plan.target_span is None), MetricSums.merge, tick
     )
@@ -30,20 +59,23 @@ def out_of_bag_score(
     return metrics.get("accuracy", metrics.get("r2"))
 
 
-def _score_shards(
-    members: Sequence[tuple[View, Router, Floats]], is_classifier: bool, shards: Iterable[Shard]
-) -> MetricSums:
+def out_of_bag_means(members: Sequence[Member], shard: Shard) -> Floats:
+    """(rows, outputs), with NaN for a row that every tree drew."""
+    sums, n_trees = np.zeros((len(shard), members[0][2].shape[1])), np.zeros(len(shard))
+    for view, router, value in members:
+        rows = np.flatnonzero(view.sampling.counts(shard, view.key) == 0).astype(np.uint32)
+        sums[rows] += value.take(shard.leaves(router, rows), axis=0)
+        n_trees[rows] += 1
+    return sums / np.where(n_trees, n_trees, np.nan)[:, None]
+
+
+def _score_shards(members: Sequence[Member], is_classifier: bool, shards: Iterable[Shard]) -> MetricSums:
     totals = MetricSums()
     for shard in shards:
-        sums, n_trees = np.zeros((len(shard), members[0][2].shape[1])), np.zeros(len(shard))
-        for view, router, value in members:
-            rows = np.flatnonzero(view.sampling.counts(shard, view.key) == 0).astype(np.uint32)
-            sums[rows] += value.take(shard.leaves(router, rows), axis=0)
-            n_trees[rows] += 1
-        is_used = members[0][0].sampling.may_draw(shard)
-        if len(scored := np.flatnonzero(n_trees if is_used is None else n_trees * is_used)):
-            truth, weight = shard.target[scored], np.ones(len(scored))
-            means = sums[scored] / n_trees[scored, None]
+        means, is_used = out_of_bag_means(members, shard), members[0][0].sampling.may_draw(shard)
+        is_scored = ~np.isnan(means[:, 0])
+        if len(scored := np.flatnonzero(is_scored if is_used is None else is_scored & is_used)):
+            truth, weight, means = shard.target[scored], np.ones(len(scored)), means[scored]
             if is_classifier:
                 totals = totals.merge(MetricSums.of_classes(truth, means.argmax(axis=1), 0, None, weight))
             else:

@@ -72,7 +72,7 @@ class TreeParams(HasWeightCol):
     maxBins = CheckedParam(_WHOLE, 32, "The bins of each numeric feature.", d.whole(2, MOST_BINS))
     minInstancesPerNode = CheckedParam(_WHOLE, 1, "The fewest rows in a leaf.", d.whole(1))
     minWeightFractionPerNode = CheckedParam(
-        _REAL, 0.0, "The least share of the rows in a leaf.",
+        _REAL, 0.0, "The least share of the weight in a leaf.",
         d.real("0 or more, and below 0.5", lambda x: 0 <= x < 0.5))
     minInfoGain = CheckedParam(_REAL, 0.0, "The least fall in a node's impurity for a split.", d.NOT_NEGATIVE)
     seed = CheckedParam(_WHOLE, 0, "The seed of an ensemble's draws.")

@@ -71,10 +71,10 @@ def train(frame: Any, settings: Settings, algorithm: str, is_classifier: bool) -
 
 
 def _refuse_what_is_not_honoured(settings: Settings, algorithm: str) -> None:
-    if settings["minWeightFractionPerNode"] and settings["weightCol"]:
+    if algorithm == "boosting" and settings["minWeightFractionPerNode"] and settings["weightCol"]:
         raise InputError(
-            "`minWeightFractionPerNode` cannot be used with `weightCol`: disttree limits a leaf's rows, not "
-            "their weight. Use `minInstancesPerNode`."
+            "`minWeightFractionPerNode` cannot be used with `weightCol` in boosting: a boosted tree "
+            "weighs its rows by their Hessians. Use `minInstancesPerNode`."
         )
     if algorithm == "boosting" and settings["minInfoGain"]:
         raise InputError(
@@ -104,9 +104,13 @@ def _parted(frame: Any, indicator: str | None) -> tuple[Any, Any]:
 
 
 def _tree_parameters(settings: Settings, labelled: Any) -> dict[str, Any]:
-    share = settings["minWeightFractionPerNode"]
-    fewest_rows = max(settings["minInstancesPerNode"], math.ceil(share * labelled.count()) if share else 1)
-    return {
+    share, fewest_rows, by_weight = settings["minWeightFractionPerNode"], settings["minInstancesPerNode"], {}
+    if share and settings["weightCol"]:
+        # MLlib's share is of all the rows' weight, and ours of the weight that a tree draws.
+        by_weight["min_weight_fraction_leaf"] = min(share / settings.get("subsamplingRate", 1.0), 0.5)
+    elif share:
+        fewest_rows = max(fewest_rows, math.ceil(share * labelled.count()))
+    return by_weight | {
         "max_depth": max(1, settings["maxDepth"]),
         "min_samples_split": 2 if settings["maxDepth"] else 2**53,  # which no root has
         "min_samples_leaf": fewest_rows,

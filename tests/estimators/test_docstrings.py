@@ -15,7 +15,7 @@ from numpydoc.validate import validate
 import disttree
 from disttree import impurity
 from disttree.algorithms.parameters import DECLARED, parameters_of
-from tests.helpers.trained import ESTIMATORS
+from tests.helpers.trained import ESTIMATORS, with_few_trees
 
 pytestmark = pytest.mark.quick
 
@@ -62,13 +62,10 @@ def test_numpydoc_finds_no_fault(name):
 
 @pytest.mark.parametrize("estimator", ESTIMATORS)
 def test_an_estimator_documents_the_declared_parameters(estimator):
-    algorithm, task = estimator._algorithm, estimator()._task
-    declared = {name: DECLARED[name].default_for(algorithm, task) for name in parameters_of(algorithm, task)}
-    assert documented_defaults(estimator) == {
-        name: repr(value) for name, value in (declared | {"verbose": False}).items()
-    }
+    defaults = estimator().get_params()
+    assert documented_defaults(estimator) == {name: repr(value) for name, value in defaults.items()}
     types = section(estimator, "Parameters")
-    for name in declared:
+    for name in set(parameters_of(estimator._algorithm, estimator()._task)) - set(estimator._renamed):
         words = types[name].partition(", default=")[0]
         assert ("None" in words) == DECLARED[name].domain.holds(None), name
         for choice in re.findall(r'"(\w+)"', words):
@@ -93,7 +90,9 @@ def test_an_estimator_documents_its_fitted_attributes(estimator):
     options = {"forest": {"oob_score": True}, "cart": {"ccp_alpha": "cv", "ccp_folds": 2}}.get(
         estimator._algorithm, {}
     )
-    model = estimator(max_depth=1, **options).fit([[1], [2], [3], [4]] * 5, [0, 0, 1, 1] * 5)
+    model = with_few_trees(estimator(max_depth=1, **options), 20).fit(
+        [[1], [2], [3], [4]] * 5, [0, 0, 1, 1] * 5
+    )
     fitted = {name for name in dir(model) if name.endswith("_") and not name.startswith("_")}
     assert set(section(estimator, "Attributes")) == fitted - {"model_"}  # whose classes are not public
 

@@ -14,7 +14,7 @@ from sklearn.feature_selection import SelectFromModel
 
 import disttree
 from disttree import DecisionTreeClassifier, DisttreeError, GradientBoostingClassifier
-from tests.helpers.trained import ESTIMATORS
+from tests.helpers.trained import ESTIMATORS, with_few_trees
 
 pytestmark = pytest.mark.filterwarnings("ignore:Column '(tags|name|x0|x2)' is left out")
 
@@ -30,8 +30,7 @@ def importances(model):
 
 @pytest.mark.parametrize("estimator", ESTIMATORS)
 def test_importances_line_up_with_the_columns(estimator, tmp_path):
-    model = estimator()
-    model.set_params(**{"n_estimators": 3} if "n_estimators" in model.get_params() else {})
+    model = with_few_trees(estimator())
     model.fit(X, Y).save(tmp_path / "model.json")
     without = clone(model).fit(X[["noise", "x"]], Y)
     for each in (model, disttree.load(tmp_path / "model.json"), pickle.loads(pickle.dumps(model))):

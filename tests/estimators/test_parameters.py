@@ -1,7 +1,10 @@
 """Every estimator follows the one declaration of each parameter."""
 
 import inspect
+import json
+import pickle
 import warnings
+from copy import copy
 
 import numpy as np
 import pytest
@@ -12,6 +15,7 @@ import disttree
 from disttree import DecisionTreeClassifier, DisttreeError, GradientBoostingClassifier, RandomForestClassifier
 from disttree.algorithms.parameters import DECLARED, parameters_of
 from disttree.estimators.public import public
+from disttree.estimators.refusals import UNSUPPORTED
 from tests.helpers import tables
 from tests.helpers.command import refusal
 from tests.helpers.golden import SAVED_CASES, golden_table
@@ -24,10 +28,9 @@ TABLE = tables.class_table(200)
 def test_a_constructor_has_the_declared_names_and_defaults(estimator):
     algorithm, task = estimator._algorithm, estimator()._task
     declared = {name: DECLARED[name].default_for(algorithm, task) for name in parameters_of(algorithm, task)}
-    spelled = {name: each.default for name, each in inspect.signature(estimator).parameters.items()}
-    assert {name: repr(value) for name, value in spelled.items()} == {
-        name: repr(value) for name, value in (declared | {"verbose": False}).items()
-    }
+    assert repr(estimator()._settings()) == repr(declared)
+    others = set(inspect.signature(estimator).parameters) - set(estimator._arguments_for(declared))
+    assert others == {"verbose"} | {each.name for each in UNSUPPORTED if algorithm in each.of} - set(declared)
 
 
 @pytest.mark.parametrize("name", list(SAVED_CASES)[:9])
@@ -56,9 +59,23 @@ def test_a_generator_gives_the_seed(generator):
     assert found[0].fingerprint_ == found[1].fingerprint_ != found[2].fingerprint_
 
 
-def test_a_single_tree_draws_nothing():
+def test_a_single_tree_draws_nothing_unless_asked():
     found = [DecisionTreeClassifier(random_state=seed).fit(TABLE, "label") for seed in (None, 7)]
     assert found[0].fingerprint_ == found[1].fingerprint_
+
+
+@pytest.mark.parametrize("model", [DecisionTreeClassifier(max_depth=1), RandomForestClassifier(1)], ids=repr)
+def test_a_model_from_before_a_parameter_has_its_former_value(model, tmp_path):
+    def as_if_older(estimator):
+        vars(older := copy(estimator)).pop("category_penalty")
+        return pickle.loads(pickle.dumps(older))
+
+    assert as_if_older(model).category_penalty == "auto"  # it has grown nothing yet
+    (fitted := clone(model).fit(TABLE, "label")).save(path := tmp_path / "model.json")
+    assert disttree.load(path).category_penalty == "auto"
+    del (document := json.loads(path.read_text()))["parameters"]["category_penalty"]
+    path.write_text(json.dumps(document))
+    assert disttree.load(path).category_penalty == as_if_older(fitted).category_penalty == 0.0
 
 
 class Annotated(DecisionTreeClassifier):
@@ -83,7 +100,7 @@ def test_a_subclass_may_add_parameters_and_fix_others():
         ("reg_lambda", "called `l2_regularization`"),
         ("maxDepth", "called `max_depth`"),
         ("max_dept", "Did you mean `max_depth`"),
-        ("ccp_alpha", r"Only other estimators \(cart, forest\)"),
+        ("category_penalty", r"Only other estimators \(cart, forest\)"),
         ("zzz", "The parameters are .*max_depth"),
     ],
 )

@@ -17,6 +17,8 @@ from disttree import (
     DecisionTreeRegressor,
     GradientBoostingClassifier,
     GradientBoostingRegressor,
+    HistGradientBoostingClassifier,
+    HistGradientBoostingRegressor,
     ID3Classifier,
     RandomForestClassifier,
     RandomForestRegressor,
@@ -28,6 +30,8 @@ ESTIMATORS += [RandomForestClassifier(4), RandomForestRegressor(4)]
 ESTIMATORS += [
     GradientBoostingClassifier(5, learning_rate=0.5),
     GradientBoostingRegressor(5, learning_rate=0.5),
+    HistGradientBoostingClassifier(max_iter=4, learning_rate=0.7, max_leaf_nodes=5, min_samples_leaf=1),
+    HistGradientBoostingRegressor(max_iter=4, learning_rate=0.7, max_leaf_nodes=5, min_samples_leaf=1),
 ]
 
 
@@ -37,7 +41,7 @@ def expected_failures(estimator):
         failures["check_sample_weight_equivalence_on_dense_data"] = (
             "A row of weight 2 is drawn as one row, and its two copies as two, as in scikit-learn's forest."
         )
-    if isinstance(estimator, GradientBoostingClassifier):
+    if isinstance(estimator, GradientBoostingClassifier | HistGradientBoostingClassifier):
         failures["check_sample_weight_equivalence_on_dense_data"] = (
             "Hessians are rounded to fixed point after weighting, so probabilities agree only to about 1e-8."
         )

@@ -15,6 +15,12 @@ KINDS = ["forest", "forest of numbers", "boosted classes", "boosted pair", "boos
 every_kind = pytest.mark.parametrize("kind", KINDS)
 
 
+def with_few_trees(estimator, count=3):
+    """Under whichever name it takes their number, if it does."""
+    names = {"n_estimators", "max_iter"} & set(estimator.get_params())
+    return estimator.set_params(**dict.fromkeys(names, count))
+
+
 @cache
 def trained(kind, n_trees=6, max_depth=4):
     table = tables.mixed_table(400)

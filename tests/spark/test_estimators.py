@@ -68,6 +68,7 @@ def test_parameters_are_those_of_mllib(spark, name):
             "DecisionTreeRegressor",
             {"labelCol": "amount", "varianceCol": "v", "minWeightFractionPerNode": 0.08},
         ),
+        ("DecisionTreeClassifier", {"weightCol": "weight", "minWeightFractionPerNode": 0.08}),
         ("DecisionTreeRegressor", {"labelCol": "amount", "maxDepth": 0}),
     ],
 )

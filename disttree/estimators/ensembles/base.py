@@ -20,10 +20,7 @@ class EnsembleEstimator(EnsembleFitMixin):
 
     @property
     def estimators_(self) -> list[TreeEstimator]:
-        """Each tree as a fitted estimator, to print, draw or turn into rules.
-
-        A boosted tree is a regressor of its part of a score. With k > 2 classes, tree i serves class i % k.
-        """
+        """Each tree as a fitted estimator, to print, draw or turn into rules."""
         return [self._estimator_of(member) for member in self._model.members]
 
     def _estimator_of(self, member: Model) -> TreeEstimator:

@@ -2,21 +2,55 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from disttree._io.storage import StorageOptions
 from disttree._native import Array
-from disttree.estimators.base import Classifier, Regressor, Seed
+from disttree.estimators.base import Classifier, Regressor, Seed, TreeEstimator
 from disttree.estimators.ensembles.base import EnsembleEstimator
 from disttree.estimators.ensembles.fitting import BoostingFitMixin
 from disttree.estimators.ensembles.staged import StagedClassifierMixin, StagedMixin
 from disttree.estimators.public import public
+from disttree.estimators.refusals import absent
+
+_NO_OUT_OF_BAG = (
+    "The rows that `subsample` leaves out of a round are not scored. Set `n_iter_no_change` or give `X_val`, "
+    "and read `validation_score_`."
+)
+
+
+class TreesByRound(list[TreeEstimator]):
+    """A list that can also be read as scikit-learn's array of (rounds, trees in a round)."""
+
+    def __init__(self, trees: list[TreeEstimator], n_in_round: int) -> None:
+        super().__init__(trees)
+        self.shape = (len(trees) // n_in_round, n_in_round)
+
+    def __getitem__(self, index: Any) -> Any:
+        return (
+            self.ravel().reshape(self.shape)[index]
+            if isinstance(index, tuple)
+            else super().__getitem__(index)
+        )
+
+    def ravel(self) -> Array:
+        return np.fromiter(self, object)
+
+    flatten = ravel
 
 
 class BoostingEstimator(BoostingFitMixin, StagedMixin, EnsembleEstimator):
     """The one booster, under either set of names and defaults."""
+
+    @property
+    def estimators_(self) -> list[TreeEstimator]:
+        """Each tree as a fitted regressor of its part of a score, `learning_rate` included.
+
+        With k > 2 classes, tree i serves class i % k. The list also takes ``[round, class]``.
+        """
+        return TreesByRound(super().estimators_, self.n_trees_per_iteration_)
 
     @property
     def n_trees_per_iteration_(self) -> int:
@@ -55,13 +89,37 @@ class BoostingClassifier(Classifier, BoostingEstimator, StagedClassifierMixin):
 
 class _Boosting(BoostingEstimator):
     _algorithm = "boosting"
-    # Only scikit-learn's code sets these, and older pickles lack them.
-    criterion, ccp_alpha, min_weight_fraction_leaf = "squared_error", 0.0, 0.0
 
     @property
     def n_estimators_(self) -> int:
         """The number of rounds that were kept."""
         return len(self._model.trees) // len(self._model.prior)
+
+    @property
+    def max_features_(self) -> int:
+        """The number of features that each node drew."""
+        return self._n_drawn()
+
+    @property
+    def init_(self) -> Any:
+        """What the model predicts before its first tree, as a fitted dummy of scikit-learn's; or "zero"."""
+        from sklearn.dummy import DummyClassifier, DummyRegressor
+
+        model = self._model
+        if model.parameters.get("init") == "zero":
+            return "zero"
+        if not model.is_classifier:
+            return DummyRegressor().fit([[0]], model.predictions(model.prior[None]))
+        classes = model.target.labels
+        shares = model.probabilities(model.prior[None])[0, : len(classes)]
+        return DummyClassifier().fit(np.zeros((len(classes), 1)), classes, shares)
+
+    if not TYPE_CHECKING:  # or any name would pass for an attribute
+
+        def __getattr__(self, name: str) -> Any:
+            if name in ("oob_improvement_", "oob_scores_", "oob_score_"):
+                raise absent(self, name, _NO_OUT_OF_BAG)
+            return self.__getattribute__(name)  # which raises its own error
 
     @property
     def train_score_(self) -> Array:
@@ -131,6 +189,12 @@ class GradientBoostingClassifier(BoostingClassifier, _Boosting):
         Start the scores at zero. None starts them at the best constant.
     warm_start : bool, default=False
         Keep the trees of the last fit, or of the file that was loaded, and add more up to `n_estimators`.
+    criterion : {"squared_error", "friedman_mse"}, default="squared_error"
+        Accepted as in scikit-learn. It has no effect: a split's gain is that of the Newton step.
+    ccp_alpha : float, default=0.0
+        Accepted as in scikit-learn, but only as 0. Use `min_impurity_decrease`.
+    min_weight_fraction_leaf : float, default=0.0
+        Accepted as in scikit-learn, but only as 0. Use `min_child_weight`.
     random_state : int, numpy.random.RandomState, numpy.random.Generator or None, default=None
         The seed for drawing rows and features, or a generator to draw it from. None means 0.
     max_bins : int or None, default=255
@@ -157,12 +221,18 @@ class GradientBoostingClassifier(BoostingClassifier, _Boosting):
     ----------
     classes_ : ndarray of shape (n_classes,)
         The classes, sorted.
+    n_classes_ : int
+        Their number.
     estimators_ : list of DecisionTreeRegressor
         Each tree as a fitted estimator.
     n_estimators_ : int
         The number of rounds that were kept.
     n_trees_per_iteration_ : int
         The trees in each round.
+    max_features_ : int
+        The number of features that each node drew.
+    init_ : sklearn.dummy.DummyClassifier, sklearn.dummy.DummyRegressor or "zero"
+        What the model predicts before its first tree.
     train_score_ : ndarray of shape (n_rounds,)
         The training loss after each round, including any that early stopping dropped.
     validation_score_ : ndarray of shape (n_rounds,)
@@ -173,6 +243,8 @@ class GradientBoostingClassifier(BoostingClassifier, _Boosting):
         The number of features.
     feature_importances_ : ndarray of shape (n_features_in_,)
         Each feature's share of the gain of all splits.
+    n_outputs_ : int
+        The number of targets: 1.
     fingerprint_ : str
         A SHA-256 of the model's content.
     metadata_ : dict
@@ -214,6 +286,9 @@ class GradientBoostingClassifier(BoostingClassifier, _Boosting):
         class_weight: Mapping[Any, float] | str | None = None,
         init: str | None = None,
         warm_start: bool = False,
+        criterion: str = "squared_error",
+        ccp_alpha: float = 0.0,
+        min_weight_fraction_leaf: float = 0.0,
         random_state: Seed = None,
         max_bins: int | None = 255,
         max_categories: int = 1024,
@@ -289,6 +364,12 @@ class GradientBoostingRegressor(Regressor, _Boosting):
         Start the scores at zero. None starts them at the best constant.
     warm_start : bool, default=False
         Keep the trees of the last fit, or of the file that was loaded, and add more up to `n_estimators`.
+    criterion : {"squared_error", "friedman_mse"}, default="squared_error"
+        Accepted as in scikit-learn. It has no effect: a split's gain is that of the Newton step.
+    ccp_alpha : float, default=0.0
+        Accepted as in scikit-learn, but only as 0. Use `min_impurity_decrease`.
+    min_weight_fraction_leaf : float, default=0.0
+        Accepted as in scikit-learn, but only as 0. Use `min_child_weight`.
     random_state : int, numpy.random.RandomState, numpy.random.Generator or None, default=None
         The seed for drawing rows and features, or a generator to draw it from. None means 0.
     max_bins : int or None, default=255
@@ -319,6 +400,10 @@ class GradientBoostingRegressor(Regressor, _Boosting):
         The number of rounds that were kept.
     n_trees_per_iteration_ : int
         The trees in each round.
+    max_features_ : int
+        The number of features that each node drew.
+    init_ : sklearn.dummy.DummyClassifier, sklearn.dummy.DummyRegressor or "zero"
+        What the model predicts before its first tree.
     train_score_ : ndarray of shape (n_rounds,)
         The training loss after each round, including any that early stopping dropped.
     validation_score_ : ndarray of shape (n_rounds,)
@@ -329,6 +414,8 @@ class GradientBoostingRegressor(Regressor, _Boosting):
         The number of features.
     feature_importances_ : ndarray of shape (n_features_in_,)
         Each feature's share of the gain of all splits.
+    n_outputs_ : int
+        The number of targets: 1.
     fingerprint_ : str
         A SHA-256 of the model's content.
     metadata_ : dict
@@ -369,6 +456,9 @@ class GradientBoostingRegressor(Regressor, _Boosting):
         interaction_cst: Iterable[Iterable[str | int]] | str | None = None,
         init: str | None = None,
         warm_start: bool = False,
+        criterion: str = "squared_error",
+        ccp_alpha: float = 0.0,
+        min_weight_fraction_leaf: float = 0.0,
         alpha: float = 0.9,
         tweedie_power: float = 1.5,
         random_state: Seed = None,

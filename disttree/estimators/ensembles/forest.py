@@ -1,27 +1,134 @@
 """Random forests."""
 
 import os
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, Self
 
 import numpy as np
+from sklearn.base import is_classifier
 
-from disttree.estimators.base import Classifier, Regressor, Seed
+from disttree._io.storage import StorageOptions
+from disttree._native import Array
+from disttree.errors import InputError
+from disttree.estimators.base import Classifier, Regressor, Seed, TreeEstimator
+from disttree.estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
+from disttree.estimators.ensembles.bagged_rows import OutOfBagRows, drawn_rows, is_in_memory, rows_out_of_bag
 from disttree.estimators.ensembles.base import EnsembleEstimator
 from disttree.estimators.public import public
+from disttree.estimators.reading import paths_of
+from disttree.estimators.refusals import absent
+from disttree.inspection.out_of_bag import keeping_bags
+from disttree.training.dataset import Dataset
+from disttree.training.fit import Labelled
+
+_ONLY_IN_MEMORY = (
+    "a table or an array in this process's memory: other rows stay where they are, and are only summed"
+)
 
 
 class _Forest(EnsembleEstimator):
     _algorithm = "forest"
+    oob_score: bool | Callable[[Array, Array], float]
+    _out_of_bag: OutOfBagRows | None = None
+    _own_oob_score: float | None = None  # by a callable `oob_score`
+
+    def _settings(self) -> dict[str, Any]:
+        return super()._settings() | ({"oob_score": True} if callable(self.oob_score) else {})
+
+    def _fit(
+        self, training: Labelled, validation: Labelled | None, storage_options: StorageOptions, **options: Any
+    ) -> Self:
+        has_order = not isinstance(training[0], Dataset) and is_in_memory(training[0])
+        if callable(self.oob_score) and not has_order:
+            raise InputError(
+                f"A callable `oob_score` needs every row's prediction, and so {_ONLY_IN_MEMORY}. Use True, "
+                "or `disttree.cross_validate` with its `scoring`."
+            )
+        with keeping_bags() as bags:
+            super()._fit(training, validation, storage_options, **options)
+        self.__dict__.pop("_out_of_bag", None)
+        self.__dict__.pop("_own_oob_score", None)
+        if bags and has_order:
+            self._out_of_bag = rows = rows_out_of_bag(self._model, bags[-1], *training, self._parameters())
+            if callable(self.oob_score):
+                self._own_oob_score = self._scored_by(self.oob_score, rows)
+        return self
+
+    def _scored_by(self, metric: Callable[[Array, Array], float], rows: OutOfBagRows) -> float:
+        """As in scikit-learn, classes are given as their places in `classes_`."""
+        means = rows["means"][rows["positions"]]
+        if not (is_scored := ~np.isnan(means[:, 0])).any():
+            return np.nan
+        predicted = means.argmax(axis=1) if is_classifier(self) else means[:, 0]
+        return float(metric(rows["target"][is_scored], predicted[is_scored]))
+
+    def _rows_for(self, name: str) -> OutOfBagRows:
+        if "oob_score" not in self._model.history:
+            raise absent(self, name, "Fit it with `oob_score=True`.")
+        if self._out_of_bag is None:
+            raise absent(
+                self,
+                name,
+                f"A model file does not keep it, and it needs `fit` on {_ONLY_IN_MEMORY}. Use `oob_score_`, "
+                "or `predict` on held-out rows.",
+            )
+        return self._out_of_bag
 
     @property
     def oob_score_(self) -> float:
         """Accuracy or R² of the training rows, each predicted by the trees that did not draw it."""
         if "oob_score" not in self._model.history:
-            raise AttributeError(
-                f"This {type(self).__name__} has no `oob_score_`. Fit it with `oob_score=True`."
+            raise absent(self, "oob_score_", "Fit it with `oob_score=True`.")
+        if self._own_oob_score is not None:
+            return self._own_oob_score
+        if callable(self.oob_score):
+            raise absent(
+                self, "oob_score_", "Only this estimator's own `fit` calls `oob_score`. Fit it again."
             )
         return np.nan if (score := self._model.history["oob_score"]) is None else float(score)
+
+    @property
+    def estimators_samples_(self) -> list[Array]:
+        """The rows that each tree drew, by position, with repeats. Needs `oob_score` and data in memory."""
+        return drawn_rows(self._rows_for("estimators_samples_"))
+
+    @property
+    def estimator_(self) -> TreeEstimator:
+        """An unfitted tree with the parameters of the forest's."""
+        tree = DecisionTreeClassifier() if self._model.is_classifier else DecisionTreeRegressor()
+        own = self._settings()
+        shared = {name: own[name] for name in tree._declared_names() if name in own}
+        if shared.get("class_weight") == "balanced_subsample":
+            shared["class_weight"] = "balanced"
+        return tree.set_params(**shared | {"checkpoint": None})
+
+    def decision_path(self, X: Any) -> tuple[Any, Array]:
+        """Mark the nodes that each row passes, in every tree.
+
+        Parameters
+        ----------
+        X : path, list of paths, Files, dataframe or array
+            The rows, in any form that `fit` takes but a Dask or Spark collection.
+
+        Returns
+        -------
+        indicator : scipy.sparse.csr_matrix of shape (n_rows, n_nodes)
+            It has a 1 at each node that a row passes.
+        n_nodes_ptr : ndarray of shape (n_estimators + 1,)
+            The column at which each tree's nodes start.
+
+        Examples
+        --------
+        >>> from disttree import RandomForestRegressor
+        >>> forest = RandomForestRegressor(2, bootstrap=False).fit([[1], [2]], [10.0, 30.0])
+        >>> indicator, starts = forest.decision_path([[2]])
+        >>> indicator.toarray().tolist(), starts.tolist()
+        ([[1, 0, 1, 1, 0, 1]], [0, 3, 6])
+        """
+        from scipy.sparse import hstack
+
+        paths = paths_of(self._model, X, self.n_jobs, type(self).__name__)
+        return hstack(paths, "csr"), np.cumsum([0, *(each.shape[1] for each in paths)])
 
 
 @public
@@ -56,11 +163,12 @@ class RandomForestClassifier(Classifier, _Forest):
     max_samples : int, float or None, default=None
         The expected size of that sample: a count, or a fraction of the rows. None is as many as the data has.
         Needs `bootstrap`.
-    oob_score : bool, default=False
-        Whether to compute `oob_score_`. Needs `bootstrap`.
-    class_weight : dict, "balanced" or None, default=None
+    oob_score : bool or callable, default=False
+        Whether to compute `oob_score_`. Needs `bootstrap`. For data in memory, it may be the metric to
+        compute: a function of the true and the predicted values.
+    class_weight : dict, {"balanced", "balanced_subsample"} or None, default=None
         A weight for each class, which multiplies `sample_weight`. "balanced" weighs each class in inverse
-        proportion to its frequency.
+        proportion to its frequency, and "balanced_subsample" to its frequency in each tree's own sample.
     ccp_alpha : float, default=0.0
         The price of a leaf in cost-complexity pruning. 0 prunes nothing.
     min_weight_fraction_leaf : float, default=0.0
@@ -99,16 +207,26 @@ class RandomForestClassifier(Classifier, _Forest):
     ----------
     classes_ : ndarray of shape (n_classes,)
         The classes, sorted.
+    n_classes_ : int
+        Their number.
     estimators_ : list of DecisionTreeClassifier
         Each tree as a fitted estimator.
     oob_score_ : float
-        The out-of-bag accuracy. Present only with ``oob_score=True``.
+        The out-of-bag accuracy. Present only with `oob_score`.
+    oob_decision_function_ : ndarray of shape (n_rows, n_classes)
+        Each training row's out-of-bag probabilities. Present only with `oob_score`, for data in memory.
+    estimators_samples_ : list of ndarray
+        Under the same conditions, the positions of the rows that each tree drew.
+    estimator_ : DecisionTreeClassifier
+        An unfitted tree with the parameters of the forest's.
     feature_names_in_ : ndarray of shape (n_features_in_,)
         The features' names, in the input's order.
     n_features_in_ : int
         The number of features.
     feature_importances_ : ndarray of shape (n_features_in_,)
         Each feature's share of the impurity that a tree removes, averaged over the trees.
+    n_outputs_ : int
+        The number of targets: 1.
     fingerprint_ : str
         A SHA-256 of the model's content.
     metadata_ : dict
@@ -139,7 +257,7 @@ class RandomForestClassifier(Classifier, _Forest):
         max_features: float | str | None = "sqrt",
         bootstrap: bool = True,
         max_samples: float | None = None,
-        oob_score: bool = False,
+        oob_score: bool | Callable[[Array, Array], float] = False,
         class_weight: Mapping[Any, float] | str | None = None,
         ccp_alpha: float = 0.0,
         min_weight_fraction_leaf: float = 0.0,
@@ -159,6 +277,11 @@ class RandomForestClassifier(Classifier, _Forest):
     ) -> None:
         self._keep_parameters(locals())
 
+    @property
+    def oob_decision_function_(self) -> Array:
+        """Each training row's probabilities by the trees that did not draw it; NaN if they all did."""
+        return self._rows_for("oob_decision_function_")["means"]
+
 
 @public
 class RandomForestRegressor(Regressor, _Forest):
@@ -171,9 +294,10 @@ class RandomForestRegressor(Regressor, _Forest):
     ----------
     n_estimators : int, default=100
         The number of trees.
-    criterion : {"squared_error", "variance", "absolute_error", "mae"}, default="squared_error"
-        The impurity that a split lowers. With "squared_error", also called "variance", leaves predict means;
-        with "absolute_error", also called "mae", medians.
+    criterion : {"squared_error", "absolute_error", "poisson"}, default="squared_error"
+        The impurity that a split lowers. With "squared_error", also called "variance" and "friedman_mse",
+        leaves predict means; with "absolute_error", also called "mae", medians. "poisson" is the deviance of
+        counts, which must not be negative.
     max_depth : int or None, default=None
         The greatest depth of a leaf; the root has depth 0. None sets no limit.
     min_samples_split : int or float, default=2
@@ -192,15 +316,16 @@ class RandomForestRegressor(Regressor, _Forest):
     max_samples : int, float or None, default=None
         The expected size of that sample: a count, or a fraction of the rows. None is as many as the data has.
         Needs `bootstrap`.
-    oob_score : bool, default=False
-        Whether to compute `oob_score_`. Needs `bootstrap`.
+    oob_score : bool or callable, default=False
+        Whether to compute `oob_score_`. Needs `bootstrap`. For data in memory, it may be the metric to
+        compute: a function of the true and the predicted values.
     ccp_alpha : float, default=0.0
         The price of a leaf in cost-complexity pruning. 0 prunes nothing.
     min_weight_fraction_leaf : float, default=0.0
         The least share of all the weight in a leaf.
     monotonic_cst : dict, list of int or None, default=None
         1 for a feature with which the prediction may only rise, -1 for only fall, and 0 for either: by name,
-        or for each feature in order. With two classes, the prediction is the second one's probability.
+        or for each feature in order.
     category_penalty : float or "auto", default="auto"
         In a node with more than 32 of a feature's categories, its gain falls by this many times what chance
         alone would give it. "auto" is 1 with bins, and 0 with `max_bins=None`.
@@ -233,13 +358,21 @@ class RandomForestRegressor(Regressor, _Forest):
     estimators_ : list of DecisionTreeRegressor
         Each tree as a fitted estimator.
     oob_score_ : float
-        The out-of-bag R². Present only with ``oob_score=True``.
+        The out-of-bag R². Present only with `oob_score`.
+    oob_prediction_ : ndarray of shape (n_rows,)
+        Each training row's out-of-bag prediction. Present only with `oob_score`, for data in memory.
+    estimators_samples_ : list of ndarray
+        Under the same conditions, the positions of the rows that each tree drew.
+    estimator_ : DecisionTreeRegressor
+        An unfitted tree with the parameters of the forest's.
     feature_names_in_ : ndarray of shape (n_features_in_,)
         The features' names, in the input's order.
     n_features_in_ : int
         The number of features.
     feature_importances_ : ndarray of shape (n_features_in_,)
         Each feature's share of the impurity that a tree removes, averaged over the trees.
+    n_outputs_ : int
+        The number of targets: 1.
     fingerprint_ : str
         A SHA-256 of the model's content.
     metadata_ : dict
@@ -270,7 +403,7 @@ class RandomForestRegressor(Regressor, _Forest):
         max_features: float | str | None = 1.0,
         bootstrap: bool = True,
         max_samples: float | None = None,
-        oob_score: bool = False,
+        oob_score: bool | Callable[[Array, Array], float] = False,
         ccp_alpha: float = 0.0,
         min_weight_fraction_leaf: float = 0.0,
         monotonic_cst: Mapping[str, int] | Iterable[int] | None = None,
@@ -288,3 +421,8 @@ class RandomForestRegressor(Regressor, _Forest):
         verbose: bool | int = False,
     ) -> None:
         self._keep_parameters(locals())
+
+    @property
+    def oob_prediction_(self) -> Array:
+        """Each training row's prediction by the trees that did not draw it; NaN if they all did."""
+        return self._rows_for("oob_prediction_")["means"][:, 0]

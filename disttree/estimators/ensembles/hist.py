@@ -178,6 +178,8 @@ class HistGradientBoostingClassifier(BoostingClassifier, _HistBoosting):
     ----------
     classes_ : ndarray of shape (n_classes,)
         The classes, sorted.
+    n_classes_ : int
+        Their number.
     estimators_ : list of DecisionTreeRegressor
         Each tree as a fitted estimator.
     n_iter_ : int
@@ -198,6 +200,8 @@ class HistGradientBoostingClassifier(BoostingClassifier, _HistBoosting):
         The number of features.
     feature_importances_ : ndarray of shape (n_features_in_,)
         Each feature's share of the gain of all splits.
+    n_outputs_ : int
+        The number of targets: 1.
     fingerprint_ : str
         A SHA-256 of the model's content.
     metadata_ : dict
@@ -362,6 +366,8 @@ class HistGradientBoostingRegressor(Regressor, _HistBoosting):
         The number of features.
     feature_importances_ : ndarray of shape (n_features_in_,)
         Each feature's share of the gain of all splits.
+    n_outputs_ : int
+        The number of targets: 1.
     fingerprint_ : str
         A SHA-256 of the model's content.
     metadata_ : dict
