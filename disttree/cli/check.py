@@ -91,10 +91,15 @@ def _print_preview(planned: "Preview") -> None:
 
 
 def _print_drift(drift: "Drift") -> None:
+    from disttree.inspection.drift import OFFSET_TYPE
+
     rows = []
     for each in drift.columns:
         notes = [] if each.status == "ok" else [each.status]
-        notes += [f"was {each.trained_type}"] if each.type not in (None, each.trained_type) else []
+        if each.trained_type == OFFSET_TYPE:
+            notes.insert(0, "the offset")
+        elif each.type not in (None, each.trained_type):
+            notes.append(f"was {each.trained_type}")
         if each.unseen_rows:
             notes.append(f"unseen in {counted(each.unseen_rows, 'row')}: {', '.join(each.unseen_examples)}")
         shares = map(_percent, (each.missing_share, each.trained_missing_share))

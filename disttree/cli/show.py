@@ -15,7 +15,7 @@ def show(
     tree: Annotated[int | None, options.option("N", "Print this tree of an ensemble.", min=0)] = None,
 ) -> None:
     """Print a model's tree, or an ensemble's summary, the importances, and what it was trained on."""
-    from disttree.export.summary import ensemble_kind, final_scores, picked_tree
+    from disttree.export.summary import ensemble_kind, final_scores, picked_tree, score_facts
     from disttree.export.text import text_lines
     from disttree.model import Ensemble
     from disttree.model.file import load_model
@@ -23,7 +23,7 @@ def show(
 
     loaded = load_model(model)
     if isinstance(loaded, Ensemble) and tree is None:
-        print("; ".join([ensemble_kind(loaded), *final_scores(loaded)]))
+        print("; ".join([ensemble_kind(loaded), *score_facts(loaded), *final_scores(loaded)]))
         print(f"Add --tree N, from 0 to {len(loaded.trees) - 1}, to print one.")
     else:
         loaded = picked_tree(loaded, tree)

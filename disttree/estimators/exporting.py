@@ -21,7 +21,8 @@ class ExportingMixin:
     def to_sql(self, dialect: str = "duckdb", *, output: str = "prediction") -> str:
         """Write the model as SQL that gives what `predict` gives.
 
-        A model that the dialect cannot express exactly is an error.
+        A model that the dialect cannot express exactly is an error. A row whose offset is missing or
+        not finite gets null.
 
         Parameters
         ----------
@@ -53,7 +54,7 @@ class ExportingMixin:
         Returns
         -------
         onnx.ModelProto
-            A graph with an input for each feature, under its name and in its type.
+            A graph with an input for each feature, under its name and in its type, and for any offset.
 
         Examples
         --------
@@ -70,7 +71,8 @@ class ExportingMixin:
         """Compute exact SHAP values.
 
         Each row adds up to its prediction or, for a classifier, to the probability of `of_class`. Boosting
-        adds up to that class's raw score instead: for two classes, its log odds.
+        adds up to its raw score instead: for two classes the log odds, and for the Poisson, gamma and Tweedie
+        losses the logarithm of the prediction. The exponential of each value is then a factor.
 
         Parameters
         ----------
@@ -84,8 +86,8 @@ class ExportingMixin:
         Returns
         -------
         pandas.DataFrame
-            A column for each feature, and ``baseline``. It is lazy for Dask input. A Spark dataframe comes
-            back with these columns added, as ``shap_NAME``.
+            A column for each feature, one for any offset, and ``baseline``. It is lazy for Dask input. A
+            Spark dataframe comes back with these columns added, as ``shap_NAME``.
 
         Examples
         --------

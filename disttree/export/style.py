@@ -102,7 +102,7 @@ class RegressionStyle:
     def __init__(self, model: Model, nodes: Array) -> None:
         self._tree, self._value, self._spread = model.tree, model.tree.value[:, 0], spreads(model)
         self.shares = Shares(model)
-        self.names = ("median", "mean deviation") if _uses_medians(model) else ("mean", "standard deviation")
+        self.names = _spread_names(model)
         self._bars = "what the tree adds to the score" if model.is_score else " ± ".join(self.names)
         self._scale = float(np.ptp(self._value)) if model.is_score else self._spread[0]
         values, spread = self._value[nodes], self._spread[nodes]
@@ -145,10 +145,25 @@ def _basis_note(shares: Shares) -> list[tuple[str, str | None]]:
 
 
 def spreads(model: Model) -> Array:
-    """In the target's own unit: the standard deviation, or for MAE the mean deviation about the median."""
+    """In the target's own unit: the standard deviation, or for MAE the mean deviation about the median.
+
+    A Poisson tree has no variances. But a row's deviance is near its squared error over the mean.
+    """
     if model.is_score:
         return np.zeros(len(model.tree))
+    if _is_poisson(model):
+        return np.asarray(np.sqrt(2 * model.tree.impurity) * np.sqrt(np.abs(model.tree.value[:, 0])))
     return model.tree.impurity if _uses_medians(model) else np.asarray(np.sqrt(model.tree.impurity))
+
+
+def _spread_names(model: Model) -> tuple[str, str]:
+    if _uses_medians(model):
+        return "median", "mean deviation"
+    return "mean", "approximate standard deviation" if _is_poisson(model) else "standard deviation"
+
+
+def _is_poisson(model: Model) -> bool:
+    return model.parameters.get("criterion") == "poisson"
 
 
 def _uses_medians(model: Model) -> bool:

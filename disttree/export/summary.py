@@ -1,6 +1,6 @@
 """A model in a few words, and one tree picked out of it."""
 
-from disttree.errors import InputError, counted
+from disttree.errors import InputError, counted, printable
 from disttree.export.shares import Shares
 from disttree.model import Ensemble, Fitted, Model
 
@@ -13,13 +13,19 @@ def facts(model: Fitted) -> list[str]:
     if isinstance(model, Model):
         name = _ALGORITHMS.get(model.algorithm, model.algorithm)
         return [f"{name} {task} tree", Shares(model).size(0), *size]
-    return [ensemble_kind(model), *size, *final_scores(model)]
+    return [ensemble_kind(model), *score_facts(model), *size, *final_scores(model)]
 
 
 def ensemble_kind(model: Ensemble) -> str:
     name = "Gradient boosting" if model.is_boosted else "Random forest"
     task = "classification" if model.is_classifier else "regression"
     return f"{name} for {task}, with {counted(len(model.trees), 'tree')}"
+
+
+def score_facts(model: Ensemble) -> list[str]:
+    """What stands between the trees' sum and the prediction."""
+    offset = [] if model.offset is None else [f"adds the offset {printable(model.offset)} to its score"]
+    return [*offset, *(["predicts the exponential of its score"] if model.link == "log" else [])]
 
 
 def loss_curves(model: Ensemble) -> dict[str, list[float | None]]:

@@ -3,10 +3,13 @@
 import math
 from collections.abc import Iterator
 
+import numpy as np
+
 from disttree.columns import value_words
 from disttree.errors import InputError, printable
 from disttree.export.conditions import Conditions
 from disttree.export.shares import Shares
+from disttree.export.style import spreads
 from disttree.model import Model
 
 
@@ -16,6 +19,7 @@ def text_lines(model: Model, max_depth: int | None, max_categories: int | None) 
         raise InputError("`max_depth` must be 0 or more, and `max_categories` 1 or more. None shows all.")
     tree, conditions, shares = model.tree, Conditions(model, max_categories), Shares(model)
     classes = value_words(model.target.classes or (), model.target.type)
+    spread = np.zeros(0) if model.is_classifier else spreads(model)
     waiting = [(0, "", "")]
     while waiting:
         node, lead, indent = waiting.pop()
@@ -29,7 +33,7 @@ def text_lines(model: Model, max_depth: int | None, max_categories: int | None) 
         elif model.is_score:
             summary = f"{tree.value[node, 0]:+.6g} ({rows})"
         else:
-            summary = f"{_rounded(tree.value[node, 0], math.sqrt(tree.impurity[node]))} ({rows})"
+            summary = f"{_rounded(tree.value[node, 0], spread[node])} ({rows})"
         is_cut = not tree.is_leaf[node] and tree.depth[node] == max_depth
         title = conditions[node] if node else printable(model.target.name or "y")
         yield f"{lead}{title}: {summary}{' ...' if is_cut else ''}"

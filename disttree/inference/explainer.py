@@ -8,10 +8,11 @@ import pyarrow as pa
 from disttree._native import Array
 from disttree.inference.shapley import TreeGame
 from disttree.model import Codes, Ensemble, Fitted, predictor_of
+from disttree.model.ensemble_predictor import offsets_in
 
 
 class Explainer:
-    """A model bound to one schema. Gives a column for each feature, in the input's order, then the baseline.
+    """For one schema: gives each feature's column, in the input's order, any offset, and the baseline.
 
     `output` is the index of the class to explain, or 0 for a number; None is each row's predicted class.
     """
@@ -40,7 +41,11 @@ class Explainer:
             values = self._of_scores(model, codes, outputs)
         else:
             values = self._sum(slice(None), codes, outputs) / len(model.trees)
-        return values.take(self._order, axis=1), self._coding.encoder.unseen(codes)
+        values = values.take(self._order, axis=1)
+        if (offsets := offsets_in(model, batch)) is not None:
+            is_negated = model.is_classifier and self._output == 0
+            values = np.insert(values, -1, -offsets if is_negated else offsets, axis=1)
+        return values, self._coding.encoder.unseen(codes)
 
     def _of_scores(self, model: Ensemble, codes: Codes, outputs: Array) -> Array:
         values = np.empty((len(outputs), len(self._order)))

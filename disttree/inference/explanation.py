@@ -51,11 +51,11 @@ def explained_output(model: Fitted, of_class: object) -> int | None:
 
 
 def explanation_names(model: Fitted) -> list[str]:
-    """The features, then `baseline`, which gains an underscore for as long as a feature has its name."""
-    baseline = "baseline"
-    while baseline in model.feature_names:
+    """The features, any offset, and `baseline`, which gains underscores while another has its name."""
+    names, baseline = [*model.feature_names, *([] if model.offset is None else [model.offset])], "baseline"
+    while baseline in names:
         baseline += "_"
-    return [*model.feature_names, baseline]
+    return [*names, baseline]
 
 
 def _explain_partition(explainer: Explainer, partition: Partition) -> list[tuple[Array, Counter[str]]]:
@@ -74,7 +74,7 @@ def _values(model: Fitted, source: Source, engine: Engine, output: int | None) -
 
 
 def _no_values(model: Fitted) -> Array:
-    return np.empty((0, len(model.features) + 1))
+    return np.empty((0, len(explanation_names(model))))
 
 
 def _table(model: Fitted, values: Array, data: object) -> pd.DataFrame:

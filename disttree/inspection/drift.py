@@ -14,16 +14,18 @@ from disttree.dataset.binning.summaries import LabelCounts
 from disttree.engines import choose_engine
 from disttree.errors import InputTypeError
 from disttree.model import Feature, Fitted
+from disttree.model.offsets import can_be_offset, offset_floats
 from disttree.model.predictor import accepts, can_read
 from disttree.sources import Partition, Request, Source
 
 _COUNTED_LABELS, _EXAMPLES = 1024, 5
+OFFSET_TYPE = "offset"  # stands for its trained type, since any numbers will do
 
 
 @dataclass(frozen=True)
 class ColumnDrift:
     name: str
-    status: str  # ok, absent or changed type
+    status: str  # ok, absent or changed type; for the offset, also missing or infinite values
     type: str | None
     trained_type: str
     missing_share: float | None
@@ -45,47 +47,56 @@ class _ColumnCounts:
     missing: Counter[str]
     unseen: Mapping[str, LabelCounts]
     refused: frozenset[str]  # boolean features that now hold numbers other than 0 and 1
+    n_without_offset: int  # rows whose offset is missing or infinite
 
     def merge(self, other: "_ColumnCounts") -> "_ColumnCounts":
         unseen = {name: counts.merge(other.unseen[name]) for name, counts in self.unseen.items()}
         missing, refused = self.missing + other.missing, self.refused | other.refused
-        return _ColumnCounts(self.n_rows + other.n_rows, missing, unseen, refused)
+        n_without_offset = self.n_without_offset + other.n_without_offset
+        return _ColumnCounts(self.n_rows + other.n_rows, missing, unseen, refused, n_without_offset)
 
 
 def compare(model: Fitted, source: Source, n_jobs: int | None, progress: Progress) -> Drift:
     known = {feature.name: feature for feature in model.features}
     features = {name: known[name] for name in model.columns if name in known}
-    names, lengths = list(source.holders(features)), model.list_lengths
-    kinds = {name: feature.kind for name, feature in known.items()}
+    offset = {} if model.offset is None else {model.offset: Kind.NUMBER}
+    names, lengths = list(source.holders([*features, *offset])), model.list_lengths
+    kinds = offset | {name: feature.kind for name, feature in known.items()}
     with choose_engine(n_jobs) as engine:
         try:
             rows = source.select(Request(names, {}, kinds, engine.map, lengths=lengths))
         except InputTypeError:  # CSV text does not parse as the model's type: infer its type instead
             text = {name: kind for name, kind in kinds.items() if kind is Kind.STRING}
             rows = source.select(Request(names, {}, text, engine.map, lengths=lengths))
-        task = partial(_count_values, features, rows.schema)
+        task = partial(_count_values, features, model.offset, rows.schema)
         totals = engine.spread(rows.partitions).reduce(
             task, _ColumnCounts.merge, partial(progress, "compare")
         )
     differences = [_difference(model, feature, rows.schema, totals) for feature in features.values()]
-    used = {*source.holders(model.columns, only_columns=True).values(), model.target.name}
+    differences += [_offset_difference(name, rows.schema, totals) for name in offset]
+    used = {*source.holders([*model.columns, *offset], only_columns=True).values(), model.target.name}
     extra = [name for name in source.columns if name not in used]
     return Drift(totals.n_rows, differences, extra)
 
 
 def _count_values(
-    features: Mapping[str, Feature], schema: pa.Schema, partitions: Iterable[Partition]
+    features: Mapping[str, Feature], offset: str | None, schema: pa.Schema, partitions: Iterable[Partition]
 ) -> _ColumnCounts:
     coders = {
         each.name: (Labels(each.type), feature.category_coder(each.type), feature.unseen_code)
         for each in schema
-        if (feature := features[each.name]).is_categorical and accepts(feature.kind, each.type)
+        if (feature := features.get(each.name))
+        and feature.is_categorical
+        and accepts(feature.kind, each.type)
     }
     unseen = {name: LabelCounts.empty(_COUNTED_LABELS, labels) for name, (labels, _, _) in coders.items()}
-    n_rows, missing, refused = 0, Counter[str](), set()
+    n_rows, missing, refused, n_without_offset = 0, Counter[str](), set(), 0
+    has_offsets = offset in schema.names and can_be_offset(schema.field(offset).type)
     for batch in (batch for partition in partitions for batch in partition.batches()):
         n_rows += len(batch)
         missing.update({name: batch[name].is_null(nan_is_null=True).true_count for name in schema.names})
+        if has_offsets:
+            n_without_offset += int(np.count_nonzero(~np.isfinite(offset_floats(batch[offset]))))
         for name, (labels, coder, unseen_code) in coders.items():
             try:
                 is_unseen = coder(batch[name]) == unseen_code
@@ -93,7 +104,16 @@ def _count_values(
                 refused.add(name)
             else:
                 unseen[name] = unseen[name].add(*labels.encode(batch[name].filter(is_unseen)))
-    return _ColumnCounts(n_rows, missing, unseen, frozenset(refused))
+    return _ColumnCounts(n_rows, missing, unseen, frozenset(refused), n_without_offset)
+
+
+def _offset_difference(name: str, schema: pa.Schema, totals: _ColumnCounts) -> ColumnDrift:
+    if name not in schema.names:
+        return ColumnDrift(name, "absent", None, OFFSET_TYPE, None, 0.0)
+    stored_as = schema.field(name).type
+    status = "missing or infinite values" if totals.n_without_offset else "ok"
+    facts = (describe_type(stored_as), OFFSET_TYPE, totals.missing[name] / max(1, totals.n_rows), 0.0)
+    return ColumnDrift(name, status if can_be_offset(stored_as) else "changed type", *facts)
 
 
 def _difference(model: Fitted, feature: Feature, schema: pa.Schema, totals: _ColumnCounts) -> ColumnDrift:

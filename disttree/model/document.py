@@ -98,3 +98,5 @@ class Document(_Strict, omit_defaults=True):
     trees: list[TreeEntry] | None = None
     prior: list[float] | None = None
     history: dict[str, Any] | None = None
+    link: str = "identity"  # these two are for boosting alone
+    offset: str | None = None

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from disttree._native import Array, Floats
-from disttree.model.links import probabilities_of
+from disttree.model.links import exponentials_of, probabilities_of
 from disttree.model.model import Model, Schema
 from disttree.model.schema import Feature, Target
 from disttree.model.tree import Tree
@@ -20,8 +20,8 @@ BOOSTERS = ("boosting", "hist-boosting")
 class Ensemble(Schema):
     """A forest's answer is the sum of its trees' values, added in order, over their number.
 
-    Boosting's scores start at `prior` and add each tree's value in order. Tree i adds to score
-    i % len(prior). Two classes have one score, the log odds of the second, and more have one each.
+    Boosting's scores start at `prior`, plus any offset, and add each tree's value in order. Tree i adds to
+    score i % len(prior). Two classes have one score, the log odds of the second, and more have one each.
     """
 
     features: tuple[Feature, ...]
@@ -46,6 +46,11 @@ class Ensemble(Schema):
         """Whether one score stands for two classes."""
         return self.is_boosted and len(self.prior) == 1 and len(self.target.classes or ()) == 2
 
+    def first_scores(self, n_rows: int, offsets: Floats | None) -> Floats:
+        """(rows, outputs): the sums before the first tree."""
+        start = self.prior if self.is_boosted else np.zeros(len(self.prior))
+        return np.tile(start, (n_rows, 1)) if offsets is None else start + offsets[:, None]
+
     def probabilities(self, scores: Floats) -> Floats:
         """From (rows, outputs): boosting's scores, or the mean of a forest's values."""
         return probabilities_of(scores) if self.is_boosted else scores
@@ -53,7 +58,7 @@ class Ensemble(Schema):
     def predictions(self, scores: Floats) -> Array:
         """From the same: indices into the classes, or numbers."""
         if not self.is_classifier:
-            return scores[:, 0]
+            return exponentials_of(scores[:, 0]) if self.link == "log" else scores[:, 0]
         return (scores[:, 0] > 0).astype(np.intp) if self.has_log_odds else np.asarray(scores.argmax(axis=1))
 
     @cached_property
@@ -87,7 +92,8 @@ class Ensemble(Schema):
 
     @cached_property
     def fingerprint(self) -> str:
-        return self.digest(self.trees, self.prior)
+        is_plain = self.link == "identity" and self.offset is None  # as before models had either
+        return self.digest(self.trees, self.prior, () if is_plain else (self.link, self.offset))
 
 
 Fitted = Model | Ensemble

@@ -8,10 +8,11 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from disttree._native import Array
+from disttree._native import Array, Floats
 from disttree.model.codes import Codes
 from disttree.model.ensemble import Ensemble, Fitted
 from disttree.model.ensemble_routing import JoinedTrees
+from disttree.model.offsets import read_offsets
 from disttree.model.predictor import Coding, TreePredictions, TreePredictor
 
 
@@ -23,6 +24,7 @@ class EnsemblePredictions:
     trees: JoinedTrees
     codes: Codes
     unseen: Counter[str]
+    offsets: Floats | None = None
 
     @property
     def nodes(self) -> Array:
@@ -32,9 +34,9 @@ class EnsemblePredictions:
     def scores(self) -> Array:
         """(rows, outputs): boosting's scores, or the mean of a forest's values."""
         model = self.ensemble
-        if model.is_boosted:
-            return self.trees.sums(self.codes, model.prior)
-        return self.trees.sums(self.codes, np.zeros(len(model.prior))) / len(model.trees)
+        sums = model.first_scores(len(self.codes.narrow), self.offsets)
+        self.trees.add(self.codes, sums, 0, len(model.trees))
+        return sums if model.is_boosted else sums / len(model.trees)
 
     def probabilities(self, model: Fitted) -> Array:
         return self.ensemble.probabilities(self.scores)
@@ -47,15 +49,17 @@ class EnsemblePredictor:
     def __init__(self, model: Ensemble, schema: pa.Schema) -> None:
         self._model, self.coding = model, Coding(model, schema)
         router, value = self.coding.router, np.concatenate([tree.value for tree in model.trees])
-        self._trees = JoinedTrees(
+        self.trees = JoinedTrees(
             router=router, roots=self.coding.roots, value=value, is_split=router.places >= 0
         )
 
     def __call__(self, batch: pa.RecordBatch) -> EnsemblePredictions:
-        return self.route(self.coding.codes(batch))
+        return self.route(self.coding.codes(batch), offsets_in(self._model, batch))
 
-    def route(self, codes: Codes) -> EnsemblePredictions:
-        return EnsemblePredictions(self._model, self._trees, codes, self.coding.encoder.unseen(codes))
+    def route(self, codes: Codes, offsets: Floats | None = None) -> EnsemblePredictions:
+        assert (offsets is None) == (self._model.offset is None)
+        unseen = self.coding.encoder.unseen(codes)
+        return EnsemblePredictions(self._model, self.trees, codes, unseen, offsets)
 
     def of_views(self, columns: Mapping[str, object]) -> None:
         """Coding pays for itself over many trees, so columns always come as a batch."""
@@ -63,6 +67,10 @@ class EnsemblePredictor:
 
 Predictor = TreePredictor | EnsemblePredictor
 Predictions = TreePredictions | EnsemblePredictions
+
+
+def offsets_in(model: Fitted, batch: pa.RecordBatch) -> Floats | None:
+    return None if model.offset is None else read_offsets(model.offset, batch.column(model.offset))
 
 
 def predictor_of(model: Fitted, schema: pa.Schema) -> Predictor:

@@ -34,14 +34,11 @@ class JoinedTrees(NamedTuple):
     value: Floats
     is_split: Bools
 
-    def sums(self, codes: Codes, start: Floats) -> Floats:
-        """(rows, scores), from `start`. Trees with fewer values than `start` take its columns in turn."""
-        out = np.tile(start, (len(codes.narrow), 1))
-        _add_values(self, codes, out)
-        return out
-
     def add(self, codes: Codes, sums: Floats, first: int, stop: int) -> None:
-        """Carry on from the `sums` of the trees before `first`, which must begin a round."""
+        """Carry on from the `sums` of the trees before `first`, which must begin a round.
+
+        `sums` is (rows, scores). Trees with fewer values than that take its columns in turn.
+        """
         _add_values(self._replace(roots=self.roots[first:stop]), codes, sums)
 
     def leaves(self, codes: Codes) -> Array:

@@ -119,6 +119,7 @@ def _to_document(model: Fitted) -> Document:
     if isinstance(model, Ensemble):
         document.trees = list(map(_tree_entry, model.trees))
         document.prior, document.history = model.prior.tolist(), model.history
+        document.link, document.offset = model.link, model.offset
     else:
         document.tree, document.pruning = _tree_entry(model.tree), model.pruning
     return document
@@ -168,6 +169,8 @@ def _from_document(document: Document) -> Fitted:
     is_ensemble = algorithm in ("forest", *BOOSTERS)
     has_keys = [getattr(document, key) is not None for key in ("tree", "trees", "prior", "history")]
     require(has_keys == [not is_ensemble, *[is_ensemble] * 3], f"its keys do not suit {algorithm}")
+    is_plain = document.link == "identity" and document.offset is None
+    require(is_plain or algorithm in BOOSTERS, "only boosting has a `link` or an `offset`")
     more: dict[str, Any] = {
         "all_columns": tuple(document.all_columns or ()),
         "metadata": document.metadata or {},
@@ -176,6 +179,7 @@ def _from_document(document: Document) -> Fitted:
     if document.tree is None:
         trees = tuple(_tree(entry, n_outputs, False) for entry in document.trees or ())
         prior, history = np.array(document.prior, np.float64), document.history or {}
+        more |= {"link": document.link, "offset": document.offset}
         model = Ensemble(features, target, trees, columns, algorithm, parameters, prior, history, **more)
     else:
         tree = _tree(document.tree, n_outputs, algorithm == "c45")

@@ -1,9 +1,26 @@
-"""Turn boosted scores into probabilities."""
+"""Turn boosted scores into probabilities, or into predictions on the target's own scale."""
 
 import numpy as np
 
 from disttree._native import Floats, inner
-from disttree._native.elementary import exp_of_negative
+from disttree._native.elementary import exp, exp_of_negative
+
+LINKS = ("identity", "log")
+LARGEST_LOG = 700.0  # `exp` holds its argument within this, either side of 0
+
+
+def exponentials_of(scores: Floats) -> Floats:
+    """The inverse of the log link, for scores (rows,)."""
+    out = np.array(scores, np.float64)
+    _exponentiate(out)
+    return out
+
+
+@inner
+def _exponentiate(values: Floats) -> None:
+    """In place. `values` is (n_rows,), and has no NaN."""
+    for row in range(len(values)):
+        values[row] = exp(values[row])
 
 
 def probabilities_of(scores: Floats) -> Floats:

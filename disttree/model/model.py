@@ -26,6 +26,7 @@ class Schema:
     columns: tuple[str, ...]
     all_columns: tuple[str, ...]
     algorithm: str
+    offset: str | None = None  # only boosting may have one
     metadata: Mapping[str, Any] = MappingProxyType(
         {}
     )  # of a model in a pickle of 0.2.0, which has no such field
@@ -54,7 +55,7 @@ class Schema:
         by_name = {feature.name: share for feature, share in zip(self.features, shares, strict=True)}
         return {name: by_name.get(name, 0.0) for name in self.all_columns or self.feature_names}
 
-    def digest(self, trees: Sequence[Tree], prior: Array | None = None) -> str:
+    def digest(self, trees: Sequence[Tree], prior: Array | None = None, more: Sequence[object] = ()) -> str:
         """A SHA-256 of the content, which docs/model-file.md defines byte for byte."""
         thresholds = [tree.threshold[tree.tests_threshold] for tree in trees]
         nearest = [each.astype(np.float64) for each in thresholds]
@@ -64,7 +65,7 @@ class Schema:
             for each in self.features
         ]
         target = [self.target.kind, _spelled(self.target.classes)] if self.is_classifier else None
-        words = [self.algorithm, target, features, _spelled(tuple(np.concatenate(list(inexact))))]
+        words = [self.algorithm, target, features, _spelled(tuple(np.concatenate(list(inexact)))), *more]
         digest = hashlib.sha256(json.dumps(words, separators=(",", ":")).encode())
         for tree, its_thresholds in zip(trees, nearest, strict=True):
             for integers in tree.branching:

@@ -112,7 +112,8 @@ class TreePredictor:
         self._model, self.coding = model, Coding(model, schema)
         self._by_value = FloatRouter.of(model, tested_features(model), schema)
 
-    def route(self, codes: Codes) -> TreePredictions:
+    def route(self, codes: Codes, offsets: Floats | None = None) -> TreePredictions:
+        """Like an ensemble's, but one tree never has offsets."""
         return TreePredictions.of(self._model, self.coding.router, codes, self.coding.encoder.unseen(codes))
 
     def __call__(self, batch: pa.RecordBatch) -> TreePredictions:

@@ -9,6 +9,7 @@ import numpy as np
 from disttree.columns import Labels
 from disttree.columns.nested import flat_name
 from disttree.model.ensemble import Ensemble, Fitted
+from disttree.model.links import LINKS
 from disttree.model.model import Model
 from disttree.model.schema import Feature
 from disttree.model.tree import NONE, Tree, breadth_first_children
@@ -36,6 +37,10 @@ def _validate_ensemble(model: Ensemble) -> None:
     require(len(model.prior) == n_outputs, "`prior` has the wrong length")
     require(model.trees, "it has no trees")
     require(not model.is_boosted or len(model.trees) % n_outputs == 0, "its last round lacks trees")
+    require(model.link in LINKS, f"its `link` is {model.link[:40]!r}, which this disttree does not know")
+    require(model.link == "identity" or not model.is_classifier, "a classifier has a `link`")
+    require(model.offset is None or n_outputs == 1, "it has an `offset`, and more than one score")
+    require(model.offset not in model.feature_names, "its `offset` is also a feature")
     curves = [model.history.get(name, []) for name in ("train_loss", "validation_loss")]
     require(all(isinstance(curve, list) for curve in curves), "a loss curve is not a list")
     figures = [model.history.get("oob_score"), *curves[0], *curves[1]]

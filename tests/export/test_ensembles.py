@@ -1,9 +1,11 @@
 """An ensemble's exports, in the real engines."""
 
+import numpy as np
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from tests.helpers import hard_cases
+from tests.helpers import hard_cases, offsets
 from tests.helpers.exports import assert_sql_agrees, feeds, session_of
 from tests.helpers.trained import every_kind, trained
 
@@ -34,6 +36,32 @@ def test_onnx(kind):
     assert len(shares) == ("numbers" not in kind)
     for each in shares:
         assert_allclose(each, model.predict_proba(ROWS), rtol=0, atol=1e-15 * (kind != "forest"))
+
+
+def test_sql_with_a_link_and_an_offset(database):
+    counting, pair = offsets.counting(3, 3), offsets.shifted_pair(3, 3)
+    rows = pa.concat_tables([offsets.ROWS, offsets.with_offsets([800.0, -800.0])])
+    database.load(pa.concat_tables([rows, offsets.with_offsets([None, np.nan, np.inf, -np.inf])]))
+    exact = [offsets.changed(counting, link="identity"), pair]
+    parts = [model.to_sql(database.dialect) for model in (*exact, counting)]
+    found = database.select(", ".join([*parts, pair.to_sql(database.dialect, output="probabilities")]))
+    assert {value for row in found[-4:] for value in row} == {None}
+    found = np.array(found[:-4], float)
+    assert_array_equal(found[:, :2].T, [model.predict(rows) for model in exact])
+    assert_allclose(found[:, 2], counting.predict(rows), rtol=1e-15)
+    assert_allclose(found[:, 3:], pair.predict_proba(rows), rtol=0, atol=1e-15)
+
+
+def test_onnx_with_a_link_and_an_offset():
+    counting, pair = offsets.counting(), offsets.shifted_pair()
+    rows = pa.concat_tables([offsets.ROWS, offsets.with_offsets([800.0, -800.0])])
+    for model, rtol in ((counting, 1e-15), (offsets.changed(counting, link="identity"), 0), (pair, 0)):
+        session = session_of(model)
+        assert_allclose(session.run(None, feeds(rows))[0], model.predict(rows), rtol=rtol)
+    assert_allclose(session.run(None, feeds(rows))[1], pair.predict_proba(rows), rtol=0, atol=1e-15)
+    for faulty in (np.nan, -np.inf):
+        with pytest.raises(Exception, match="the offset must be finite"):
+            session.run(None, feeds(offsets.with_offsets([0.0, faulty])))
 
 
 def test_report(opened):

@@ -6,6 +6,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper
 
+from disttree.errors import InputError
 from disttree.export.onnx.graph import Graph, tensor
 from disttree.export.onnx.inputs import ROWS, Inputs, describe, stored_values, unused_name
 from disttree.export.onnx.sums import ensemble_answers
@@ -15,7 +16,10 @@ from disttree.model import J48_ZERO, Ensemble, Fitted, Model
 
 def model_graph(model: Fitted) -> onnx.ModelProto:
     """The outputs are `prediction`, then `probabilities` for a classifier, then `leaf`."""
-    taken = set(model.feature_names)
+    if model.offset == "":
+        raise InputError("Cannot write ONNX: the offset's name is empty. Name the column and train again.")
+    offset = [] if model.offset is None else [tensor(model.offset, np.float64, [ROWS], "added to the score")]
+    taken = {*model.feature_names, *(each.name for each in offset)}
     graph = Graph.avoiding(taken)
     inputs = Inputs(graph, model.features, model.trees, taken)
     names = ("prediction", "probabilities", "leaf")
@@ -41,7 +45,7 @@ def model_graph(model: Fitted) -> onnx.ModelProto:
             tensor(probabilities, np.float64, [ROWS, len(classes)]),
         ]
         properties["classes"] = json.dumps(classes.tolist())
-    declared = [*(inputs.columns[name] for name in model.feature_names), *inputs.masks.values()]
+    declared = [*(inputs.columns[name] for name in model.feature_names), *offset, *inputs.masks.values()]
     proto = graph.model(declared, [*outputs, tensor(leaf, np.int64, leaf_shape)])
     helper.set_model_props(proto, properties)
     return proto

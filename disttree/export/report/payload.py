@@ -20,6 +20,7 @@ from disttree.model.lineage import entries
 Payload = dict[str, Any]
 
 _FIRST_VIEW_NODES, _FIRST_VIEW_DEPTH = 17, 4
+_IMPURITY_NAMES = {"poisson": "half the Poisson deviance", "friedman_mse": "squared error"}
 
 
 def model_payload(model: Fitted) -> Payload:
@@ -65,7 +66,7 @@ def tree_payload(
         for node, merged in Clauses(model, max_categories).walk(depth)
     }
     conditions = Conditions(model, max_categories, ROOM)
-    numbers = nodes.tolist()
+    numbers, criterion = nodes.tolist(), str(model.parameters.get("criterion", "entropy"))
     return {
         "parent": parent[nodes].tolist(),
         "feature": feature[nodes].tolist(),
@@ -77,7 +78,7 @@ def tree_payload(
         "impurity": _rounded(tree.impurity[nodes]),
         "gain": _rounded(tree.gain[nodes]),
         "isScore": model.is_score,
-        "criterion": printable(str(model.parameters.get("criterion", "entropy"))).replace("_", " "),
+        "criterion": _IMPURITY_NAMES.get(criterion, printable(criterion).replace("_", " ")),
         "firstView": [node for node in first_view if node < len(nodes)],
     } | _styled(model, nodes)
 

@@ -22,7 +22,9 @@ def to_sql(model: Fitted, dialect: str = "duckdb", output: str = "prediction") -
         raise InputError("This model predicts numbers, so it has no probabilities. Ask for the prediction.")
     sql = DIALECTS[dialect]
     paths = {name: (name,) for name in model.columns} | {each.name: each.path for each in model.features}
-    sql.require_distinct([feature.path for feature in tested_features(model).values()], paths.values())
+    offset = [] if model.offset is None else [(model.offset,)]
+    tested = [feature.path for feature in tested_features(model).values()]
+    sql.require_distinct([*tested, *offset], [*paths.values(), *offset])
     if isinstance(model, Ensemble):
         return ensemble_sql(model, sql, output)
     branches = Branches(model.tree, model.features, sql)

@@ -26,6 +26,7 @@ _EPOCH = datetime(1970, 1, 1)
 class Dialect(ABC):
     title: str
     quote = '"'
+    double_type = "DOUBLE PRECISION"
     has_nan = True  # as a value that equals itself and is above all others
     first_index = 1  # of a list
     most_digits = 38

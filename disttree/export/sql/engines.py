@@ -106,6 +106,7 @@ class Spark(TypeGuessingDialect):
     title = "Spark SQL"
     error_function = "raise_error"
     quote = "`"
+    double_type = "DOUBLE"
     first_index = 0
     most_whens_in_a_row = 500  # 2,000 use up a driver's default memory
     most_height = 100

@@ -8,6 +8,7 @@ from disttree.export.sql.branches import Branches
 from disttree.export.sql.cases import case_expression
 from disttree.export.sql.dialect import Dialect
 from disttree.model import Ensemble
+from disttree.model.links import LARGEST_LOG
 
 _LARGEST_EXPONENT = 690.0  # PostgreSQL raises an error where others overflow or underflow
 
@@ -18,10 +19,26 @@ def ensemble_sql(model: Ensemble, sql: Dialect, output: str) -> str:
         leaves = (case_expression(each, [str(node) for node in range(len(each.tree))]) for each in trees)
         return _select_list(sql, leaves, [f"leaf_{index}" for index in range(len(trees))])
     scores = [_score(model, trees, index, sql) for index in range(len(model.prior))]
-    if not model.is_classifier:
-        return scores[0]
     if output == "probabilities":
-        return _select_list(sql, _probabilities(model, scores, sql), model.target.probability_names)
+        shares = (_given_an_offset(model, each, sql) for each in _probabilities(model, scores, sql))
+        return _select_list(sql, shares, model.target.probability_names)
+    return _given_an_offset(model, _prediction(model, scores, sql), sql)
+
+
+def _offset(name: str, sql: Dialect) -> str:
+    return f"CAST({sql.identifier(name)} AS {sql.double_type})"
+
+
+def _given_an_offset(model: Ensemble, answer: str, sql: Dialect) -> str:
+    """Null for a row that `predict` refuses. `least`, `greatest` and ELSE would each hide a null score."""
+    if model.offset is None:
+        return answer
+    return f"CASE WHEN abs({_offset(model.offset, sql)}) < {sql.double(math.inf)} THEN {answer} END"
+
+
+def _prediction(model: Ensemble, scores: list[str], sql: Dialect) -> str:
+    if not model.is_classifier:
+        return f"exp({sql.clamped(scores[0], LARGEST_LOG)})" if model.link == "log" else scores[0]
     labels = [sql.literal(value, model.target.type, "the target") for value in model.target.classes or ()]
     if model.has_log_odds:
         return f"CASE WHEN {scores[0]} > 0 THEN {labels[1]} ELSE {labels[0]} END"
@@ -31,7 +48,8 @@ def ensemble_sql(model: Ensemble, sql: Dialect, output: str) -> str:
 def _score(model: Ensemble, trees: Sequence[Branches], index: int, sql: Dialect) -> str:
     if model.is_boosted:
         terms = [case_expression(each, each.values(0)) for each in trees[index :: len(model.prior)]]
-        return _total([sql.double(float(model.prior[index])), *terms], sql)
+        offset = [] if model.offset is None else [_offset(model.offset, sql)]
+        return _total([sql.double(float(model.prior[index])), *offset, *terms], sql)
     terms = [case_expression(each, each.values(index)) for each in trees]
     return f"({_total(terms, sql)} / {sql.double(float(len(trees)))})"
 
