@@ -3,7 +3,7 @@
 import json
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from disttree.inspection.thresholds import ThresholdGoal
 
 _THRESHOLD_FOR = "Find the best threshold for f1, accuracy or balanced_accuracy."
+_TWEEDIE_POWER = "Add tweedie_deviance at this power: 1 is Poisson, and 2 gamma."
 _COSTS = "Find the cheapest threshold, for these costs of a false positive and a false negative."
 
 
@@ -41,6 +42,10 @@ def evaluate(
         str | None, option("CLASS", "The positive class. [default: 1, or the second]")
     ] = None,
     quantile: Annotated[float | None, option("Q", "Of pinball_loss. [default: the model's, or 0.5]")] = None,
+    tweedie_power: Annotated[float | None, option("P", _TWEEDIE_POWER)] = None,
+    huber_delta: Annotated[
+        float | None, option("D", "Add huber_loss, which is linear past this error.")
+    ] = None,
     threshold_for: Annotated[str | None, option("METRIC", _THRESHOLD_FOR)] = None,
     costs: Annotated[str | None, option("FP,FN", _COSTS)] = None,
     curves: Annotated[
@@ -63,14 +68,22 @@ def evaluate(
     from disttree.export.evaluation.subject import EvaluationSubject
     from disttree.inspection import evaluation
     from disttree.inspection.held_out import own_target
-    from disttree.inspection.metrics import CLASS_METRICS, NUMBER_METRICS
+    from disttree.inspection.metrics import CLASS_METRICS, HUBER, NUMBER_METRICS
     from disttree.model.file import load_model
 
     loaded = load_model(model)
-    known = (*(CLASS_METRICS if loaded.is_classifier else NUMBER_METRICS), "rows")
+    of_numbers = (*NUMBER_METRICS, *([] if huber_delta is None else [HUBER]))
+    known = (*(CLASS_METRICS if loaded.is_classifier else of_numbers), "rows")
     requirements = requirements_in(require, known, "accuracy>=0.8")
     y = own_target(loaded, target or None, "Name its column with --target.")
-    subject = EvaluationSubject.of(loaded, positive, quantile)
+    subject = EvaluationSubject.of(loaded, positive, quantile, tweedie_power, huber_delta)
+    required = [name for each in requirements for name in (each.metric, each.bound)]
+    asked: dict[str, Any] = {
+        "quantile": quantile,
+        "power": tweedie_power,
+        "delta": huber_delta,
+        "also": required,
+    }
     goal = _goal(subject, threshold_for, costs)
     if curves and loaded.is_classifier:
         subject.require_curves()
@@ -79,7 +92,7 @@ def evaluate(
     with options.cluster(workers, scheduler, spark), progress_display(quiet) as progress:
         source = reading.open(data)
         found = evaluation.evaluate(
-            loaded, source, y, weight, threads, progress, by=by, positive=subject.positive, quantile=quantile
+            loaded, source, y, weight, threads, progress, by=by, positive=subject.positive, **asked
         )
     result = Evaluation(subject, found)
     report = plain.as_json(result, goal, curves and as_json)

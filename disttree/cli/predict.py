@@ -33,10 +33,10 @@ def _without_metrics(context: typer.Context, texts: list[str] | None) -> list[st
 
 
 def _is_of_metric(text: str) -> bool:
-    from disttree.inspection.metrics import CLASS_METRICS, NUMBER_METRICS
+    from disttree.inspection.metrics import CLASS_METRICS, HUBER, NUMBER_METRICS
 
     with suppress(InputError):
-        return Requirement.of(text, (*CLASS_METRICS, *NUMBER_METRICS), _EXAMPLE) is not None
+        return Requirement.of(text, (*CLASS_METRICS, *NUMBER_METRICS, HUBER), _EXAMPLE) is not None
     return False
 
 

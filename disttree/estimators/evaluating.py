@@ -26,6 +26,8 @@ class EvaluatingMixin:
         *,
         pos_label: Any = None,
         quantile: float | None = None,
+        tweedie_power: float | None = None,
+        huber_delta: float | None = None,
         storage_options: StorageOptions = None,
     ) -> "Evaluation":
         """Compute every metric and curve in one pass, without gathering the predictions in one process.
@@ -45,6 +47,11 @@ class EvaluatingMixin:
             only sets the default of the curves' `of_class`.
         quantile : float or None, default=None
             A regressor's quantile for `pinball_loss`. None is the one that it predicts, or else 0.5.
+        tweedie_power : float or None, default=None
+            Add a regressor's `tweedie_deviance` at this power: 1 is Poisson's and 2 is gamma's. With None, a
+            model has the deviance of its own loss or criterion, if that is one of these.
+        huber_delta : float or None, default=None
+            Add a regressor's `huber_loss`, which is half the squared error up to this error, and then linear.
         storage_options : dict or None, default=None
             Options for the fsspec file system of a URL, such as credentials.
 
@@ -66,8 +73,9 @@ class EvaluatingMixin:
         from disttree.inspection.held_out import own_target
 
         model, name = self._model, type(self).__name__
-        subject = EvaluationSubject.of(model, pos_label, quantile)
+        subject = EvaluationSubject.of(model, pos_label, quantile, tweedie_power, huber_delta)
         options = {"by": by, "positive": subject.positive, "quantile": quantile}
+        options |= {"power": tweedie_power, "delta": huber_delta}
         with using(storage_options):
             found = evaluate(
                 model, X, own_target(model, y), sample_weight, self.n_jobs, estimator_name=name, **options

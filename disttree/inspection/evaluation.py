@@ -1,15 +1,24 @@
 """Score a model on labelled data. Partitions return summaries; no prediction reaches the driver."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from typing import Any
 
 from disttree._io import Progress, silent
 from disttree._io.progress import stage
 from disttree._native import Array
+from disttree.inspection.deviances import DEVIANCES, TWEEDIE, own_deviance, own_power
 from disttree.inspection.groups import GroupAccumulator, GroupedSums
 from disttree.inspection.held_out import HeldOut, RowCounts, held_out, merge_passes
-from disttree.inspection.metrics import DECILES, NUMBER_METRICS, MetricSums, own_quantile, positive_class
+from disttree.inspection.metrics import (
+    DECILES,
+    HUBER,
+    USUAL_NUMBER_METRICS,
+    MetricSums,
+    own_quantile,
+    positive_class,
+)
 from disttree.model import Fitted
 from disttree.sources import Partition
 
@@ -48,19 +57,34 @@ def evaluate(
     by: object = None,
     positive: int | None = None,
     quantile: float | None = None,
+    power: float | None = None,
+    delta: float | None = None,
+    also: Collection[str] = (),
 ) -> Measurement:
-    """Without probabilities, a classifier gets only its accuracy, and a regressor no deciles.
+    """Without probabilities, a classifier gets only its accuracy, and a regressor no deciles or deviance.
 
-    `positive` is an index into the classes.
+    `positive` is an index into the classes. A `power` adds the Tweedie deviance, a `delta` the Huber loss,
+    and `also` the deviances that it names.
     """
     classes = model.target.classes
     positive = positive_class(classes) if positive is None else positive
     quantile = own_quantile(model) if quantile is None else quantile
+    asked = (name for name, option in ((TWEEDIE, power), (HUBER, delta)) if option is not None)
+    wanted = {*USUAL_NUMBER_METRICS, DECILES, own_deviance(model), *asked, *also}
+    of_numbers = {
+        "wanted": wanted if with_probabilities else None,
+        "quantile": quantile,
+        "power": own_power(model) if power is None else float(power),
+        "delta": 1.0 if delta is None else float(delta),
+    }
     with held_out(model, data, y, sample_weight, n_jobs, estimator_name, by) as (partitions, rows):
         groups = None if rows.by is None else GroupedSums.empty(rows.by, len(classes or ()))
-        task = _MeasureTask(model, rows, with_probabilities, positive, quantile, groups)
+        task = _MeasureTask(model, rows, with_probabilities, positive, of_numbers, groups)
         found, seen = partitions.reduce(task, merge_passes, partial(progress, "evaluate"))
-    return Measurement(found.rows, found.sums, found.groups, rows.report(seen), dict(seen.unseen))
+    left_out = rows.report(seen)
+    for name in DEVIANCES:
+        found.sums.warn_if_undefined(name)
+    return Measurement(found.rows, found.sums, found.groups, left_out, dict(seen.unseen))
 
 
 @dataclass(frozen=True)
@@ -69,7 +93,7 @@ class _MeasureTask:
     rows: HeldOut
     with_probabilities: bool
     positive: int
-    quantile: float
+    of_numbers: dict[str, Any]  # the options of `MetricSums.of_numbers`
     groups: GroupedSums | None  # empty
 
     def __call__(self, partitions: Iterable[Partition]) -> tuple[Measurement, RowCounts]:
@@ -88,8 +112,7 @@ class _MeasureTask:
         self, truth: Array, predicted: Array, weight: Array, shares: Array | None = None
     ) -> MetricSums:
         if not self.model.is_classifier:
-            wanted = (*NUMBER_METRICS, DECILES) if self.with_probabilities else None
-            return MetricSums.of_numbers(truth, predicted, weight, wanted=wanted, quantile=self.quantile)
+            return MetricSums.of_numbers(truth, predicted, weight, **self.of_numbers)
         return MetricSums.of_classes(
             truth, predicted, self.model.majority_class, shares, weight, positive=self.positive
         )

@@ -1,6 +1,7 @@
 """Summaries of predictions against the truth. They are exact, and do not grow with the rows."""
 
 import math
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
@@ -10,9 +11,11 @@ import numpy as np
 
 from disttree._native import Array, Floats, Int64s, kernel
 from disttree._native.elementary import LN2, log2
+from disttree.errors import counted, warn
 from disttree.inspection.class_totals import RATES, ClassTotals
 from disttree.inspection.curves import CalibrationBins, RocCurve
 from disttree.inspection.deciles import PredictionCurve
+from disttree.inspection.deviances import DEVIANCES, USUAL_POWER, RowDeviances, power_of
 from disttree.inspection.exact_sums import GroupSums, sum_of_products
 from disttree.model import Fitted
 
@@ -23,8 +26,10 @@ CLASS_METRICS = (
     *("accuracy", "majority_baseline", "log_loss"),
     *(*CURVE_METRICS, "brier", "calibration_error", *_OF_TOTALS),
 )
-NUMBER_METRICS = ("rmse", "mae", "r2", "mse", "pinball_loss")
-LOSSES = frozenset({"log_loss", "brier", "calibration_error", "rmse", "mae", "mse", "pinball_loss"})
+USUAL_NUMBER_METRICS = ("rmse", "mae", "r2", "mse", "pinball_loss")  # any target and prediction has these
+NUMBER_METRICS = (*USUAL_NUMBER_METRICS, *DEVIANCES)
+HUBER = "huber_loss"  # it has no default for its delta, and so only `evaluate` offers it
+LOSSES = frozenset({"log_loss", "brier", "calibration_error", *NUMBER_METRICS, HUBER} - {"r2"})
 CONFUSION, DECILES = "confusion_matrix", "deciles"  # no metrics, but they can be wanted like one
 MOST_RANKED_CLASSES, MOST_TABULATED_CLASSES = 100, 1000
 _SCORES = 1 << 17  # distinct probabilities that are told apart, over all classes
@@ -59,6 +64,9 @@ class MetricSums:
     names: tuple[str, ...] = ()  # of the metrics that were wanted
     positive: int = 1
     quantile: float = 0.5
+    power: float = USUAL_POWER  # of the Tweedie deviance
+    delta: float = 1.0  # of the Huber loss
+    faults: Counter[tuple[str, str]] = field(default_factory=Counter)  # rows outside a domain: metric, why
 
     def merge(self, other: "MetricSums") -> "MetricSums":
         if not self.sums or not other.sums:
@@ -71,6 +79,7 @@ class MetricSums:
             curves=tuple(map(RocCurve.merge, self.curves, other.curves)),
             calibration=tuple(map(CalibrationBins.merge, self.calibration, other.calibration)),
             by_prediction=tuple(map(PredictionCurve.merge, self.by_prediction, other.by_prediction)),
+            faults=self.faults + other.faults,
         )
 
     @staticmethod
@@ -81,11 +90,17 @@ class MetricSums:
         *,
         wanted: Collection[str] | None = None,
         quantile: float = 0.5,
+        power: float = USUAL_POWER,
+        delta: float = 1.0,
     ) -> "MetricSums":
-        """Sum what the `wanted` metrics need; None wants all. `quantile` is that of the pinball loss."""
+        """Sum what the `wanted` metrics need; None wants the usual ones.
+
+        `quantile` is that of the pinball loss, `power` of the Tweedie deviance and `delta` of the Huber loss.
+        """
         if not weight.any():
             return MetricSums()
-        names = tuple(name for name in NUMBER_METRICS if wanted is None or name in wanted)
+        wanted = USUAL_NUMBER_METRICS if wanted is None else wanted
+        names = tuple(name for name in (*NUMBER_METRICS, HUBER) if name in wanted)
         misses, factors = np.abs(truth - predicted), {}
         if {"rmse", "mse", "r2"}.intersection(names):
             factors["squared"] = [misses] * 2
@@ -95,8 +110,16 @@ class MetricSums:
             factors["short"] = [misses * (truth > predicted)]
         if "r2" in names:
             factors |= {"truth": [truth], "square": [truth] * 2}
-        curves = (PredictionCurve.of(truth, predicted, weight),) if DECILES in (wanted or ()) else ()
-        return MetricSums(_sums(weight, factors), by_prediction=curves, names=names, quantile=quantile)
+        if HUBER in names:
+            factors[HUBER] = [within := np.minimum(misses, delta), misses - within / 2]
+        faults = Counter[tuple[str, str]]()
+        for name in set(DEVIANCES).intersection(names):
+            deviances = RowDeviances.of(truth, predicted, weight, power_of(name, power))
+            factors[name] = [deviances.values]
+            faults += Counter({(name, words): n_rows for words, n_rows in deviances.faults.items()})
+        curves = (PredictionCurve.of(truth, predicted, weight),) if DECILES in wanted else ()
+        options: dict[str, Any] = {"quantile": quantile, "power": power, "delta": delta}
+        return MetricSums(_sums(weight, factors), by_prediction=curves, names=names, faults=faults, **options)
 
     @staticmethod
     def of_classes(
@@ -151,7 +174,7 @@ class MetricSums:
 
     def metric(self, name: str) -> float | None:
         """None if it is undefined, or was not wanted."""
-        if name not in self.names:
+        if name not in self.names or self.why_undefined(name):
             return None
         if name in _OF_TOTALS:
             return None if self.totals is None else self.totals.metrics(self.positive)[name]
@@ -160,9 +183,21 @@ class MetricSums:
         if name == "calibration_error":
             return _mean([each.error for each in self.calibration])
         means = {key: total / self.sums["weight"] for key, total in self.sums.items()}
-        if name in NUMBER_METRICS:
-            return _number_metric(name, means, Fraction(self.quantile))
-        return float(means[name]) if name in means else None
+        try:
+            if name in USUAL_NUMBER_METRICS:
+                return _number_metric(name, means, Fraction(self.quantile))
+            return float(means[name]) if name in means else None
+        except OverflowError:  # a log link can predict 1e300
+            return None
+
+    def why_undefined(self, name: str) -> str | None:
+        """For a deviance, the rows that lie outside its domain, if there are any."""
+        faults = sorted((words, n_rows) for (metric, words), n_rows in self.faults.items() if metric == name)
+        return " and ".join(f"{words} in {counted(n_rows, 'row')}" for words, n_rows in faults) or None
+
+    def warn_if_undefined(self, name: str) -> None:
+        if why := self.why_undefined(name):
+            warn(f"{name} is undefined: there is {why}. Leave such rows out, or judge by another metric.")
 
 
 def _number_metric(name: str, means: dict[str, Fraction], quantile: Fraction) -> float:

@@ -2,7 +2,7 @@
 
 To sum only what some scorers need, pass `wanted=wanted_by(scorers)` to `MetricSums.of_classes` or
 `of_numbers`. To agree with `evaluate`, also pass `positive=positive_class(classes)` to the first, and
-`quantile=own_quantile(model)` to the second.
+`quantile=own_quantile(model)` and `power=own_power(model)` to the second.
 """
 
 import difflib
@@ -28,6 +28,9 @@ _SCIKIT_LEARN = {
     "neg_mean_squared_error": "mse",
     "neg_root_mean_squared_error": "rmse",
     "neg_mean_absolute_error": "mae",
+    "neg_mean_poisson_deviance": "poisson_deviance",
+    "neg_mean_gamma_deviance": "gamma_deviance",
+    "neg_mean_tweedie_deviance": "tweedie_deviance",
 }
 _METRIC_OF = {name: name for name in (*CLASS_METRICS, *NUMBER_METRICS)} | _SCIKIT_LEARN
 
@@ -43,6 +46,7 @@ class Scorer:
     def __call__(self, sums: MetricSums) -> float:
         """NaN if the rows leave the metric undefined."""
         if (value := sums.metric(self.metric)) is None:
+            sums.warn_if_undefined(self.metric)
             return math.nan
         return -value if self.greater_is_better and self.metric in LOSSES else value
 

@@ -10,6 +10,7 @@ import pandas as pd
 
 from disttree.errors import counted, printable
 from disttree.export.evaluation import tables
+from disttree.export.evaluation.plain import loss_options
 from disttree.export.evaluation.plots import PlotFrame, PlotLine, line_plot
 from disttree.export.evaluation.subject import OTHER
 from disttree.export.style import class_colour
@@ -66,6 +67,10 @@ def fragment(
         facts.append(f"positive class: {subject.words[subject.positive]}")
     if subject.target.classes is None:
         facts.append(f"pinball loss at quantile {result._sums.quantile:g}")
+    facts += [
+        f"{name.replace('_', ' ').capitalize()} {value:g}" for name, value in loss_options(result).items()
+    ]
+    facts += [f"no {name.replace('_', ' ')}: there is {why}" for name, why in result.undefined.items()]
     facts.append(f"model {subject.fingerprint[:12]}")
     parts = [f"<h2>{_safe(_title(result))}</h2><p>{_safe(' · '.join(facts))}</p>"]
     metrics = pd.DataFrame({"value": result.metrics}, dtype=float)

@@ -9,6 +9,8 @@ import pandas as pd
 from disttree.errors import printable
 from disttree.export.evaluation.result import Evaluation
 from disttree.export.evaluation.subject import OTHER
+from disttree.inspection.deviances import TWEEDIE
+from disttree.inspection.metrics import HUBER
 from disttree.inspection.thresholds import ThresholdGoal
 
 _MOST_PRINTED_CLASSES = 20
@@ -24,6 +26,7 @@ def as_json(result: Evaluation, goal: ThresholdGoal | None, with_curves: bool) -
         report["positive_class"] = subject.words[subject.positive]
     if subject.target.classes is None:
         report["quantile"] = result._sums.quantile
+    report |= loss_options(result)
     if (grouped := result._found.groups) is not None:
         groups = [
             {"value": _json_value(value, words), **_scores(each, goal, with_curves)}
@@ -33,9 +36,18 @@ def as_json(result: Evaluation, goal: ThresholdGoal | None, with_curves: bool) -
     return report
 
 
+def loss_options(result: Evaluation) -> dict[str, float]:
+    """The settings without which the Tweedie deviance and the Huber loss, if there, cannot be read."""
+    sums = result._sums
+    options = {TWEEDIE: ("tweedie_power", sums.power), HUBER: ("huber_delta", sums.delta)}
+    return dict(pair for name, pair in options.items() if name in sums.names)
+
+
 def _scores(result: Evaluation, goal: ThresholdGoal | None, with_curves: bool) -> dict[str, Any]:
     """What the whole and each group have alike."""
     report: dict[str, Any] = {"rows": result.rows, **result.metrics}
+    if result.undefined:
+        report["undefined"] = result.undefined
     words = result._subject.words
     if (matrix := result.confusion_matrix) is not None:
         report["confusion_matrix"] = {"classes": words, "counts": matrix.to_numpy().tolist()}
@@ -79,6 +91,8 @@ def as_text(
     subject = result._subject
     form = ".6g" if subject.target.classes is None else ".4f"
     values = {name: _shown(value, form) for name, value in {"rows": result.rows, **result.metrics}.items()}
+    values |= {name: f"undefined: there is {why}" for name, why in result.undefined.items()}
+    values |= {name: f"{value:g}" for name, value in loss_options(result).items()}
     if subject.positive is not None:
         values["positive_class"] = printable(subject.words[subject.positive])
     lines = [f"{name.replace('_', ' '):<19}{value}" for name, value in values.items()]

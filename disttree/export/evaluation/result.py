@@ -13,6 +13,7 @@ from disttree.columns import Labels, value_words
 from disttree.errors import InputError
 from disttree.export.evaluation import tables
 from disttree.export.evaluation.subject import EvaluationSubject
+from disttree.inspection.deviances import DEVIANCES
 from disttree.inspection.evaluation import Measurement
 from disttree.inspection.thresholds import ThresholdGoal
 
@@ -59,6 +60,11 @@ class Evaluation:
     def metrics(self) -> dict[str, float | None]:
         """Each metric by name. One that the data leaves undefined is None."""
         return dict(self._found.metrics)
+
+    @property
+    def undefined(self) -> dict[str, str]:
+        """For each deviance that is None in `metrics`, the rows that lie outside its domain."""
+        return {name: why for name in self._sums.names if (why := self._sums.why_undefined(name))}
 
     @property
     def rows_left_out(self) -> dict[str, int]:
@@ -314,9 +320,8 @@ class Evaluation:
         return fragment(self)
 
     def __repr__(self) -> str:
-        shown = [
-            name for name in ("accuracy", "auc", "log_loss", "rmse", "mae", "r2") if name in self.metrics
-        ]
+        chief = ("accuracy", "auc", "log_loss", "rmse", "mae", "r2", *DEVIANCES)
+        shown = [name for name in chief if name in self.metrics]
         values = [f"{name}={value:.4g}" for name in shown if (value := self.metrics[name]) is not None]
         groups = [f"groups={len(self._groups)}"] if self._groups else []
         return f"Evaluation({', '.join([f'rows={self.rows}', *values, *groups])})"

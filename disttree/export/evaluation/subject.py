@@ -1,5 +1,6 @@
 """What an evaluation keeps of its model."""
 
+import math
 from contextlib import suppress
 from dataclasses import dataclass
 from numbers import Real
@@ -20,7 +21,9 @@ class EvaluationSubject:
     positive: int | None  # the class that curves are of by default; None among several
 
     @staticmethod
-    def of(model: Fitted, pos_label: object, quantile: object) -> "EvaluationSubject":
+    def of(
+        model: Fitted, pos_label: object, quantile: object, power: object = None, delta: object = None
+    ) -> "EvaluationSubject":
         """Refuses bad options, before the pass over the data."""
         if quantile is not None and model.is_classifier:
             raise InputError(
@@ -28,15 +31,22 @@ class EvaluationSubject:
             )
         if quantile is not None and not (isinstance(quantile, Real) and 0 <= float(quantile) <= 1):
             raise InputError(f"The quantile is {quantile!r}. Give a number from 0 to 1.")
+        if model.is_classifier and (power is not None or delta is not None):
+            what = "A Huber delta" if power is None else "A Tweedie power"
+            raise InputError(f"{what} is for numbers, but this model predicts classes. Leave it out.")
+        if power is not None and not (isinstance(power, Real) and 1 <= float(power) < math.inf):
+            raise InputError(f"The Tweedie power is {power!r}. Give 1 (Poisson) or more; 2 is gamma.")
+        if delta is not None and not (isinstance(delta, Real) and 0 < float(delta) < math.inf):
+            raise InputError(f"The Huber delta is {delta!r}. Give a positive number, in the target's unit.")
         classes = model.target.classes or ()
         positive = positive_class(classes) if len(classes) == 2 else None
         if pos_label is not None:
-            positive = _index(model.target, pos_label, "The positive class")
+            positive = class_index(model.target, pos_label, "The positive class")
         return EvaluationSubject(model.target, model.fingerprint, positive)
 
     @property
     def words(self) -> list[str]:
-        return _words(self.target)
+        return class_words(self.target)
 
     @property
     def ranked(self) -> list[int]:
@@ -58,7 +68,7 @@ class EvaluationSubject:
     def curve_of(self, of_class: object) -> int | None:
         """The place among the curves of this class, or of the positive one. None if neither is set."""
         self.require_curves()
-        index = self.positive if of_class is None else _index(self.target, of_class, "`of_class`")
+        index = self.positive if of_class is None else class_index(self.target, of_class, "`of_class`")
         if index is not None and index not in self.ranked:
             raise InputError(
                 f"Of two classes only the positive one has curves. Evaluate with pos_label={of_class!r}."
@@ -66,17 +76,17 @@ class EvaluationSubject:
         return None if index is None else self.ranked.index(index)
 
 
-def _words(target: Target) -> list[str]:
+def class_words(target: Target) -> list[str]:
     return [name.removeprefix("probability_") for name in target.probability_names]
 
 
-def _index(target: Target, label: object, role: str) -> int:
+def class_index(target: Target, label: object, role: str) -> int:
     """Of a class that is given as its value, or as the command line must give it: as its text."""
     if target.classes is None:
         raise InputError(f"{role} is {label!r}, but this model predicts numbers. Leave it out.")
-    for candidates in (target.labels, _words(target), map(str, target.labels)):
+    for candidates in (target.labels, class_words(target), map(str, target.labels)):
         for index, each in enumerate(candidates):
             with suppress(TypeError, ValueError):
                 if np.ndim(label) == 0 and each == label:  # type: ignore[arg-type]
                     return index
-    raise InputError(f"{role} is {label!r}. Use one of the classes: {listed(_words(target))}.")
+    raise InputError(f"{role} is {label!r}. Use one of the classes: {listed(class_words(target))}.")
