@@ -52,10 +52,10 @@ def _answers(model: Fitted, source: Source, engine: Engine, answer: Answer) -> A
     task = _PredictTask(model, predictor_of(model, rows.schema), answer)
     batches = [each for result in engine.map(task, rows.partitions) for each in result]
     matching.warn_of_unseen(sum((unseen for _, unseen in batches), Counter()))
-    return _joined(model, [values for values, _ in batches], answer)
+    return joined_answers(model, [values for values, _ in batches], answer)
 
 
-def _joined(model: Fitted, parts: list[Array], answer: Answer) -> Array:
+def joined_answers(model: Fitted, parts: list[Array], answer: Answer) -> Array:
     is_class = answer == "prediction" and model.is_classifier
     names = _column_names(model, answer)
     shape = (0,) if names is None else (0, len(names))
@@ -94,7 +94,9 @@ def predict(model: Fitted, data: object, answer: Answer, n_jobs: int | None, est
         return _predict_on_spark(model, source, answer)
     if is_lazy(data):
         compute, wrap = partial(_answers, model, answer=answer), partial(_as_pandas, model, answer)
-        return blockwise(source, matching.needed_names(model), compute, wrap, _joined(model, [], answer))
+        return blockwise(
+            source, matching.needed_names(model), compute, wrap, joined_answers(model, [], answer)
+        )
     with matching.engine_for(source, n_jobs) as engine:
         return _answers(model, source, engine, answer)
 
