@@ -11,9 +11,10 @@ class Registered(NamedTuple):
     by_criterion: Mapping[str, str] = {}  # criteria that need a class of their own
 
 
-_MAE = "mae.algorithm:Mae"
+MEDIAN_CRITERIA = ("absolute_error", "mae")
+_OWN_CLASSES = dict.fromkeys(MEDIAN_CRITERIA, "mae.algorithm:Mae") | {"poisson": "poisson:Poisson"}
 ALGORITHMS = {
-    "cart": Registered("cart:Cart", by_criterion={"absolute_error": _MAE, "mae": _MAE}),
+    "cart": Registered("cart:Cart", by_criterion=_OWN_CLASSES),
     "id3": Registered("id3:Id3", only_classifies=True),
     "c45": Registered("c45.algorithm:C45", only_classifies=True),
 }

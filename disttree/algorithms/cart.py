@@ -8,6 +8,7 @@ import numpy as np
 from disttree._native import Bools, Floats, Int64s, Ints
 from disttree.algorithms.base import TreeAlgorithm
 from disttree.algorithms.cost_complexity import pruned
+from disttree.algorithms.domains import is_whole
 from disttree.algorithms.node_values import class_values, means_and_variances, target_values
 from disttree.algorithms.parameters import Parameters
 from disttree.dataset import Block, EncodedData
@@ -15,12 +16,13 @@ from disttree.growth.algorithm import NodeValues
 from disttree.growth.criteria import costs_of
 from disttree.growth.splitting import BestCuts, LeastCostSplitter, OpenNodes, Runs, Ties
 from disttree.growth.splitting.bounds import mark_uncertain_bins
+from disttree.growth.splitting.chance import MANY_CATEGORIES, discount, shares_by_chance
 from disttree.growth.splitting.scan import Scoring, Workspace
 from disttree.growth.splitting.screen import rough_costs
 from disttree.growth.splitting.subsets import search_subsets
 from disttree.growth.splitting.thresholds import search_thresholds
 from disttree.growth.tree import Skeleton
-from disttree.histograms.statistics import Moments, statistic_of
+from disttree.histograms.statistics import Moments, Statistic, statistic_of
 from disttree.histograms.sums import floats_of
 from disttree.model.tree import Tree
 
@@ -30,10 +32,13 @@ class Cart(TreeAlgorithm):
 
     def __init__(self, dataset: EncodedData, parameters: Parameters) -> None:
         self.criterion = self.criterion or parameters.criterion
-        self.ccp_alpha = (
-            0.0 if isinstance(parameters.ccp_alpha, str) else parameters.ccp_alpha
-        )  # folds come later
-        self._set_rules(self.make_splitter(dataset, parameters), dataset, parameters)
+        # Pruning by folds comes later.
+        self.ccp_alpha = 0.0 if isinstance(parameters.ccp_alpha, str) else parameters.ccp_alpha
+        splitter = self.make_splitter(dataset, parameters)
+        if penalty := _category_penalty(dataset, parameters):
+            splitter.category_penalty = penalty
+            splitter.statistic.measure_noise()
+        self._set_rules(splitter, dataset, parameters)
 
     def make_splitter(self, dataset: EncodedData, parameters: Parameters) -> LeastCostSplitter:
         return CartSplitter(dataset, self.criterion, parameters.min_leaf_rows(dataset.plan.n_rows))
@@ -51,11 +56,26 @@ class Cart(TreeAlgorithm):
         return pruned(tree, self.ccp_alpha)
 
 
+def _category_penalty(dataset: EncodedData, parameters: Parameters) -> float:
+    """0 if no feature has many categories."""
+    layout, given = dataset.layout, parameters.category_penalty
+    if not (layout.is_categorical & (layout.n_codes - 1 > MANY_CATEGORIES)).any():
+        return 0.0
+    penalty = float(parameters.max_bins is not None if isinstance(given, str) else given)
+    if parameters.algorithm == "forest" and parameters.bootstrap:
+        # The copies of a row in a bootstrap sample agree, so chance has more to work with.
+        drawn = parameters.max_samples or 1.0
+        return penalty * (1 + (drawn / dataset.plan.n_rows if is_whole(drawn) else float(drawn)))
+    return penalty
+
+
 class CartSplitter(LeastCostSplitter, skips_losers=True):
     """A split costs the weighted impurity that it leaves."""
 
-    def __init__(self, dataset: EncodedData, criterion: str, min_leaf_rows: int) -> None:
-        super().__init__(dataset.layout, statistic_of(dataset))
+    def __init__(
+        self, dataset: EncodedData, criterion: str, min_leaf_rows: int, statistic: Statistic | None = None
+    ) -> None:
+        super().__init__(dataset.layout, statistic or statistic_of(dataset))
         self.scoring = Scoring.of(criterion, min_leaf_rows, self.statistic.packing)
 
     def ties(self, nodes: OpenNodes, scores: Floats | None = None) -> Ties:
@@ -67,14 +87,20 @@ class CartSplitter(LeastCostSplitter, skips_losers=True):
         return Ties(unsplit=unsplit, tolerance=tolerance, per_gain=1e-10)
 
     def scan_thresholds(self, runs: Runs, chosen: Int64s, nodes: OpenNodes, best: BestCuts) -> None:
-        work = Workspace.of(runs, self.scoring)
+        work = Workspace.of(runs, self.scoring, with_limits=nodes.is_constrained)
         search_thresholds(runs, chosen, nodes, self.ties(nodes), self.is_multiway, work, best)
 
     def scan_categories(self, runs: Runs, chosen: Int64s, nodes: OpenNodes, best: BestCuts) -> None:
-        search_subsets(runs, chosen, nodes, self.ties(nodes), Workspace.of(runs, self.scoring), best)
+        ties, work = self.ties(nodes), Workspace.of(runs, self.scoring, with_limits=nodes.is_constrained)
+        if not self.category_penalty:
+            search_subsets(runs, chosen, nodes, ties, work, best)
+            return
+        by_chance = self.category_penalty * shares_by_chance(runs, chosen, nodes, self.scoring)
+        search_subsets(runs, chosen[by_chance < 1], nodes, ties, work, best)
+        discount(best, chosen, by_chance, ties.unsplit[runs.node[chosen]])
 
     def worth_scanning(self, histograms: Ints, block: Block, nodes: OpenNodes) -> Bools:
-        if self.is_multiway or not (self.skips_losers and self.statistic.is_plain):
+        if self.is_multiway or nodes.is_constrained or not (self.skips_losers and self.statistic.is_plain):
             return super().worth_scanning(histograms, block, nodes)
         is_categorical = self.layout.is_categorical[block.features]
         costs = rough_costs(histograms, block, np.flatnonzero(~is_categorical), nodes.centres, self.scoring)
@@ -89,13 +115,19 @@ class CartSplitter(LeastCostSplitter, skips_losers=True):
         floats = floats_of(cells, self.statistic.packing, np.repeat(nodes.centres, n_bins, axis=0))
         limit = self.costs_to_beat(scores)[:, block.features] + self._margin(nodes)[:, None]
         keyed = np.flatnonzero(self.layout.key_row[block.features] >= 0)
-        floats, reach = floats.reshape(n_nodes, n_bins, -1), nodes.reach + 1
-        marks = mark_uncertain_bins(self.scoring, floats, block.start, keyed, self.is_multiway, reach, limit)
+        floats, extremes = floats.reshape(n_nodes, n_bins, -1), self._extremes(nodes)
+        marks = mark_uncertain_bins(
+            self.scoring, floats, block.start, keyed, self.is_multiway, extremes, limit
+        )
         return marks & nodes.is_mixed[:, None]
 
     def costs_to_beat(self, scores: Floats) -> Floats:
         """(nodes, features): a threshold that costs more than this is of no interest."""
         return np.broadcast_to(scores[:, :, 0].min(axis=1, keepdims=True), scores.shape[:2])
+
+    def _extremes(self, nodes: OpenNodes) -> Floats:
+        """(nodes, 2): bounds on a numeric target, about the centre."""
+        return np.outer(nodes.reach + 1, [-1.0, 1.0])
 
     def _margin(self, nodes: OpenNodes) -> Floats:
         """Far above both the tolerance of ties and the rounding of a bound or a rough cost."""

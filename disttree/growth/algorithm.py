@@ -10,6 +10,7 @@ from disttree._io.progress import Progress
 from disttree._native import Array, Floats, Objects
 from disttree.dataset import EncodedData
 from disttree.dataset.binning.bins import by_ordered_feature
+from disttree.growth.constraints import Constraints
 from disttree.growth.search.histogram_search import HistogramSearch
 from disttree.growth.splitting import Splitter
 from disttree.growth.stopping import StoppingRule
@@ -31,6 +32,7 @@ class Algorithm(ABC):
 
     splitter: Splitter  # which holds the statistic that is summed
     stopping: StoppingRule
+    constraints: Constraints | None = None
     search: type[HistogramSearch] = HistogramSearch  # for nodes whose rows are spread over the shards
 
     @property
@@ -47,7 +49,7 @@ class Algorithm(ABC):
                 Tree(
                     branching=skeleton.branching,
                     threshold=self.thresholds(skeleton, dataset),
-                    **own._asdict(),
+                    **own._replace(value=self.constrained(skeleton, own.value))._asdict(),
                 )
             )
             for skeleton, own in zip(skeletons, values, strict=True)
@@ -56,6 +58,12 @@ class Algorithm(ABC):
     @abstractmethod
     def node_values(self, skeletons: Sequence[Skeleton], dataset: EncodedData) -> list[NodeValues]:
         """Of all the trees at once, so that they can share any pass over the shards that this takes."""
+
+    def constrained(self, skeleton: Skeleton, values: Floats) -> Floats:
+        """Any values (nodes, outputs), moved so that they keep to the monotone constraints."""
+        if self.constraints is None:
+            return values
+        return self.constraints.monotone(skeleton.branching, skeleton.below < skeleton.above, values)
 
     def thresholds(self, skeleton: Skeleton, dataset: EncodedData) -> Objects:
         """Each lies between the values on its two sides. A node that tests no threshold has None."""

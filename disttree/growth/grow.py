@@ -58,7 +58,7 @@ def grow(
     if len(views) > 1 and not algorithm.shares_passes:
         return [grown for view in views for grown in grow(dataset, algorithm, [view], progress)]
     seeds = np.array([view.seed for view in views or [View()]], np.uint64)
-    tree = GrowingTree(dataset.layout, algorithm.splitter.statistic, seeds)
+    tree = GrowingTree(dataset.layout, algorithm.splitter.statistic, seeds, constraints=algorithm.constraints)
     grower = TreeGrower(tree, algorithm.stopping, len(seeds))
     if views:
         dataset = replace(dataset, shards=viewed(dataset.shards, views))
@@ -101,7 +101,14 @@ def _grow_subtrees(
 ) -> Splits:
     """The task that nodes are handed to. Root i of the splits is its i-th node."""
     splitter = algorithm.splitter
-    tree = GrowingTree(splitter.layout, splitter.statistic, subtrees.seeds, subtrees.depths)
+    tree = GrowingTree(
+        splitter.layout,
+        splitter.statistic,
+        subtrees.seeds,
+        subtrees.depths,
+        algorithm.constraints,
+        subtrees.inherited,
+    )
     grower = TreeGrower(tree, stopping, n_trees)
     shards, positions = zip(*(each for piece in pieces for each in piece), strict=True)
     if subtrees.is_large:

@@ -9,8 +9,9 @@ import numpy as np
 from disttree._native import Array, Int64s, UInt64s, inner
 from disttree.dataset import FeatureLayout, RoutingTree
 from disttree.dataset.binning.sample import mix
-from disttree.growth.splitting import Splits
-from disttree.histograms.statistics import Statistic
+from disttree.growth.constraints import LEAST_WEIGHT, Constraints, Inherited
+from disttree.growth.splitting import OpenNodes, Splits
+from disttree.histograms.statistics import Spreads, Statistic
 from disttree.model.tree import NONE, Branching
 
 _SAVED = ("depth", "totals", "parent", "gain", "share", "below", "above", "root_scores")
@@ -28,8 +29,10 @@ class GrowingTree:
         statistic: Statistic,
         seeds: UInt64s | None = None,
         depths: Int64s | None = None,
+        constraints: Constraints | None = None,
+        inherited: Inherited | None = None,
     ) -> None:
-        """By default there is one root, at depth 0."""
+        """By default there is one root, at depth 0. Deeper roots have `inherited` their constraints."""
         self.layout, self.statistic, self.name = layout, statistic, uuid.uuid4().hex
         self.seed = np.zeros(1, np.uint64) if seeds is None else seeds  # a child's follows from its parent's
         n_roots = len(self.seed)
@@ -39,12 +42,30 @@ class GrowingTree:
         self.gain, self.share = np.zeros(n_roots), np.ones(n_roots)
         self.below, self.above = np.zeros((2, n_roots), np.int64)  # as in `Splits`
         self.root_scores = np.empty((0, 0))  # what the splitter made of each feature at the first root
+        self._constraints, self._inherited = constraints, inherited
 
     def __len__(self) -> int:
         return len(self.parent)
 
     def rows(self, nodes: Int64s | slice) -> Int64s:
         return self.statistic.rows(self.totals[nodes])
+
+    def inherited(self, nodes: Int64s) -> Inherited | None:
+        """None without constraints. A root's follows from its totals, which its search finds."""
+        if self._constraints is not None and self._inherited is None:
+            return self._constraints.at_roots(self.statistic.weights(self.totals[nodes]))
+        return self._inherited and self._inherited.take(nodes)
+
+    def described(self, nodes: Int64s, totals: Int64s, spreads: Spreads) -> OpenNodes:
+        """Record the totals that a search found for these nodes, and give all that a splitter needs."""
+        self.totals[nodes] = totals
+        described = OpenNodes.of(nodes, self.seed[nodes], totals, spreads, self.statistic)
+        if self._constraints is None or (inherited := self.inherited(nodes)) is None:
+            return described
+        inherited.limits[:, :LEAST_WEIGHT] -= self.statistic.origins(totals)[:, None]
+        return described._replace(
+            limits=inherited.limits, directions=self._constraints.directions_at(inherited)
+        )
 
     def routing(self) -> RoutingTree:
         """The part of it that tasks need."""
@@ -58,7 +79,7 @@ class GrowingTree:
     def restore(self, state: Mapping[str, Array]) -> None:
         self.branching = Branching._make(state[name] for name in Branching._fields)
         vars(self).update({name: state[name] for name in _SAVED})
-        self.seed = np.zeros(len(self), np.uint64)  # only a tree that draws nothing is saved by level
+        self._fill_in_new_nodes()
 
     def add(self, splits: Splits) -> None:
         """Children are numbered in the order of the splits, and a later split may be of one of them.
@@ -91,8 +112,18 @@ class GrowingTree:
         self.share = np.append(self.share, splits.child_share)
         self.parent = np.append(self.parent, np.repeat(nodes, n_children))
         self.depth = np.append(self.depth, np.zeros(n_new, np.int64))
-        self.seed = np.append(self.seed, np.zeros(n_new, np.uint64))
+        self._fill_in_new_nodes()
+
+    def _fill_in_new_nodes(self) -> None:
+        """All that follows from the nodes above them."""
+        n_old = len(self.seed)
+        self.seed = np.append(self.seed, np.zeros(len(self) - n_old, np.uint64))
         _fill_from_parents(self.parent, self.branching.first_child, n_old, self.depth, self.seed)
+        if self._constraints is not None and (known := self.inherited(np.arange(n_old))) is not None:
+            is_ordered = self.below < self.above
+            self._inherited = self._constraints.passed_down(
+                known, self.branching, self.parent, is_ordered, self.totals
+            )
 
 
 class Skeleton(NamedTuple):

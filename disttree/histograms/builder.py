@@ -10,19 +10,19 @@ from disttree._native import Array, Int64s, filled
 from disttree.dataset import Block, Positions, RoutingTree, Shard
 from disttree.histograms.accumulate import Tile, add_by_node
 from disttree.histograms.grouping import Grouped, group_rows
-from disttree.histograms.statistics import GroupedShard, Moments, Statistic, chunks
+from disttree.histograms.statistics import GroupedShard, Moments, Spreads, Statistic, chunks
 
 _TILE_FEATURES = 64
 
 
 class Histograms(NamedTuple):
     histograms: Array
-    low: Array  # a numeric target's range in each watched node
-    high: Array
+    spreads: Spreads  # of each watched node
 
     def merge(self, other: "Histograms") -> "Histograms":
-        low, high = np.minimum(self.low, other.low), np.maximum(self.high, other.high)
-        return Histograms(histograms=self.histograms + other.histograms, low=low, high=high)
+        return Histograms(
+            histograms=self.histograms + other.histograms, spreads=self.spreads.merge(other.spreads)
+        )
 
     def between(self, first: int, stop: int) -> Array:
         """The histograms of some of the counted nodes."""
@@ -38,12 +38,10 @@ class LazyHistograms(NamedTuple):
 
     task: "HistogramBuilder"
     shards: list[GroupedShard]
-    low: Array
-    high: Array
+    spreads: Spreads
 
     def merge(self, other: "LazyHistograms") -> "LazyHistograms":
-        low, high = np.minimum(self.low, other.low), np.maximum(self.high, other.high)
-        return LazyHistograms(task=self.task, shards=self.shards + other.shards, low=low, high=high)
+        return self._replace(shards=self.shards + other.shards, spreads=self.spreads.merge(other.spreads))
 
     def between(self, first: int, stop: int) -> Array:
         return self.task.histograms(self.shards, first, stop)
@@ -51,7 +49,7 @@ class LazyHistograms(NamedTuple):
 
 @dataclass(frozen=True)
 class HistogramBuilder:
-    """Fill the histograms of the `counted` nodes, and find the target's range in the `watched` ones."""
+    """Fill the histograms of the `counted` nodes, and find the target's spread in the `watched` ones."""
 
     tree: RoutingTree
     block: Block
@@ -60,14 +58,14 @@ class HistogramBuilder:
     watched: Array
 
     def __call__(self, shards: Iterable[Shard]) -> Histograms:
-        low, high = self._no_ranges()
-        histograms = self.histograms(self._ready(shards, low, high), 0, len(self.counted))
-        return Histograms(histograms=histograms, low=low[self.watched], high=high[self.watched])
+        spreads = self.statistic.no_spreads(len(self.tree))
+        histograms = self.histograms(self._ready(shards, spreads), 0, len(self.counted))
+        return Histograms(histograms=histograms, spreads=spreads.take(self.watched))
 
     def lazily(self, shards: Iterable[Shard]) -> LazyHistograms:
-        low, high = self._no_ranges()
-        ready = list(self._ready(shards, low, high))
-        return LazyHistograms(task=self, shards=ready, low=low[self.watched], high=high[self.watched])
+        spreads = self.statistic.no_spreads(len(self.tree))
+        ready = list(self._ready(shards, spreads))
+        return LazyHistograms(task=self, shards=ready, spreads=spreads.take(self.watched))
 
     def histograms(self, shards: Iterable[GroupedShard], first: int, stop: int) -> Array:
         statistic, n_groups = self.statistic, self.statistic.n_groups
@@ -77,15 +75,12 @@ class HistogramBuilder:
             statistic.add(ready, ready.grouped.bounds[first * n_groups : stop * n_groups + 1], out)
         return out.reshape(-1, n_groups, *out.shape[1:])
 
-    def _no_ranges(self) -> tuple[Array, Array]:
-        return np.full(len(self.tree), np.inf), np.full(len(self.tree), -np.inf)
-
-    def _ready(self, shards: Iterable[Shard], low: Array, high: Array) -> Iterator[GroupedShard]:
-        """Route and group each shard's rows, and widen the ranges of their nodes."""
+    def _ready(self, shards: Iterable[Shard], spreads: Spreads) -> Iterator[GroupedShard]:
+        """Route and group each shard's rows, and add them to the spreads of their nodes."""
         slots, n_groups = self.tree.slots(self.counted), self.statistic.n_groups
         for shard in shards:
             positions = shard.positions(self.tree)
-            self.statistic.widen_ranges(shard, positions, low, high)
+            self.statistic.add_spreads(shard, positions, spreads)
             if len(self.tree) == n_groups == 1:  # a lone root's rows need no grouping
                 n_rows = len(positions.nodes)
                 grouped = Grouped(entries=np.arange(n_rows, dtype=np.uint32), bounds=np.array([0, n_rows]))

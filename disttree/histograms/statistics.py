@@ -35,6 +35,21 @@ class GroupedShard(NamedTuple):
     tiles: list[Tile]
 
 
+class Spreads(NamedTuple):
+    """How a numeric target varies in some nodes, which histograms do not tell."""
+
+    low: Floats
+    high: Floats
+    squares: Int64s  # (nodes, digits): of the weighted target, then of the weights; if the noise is wanted
+
+    def merge(self, other: "Spreads") -> "Spreads":
+        low, high = np.minimum(self.low, other.low), np.maximum(self.high, other.high)
+        return Spreads(low=low, high=high, squares=self.squares + other.squares)
+
+    def take(self, nodes: Int64s | slice) -> "Spreads":
+        return Spreads._make(each[nodes] for each in self)
+
+
 def chunks(length: int) -> Iterator[Array]:
     return (np.arange(first, min(first + _TERM_ROWS, length)) for first in range(0, length, _TERM_ROWS))
 
@@ -50,6 +65,7 @@ class Statistic(ABC):
     is_plain = False  # two classes, or a numeric target, that the quickest kernels can take
     keeps_targets = False  # sums are not enough: a run must list each row's target, in order
     impurity_exponent = 0  # a cost is in units of 2 to this power
+    _noise_width = 0
 
     def __init__(self, weight: FixedPoint | None, own_digits: int, class_weights: Array) -> None:
         self._weight = weight
@@ -102,12 +118,31 @@ class Statistic(ABC):
         """False where the totals alone show that a node's rows all have one outcome."""
         return self.rows(totals) > 1
 
-    def widen_ranges(self, shard: Shard, positions: Positions, low: Floats, high: Floats) -> None:  # noqa: B027
-        """Extend each node's range to hold a numeric target of its rows. Classes have none."""
+    def no_spreads(self, n_nodes: int) -> Spreads:
+        squares = np.zeros((n_nodes, self._noise_width), np.int64)
+        return Spreads(low=np.full(n_nodes, np.inf), high=np.full(n_nodes, -np.inf), squares=squares)
 
-    def extents(self, totals: Array, low: Floats, high: Floats) -> tuple[Floats, Floats, Bools]:
-        """From those ranges, each node's `spread`, `reach` and `is_mixed`, as `OpenNodes` has them."""
+    def add_spreads(self, shard: Shard, positions: Positions, out: Spreads) -> None:  # noqa: B027
+        """Add a numeric target of the rows to their nodes. Classes have none."""
+
+    def extents(self, totals: Array, spreads: Spreads) -> tuple[Floats, Floats, Bools]:
+        """Each node's `spread`, `reach` and `is_mixed`, as `OpenNodes` has them."""
         return np.zeros(len(totals)), np.zeros(len(totals)), self.may_be_mixed(totals)
+
+    def measure_noise(self) -> None:  # noqa: B027
+        """From now on, have `noise` answer. For classes, the totals tell it."""
+
+    def noise(self, totals: Array, spreads: Spreads) -> Floats:
+        """The weighted square that chance adds to the spread of a node's categories for each one of them."""
+        return np.zeros(len(totals))
+
+    def origins(self, totals: Array) -> Floats:
+        """The number that `centres` spells."""
+        return np.zeros(len(totals))
+
+    def levels(self, totals: Array) -> Floats:
+        """Each node's mean target in the sums' units, or its share of the last class."""
+        return np.asarray(self.origins(totals) + self.floats(totals)[:, -1] / self.weights(totals))
 
     def target_digits(self, target: Array) -> Int64s:
         """(rows, digits) in fixed point. Classes have none."""
@@ -189,12 +224,30 @@ class Moments(Statistic):
         for tile in ready.tiles:
             plain_moments.add_moments(tile, ready.rows, bounds, ready.shard.target, self._per_unit, out)
 
-    def widen_ranges(self, shard: Shard, positions: Positions, low: Floats, high: Floats) -> None:
-        widen_ranges(positions.nodes, shard.targets_of(positions), low, high)
+    def add_spreads(self, shard: Shard, positions: Positions, out: Spreads) -> None:
+        widen_ranges(positions.nodes, shard.targets_of(positions), out.low, out.high)
+        if self._noise_width:
+            self.add_squares(shard, positions, out.squares)
 
-    def extents(self, totals: Array, low: Floats, high: Floats) -> tuple[Floats, Floats, Bools]:
-        units, centre = self.target.units, self._centre_units(totals)
+    def extents(self, totals: Array, spreads: Spreads) -> tuple[Floats, Floats, Bools]:
+        (low, high, _), units, centre = spreads, self.target.units, self.origins(totals)
         return units(high - low), np.maximum(units(high) - centre, centre - units(low)), low < high
+
+    def measure_noise(self) -> None:
+        self._noise_width = self.square_width + (2 * self._weight.n_digits if self._weight else 0)
+
+    def noise(self, totals: Array, spreads: Spreads) -> Floats:
+        """The sum of squares about the mean, over one less than Kish's effective number of rows."""
+        out = np.zeros(len(totals))
+        if not self._noise_width or not len(nodes := np.flatnonzero(spreads.low < spreads.high)):
+            return out
+        weight, first = self.exact_sums(totals[nodes])
+        second = fixed_point.to_integers(spreads.squares[nodes, : self.square_width])
+        squared = (
+            fixed_point.to_integers(spreads.squares[nodes, self.square_width :]) if self._weight else weight
+        )
+        out[nodes] = (weight * second - first * first) * squared / (weight * (weight * weight - squared))
+        return out
 
     def target_digits(self, target: Array) -> Array:
         return fixed_point.digits(self.target.units(target), self.target.n_digits)
@@ -213,26 +266,29 @@ class Moments(Statistic):
         return int(self._own_places.stop - self._own_places.start + self.target.n_digits)
 
     def add_squares(self, shard: Shard, positions: Positions, out: Array) -> None:
-        """Add each row's weight times its squared target to its node."""
+        """Add each row's weight times its squared target to its node; and its squared weight, given room."""
         if self.is_plain:
             plain_moments.add_squares(positions.nodes, shard.targets_of(positions), self._per_unit, out)
             return
         for entries in chunks(len(positions.nodes)):
             outcomes = shard.outcomes(positions, entries)
-            weighted = np.ascontiguousarray(self.terms(outcomes)[:, self._own_places])
+            terms = self.terms(outcomes)
+            weight, weighted = (terms[:, each].copy() for each in (self.weight_places, self._own_places))
             squares = fixed_point.products(weighted, self.target_digits(outcomes.target))
+            if out.shape[1] > self.square_width:
+                squares = np.hstack([squares, fixed_point.products(weight, weight)])
             add_by_node(positions.nodes[entries].astype(np.int64), squares, out)
 
     def _about_zero(self, totals: Array) -> Array:
         return floats_of(totals, self.packing, np.zeros((len(totals), self.target.n_digits), np.int64))
 
-    def _centre_units(self, totals: Array) -> Array:
+    def origins(self, totals: Array) -> Floats:
         """Each node's own mean, near enough, so that no offset or outlier costs precision."""
         weight, total = self._about_zero(totals).T
         return np.asarray(np.trunc(total / np.maximum(weight, 1.0)))
 
     def centres(self, totals: Array) -> Array:
-        return fixed_point.digits(self._centre_units(totals), self.target.n_digits)
+        return fixed_point.digits(self.origins(totals), self.target.n_digits)
 
     def weights(self, totals: Array) -> Array:
         return np.asarray(self._about_zero(totals)[:, 0])
@@ -259,6 +315,9 @@ class Medians(Moments):
 
     power = 1
     keeps_targets = True
+
+    def measure_noise(self) -> None:
+        """The runs hold the targets themselves."""
 
     def outcome_codes(self, target: Array) -> Array:
         return (target + 0.0).view(np.int64)

@@ -9,20 +9,22 @@ import numpy as np
 from disttree import impurity
 from disttree._io import Progress, silent
 from disttree._io.storage import StorageOptions, using
-from disttree._native import Bools, Floats
+from disttree._native import Bools, Floats, Int64s
 from disttree.algorithms.id3 import Id3Splitter
 from disttree.algorithms.parameters import Parameters
 from disttree.dataset.dataset import EncodedData, open_dataset
 from disttree.dataset.roles import choose_features, find_outcome
 from disttree.dataset.task import guess_is_regression
 from disttree.engines import map_on_engine
-from disttree.errors import InputError
+from disttree.errors import InputError, listed, warn
 from disttree.growth.criteria import CODES, costs_of
 from disttree.growth.search.histogram_search import HistogramSearch
+from disttree.growth.splitting.chance import MANY_CATEGORIES, noise_over_spread, spread_of_means
 from disttree.growth.splitting.nodes import OpenNodes
 from disttree.growth.stopping import StoppingRule
 from disttree.growth.tree import GrowingTree
-from disttree.histograms.statistics import statistic_of
+from disttree.histograms.statistics import Moments, Statistic
+from disttree.histograms.sums import floats_of
 from disttree.sources import open_source
 
 if TYPE_CHECKING:
@@ -77,7 +79,8 @@ def rank_features(
     -------
     pandas.DataFrame
         Indexed by feature, best first. Classification gives `conditional_entropy` and `information_gain` in
-        bits, `gain_ratio` and `gini_gain`. Regression gives `variance_gain`.
+        bits, `gain_ratio` and `gini_gain`. Regression gives `variance_gain`. The last column,
+        `adjusted_gain`, is the information or variance gain less the share that chance would explain.
 
     Examples
     --------
@@ -107,15 +110,29 @@ def rank_features(
     )
     with open_dataset(source, y, sample_weight, parameters, progress) as dataset:
         if is_regression:
-            columns: dict[str, Any] = {"variance_gain": _best_splits(dataset, "variance", progress)[0]}
+            gains, _, by_chance = _best_splits(dataset, "variance", progress)
+            columns: dict[str, Any] = {"variance_gain": gains}
         else:
-            tables = _best_splits(dataset, "entropy", progress)[1]
+            _, tables, by_chance = _best_splits(dataset, "entropy", progress)
             measures = (impurity.conditional_entropy, impurity.information_gain, impurity.gain_ratio)
             columns = {measure.__name__: [measure(table) for table in tables] for measure in measures}
             columns["gini_gain"] = _best_splits(dataset, "gini", progress)[0]
     table = pd.DataFrame(columns, pd.Index([bins.feature.name for bins in dataset.plan.bins], name="feature"))
     gain = "variance_gain" if is_regression else "information_gain"
-    return table.sort_values(gain, ascending=False, kind="stable")
+    table["adjusted_gain"] = table[gain] * np.maximum(1 - by_chance, 0.0)
+    has_many = dataset.layout.is_categorical & (dataset.layout.n_codes - 1 > MANY_CATEGORIES)
+    order = np.argsort(-table[gain].to_numpy(), kind="stable")
+    _warn_if_misleading(table["adjusted_gain"].iloc[order], (has_many & (by_chance > 0.5))[order])
+    return table.iloc[order]
+
+
+def _warn_if_misleading(adjusted: "pd.Series[float]", is_mostly_chance: Bools) -> None:
+    best_later = adjusted.iloc[::-1].cummax().iloc[::-1]
+    if names := list(adjusted.index[is_mostly_chance & (best_later > adjusted)]):
+        warn(
+            f"The order is misleading for {listed(names)}: with so many categories, most of the gain is "
+            "chance. Go by `adjusted_gain`."
+        )
 
 
 class _EveryFeature(Id3Splitter, skips_losers=True):
@@ -128,18 +145,34 @@ class _EveryFeature(Id3Splitter, skips_losers=True):
         return scores[:, :, 0]
 
 
-def _best_splits(dataset: EncodedData, criterion: str, progress: Progress) -> tuple[Floats, list[Floats]]:
-    """Each feature's gain for a unit of weight, and the floats of its branches."""
-    statistic = statistic_of(dataset)
-    root = GrowingTree(dataset.layout, statistic)
+def _best_splits(
+    dataset: EncodedData, criterion: str, progress: Progress
+) -> tuple[Floats, list[Floats], Floats]:
+    """Each feature's gain for a unit of weight, the floats of its branches, and chance's share of the gain."""
     splitter = _EveryFeature(dataset, criterion, 1)
+    (statistic := splitter.statistic).measure_noise()
+    root = GrowingTree(dataset.layout, statistic)
     search = HistogramSearch(dataset.shards, root, splitter, StoppingRule(max_depth=1), dataset.threads)
     candidates = search.candidates(np.zeros(1, np.int64), partial(progress, criterion))
     costs, whole = candidates.scores[0, :, 0], candidates.nodes.floats
     features = np.flatnonzero(costs < np.inf)
     splits, tables = candidates.splits(np.zeros_like(features), features), [whole] * len(costs)
-    branches = np.split(statistic.floats(splits.child_totals), np.cumsum(splits.n_children))
-    for feature, table in zip(features, branches, strict=False):
-        tables[feature] = table
+    by_chance = np.zeros(len(costs))
+    for feature, totals in zip(
+        features, np.split(splits.child_totals, np.cumsum(splits.n_children)), strict=False
+    ):
+        tables[feature] = statistic.floats(totals)
+        by_chance[feature] = _share_by_chance(statistic, totals[statistic.rows(totals) > 0], candidates.nodes)
     gains = np.maximum(costs_of(CODES[criterion], whole) - costs, 0.0) / statistic.weights(root.totals)
-    return np.ldexp(gains, statistic.impurity_exponent), tables
+    return np.ldexp(gains, statistic.impurity_exponent), tables, by_chance
+
+
+def _share_by_chance(statistic: Statistic, branches: Int64s, root: OpenNodes) -> float:
+    """On average, and so without the margin that a tree adds."""
+    if isinstance(statistic, Moments):
+        floats = floats_of(branches, statistic.packing, np.repeat(root.centres, len(branches), axis=0))
+        share = float(root.noise[0]) / spread_of_means(floats)
+    else:
+        counts = branches[:, :, 0].astype(np.float64)
+        share = noise_over_spread(counts.sum(axis=1), counts, np.ones(counts.shape[1]))
+    return share * (len(branches) - 1)

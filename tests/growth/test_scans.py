@@ -30,11 +30,9 @@ def left_sides(codes, min_rows):
 
 def one_run(histogram, statistic, target):
     runs = from_histograms(histogram, BLOCK, np.ones((1, 1), bool))
-    totals, ends = (
-        histogram.sum(axis=2, dtype=np.int64),
-        (target.min(keepdims=True), target.max(keepdims=True)),
-    )
-    nodes = OpenNodes.of(np.arange(1), np.zeros(1, np.uint64), totals, *ends, statistic)
+    totals = histogram.sum(axis=2, dtype=np.int64)
+    spreads = statistic.no_spreads(1)._replace(low=target.min(keepdims=True), high=target.max(keepdims=True))
+    nodes = OpenNodes.of(np.arange(1), np.zeros(1, np.uint64), totals, spreads, statistic)
     return runs, nodes, BestCuts.none(runs, np.full((1, 1), np.inf))
 
 

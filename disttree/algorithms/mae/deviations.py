@@ -10,7 +10,10 @@ import numpy as np
 
 from disttree._native import Floats, Int32s, Int64s, inlined, inner
 from disttree._native.intrinsics import prefetch
+from disttree.growth.constraints import LEAST_WEIGHT
 from disttree.growth.splitting import Runs
+from disttree.growth.splitting.limits import N_LIMITS
+from disttree.histograms.fixed_point import push_digit
 from disttree.histograms.sums import SPARE_DIGITS, Packing, centred_target, weight_of
 
 _BEFORE, _AFTER = 0, 1
@@ -30,8 +33,12 @@ class MedianWorkspace(NamedTuple):
     balance: Int64s  # D
     spare: Int64s
 
+    limits: Floats  # as `set_limits` writes them. Medians are not bounded here, but moved at the end
+    kept: Int64s  # with limits, the sum of the rows that remain
+    rise: Floats  # and for each cut, the median on its right less that on its left
+
     @staticmethod
-    def of(runs: Runs, min_leaf_rows: int, packing: Packing) -> "MedianWorkspace":
+    def of(runs: Runs, min_leaf_rows: int, packing: Packing, with_limits: bool) -> "MedianWorkspace":
         room = runs.longest() + 2
         return MedianWorkspace(
             min_leaf_rows=min_leaf_rows,
@@ -42,6 +49,9 @@ class MedianWorkspace(NamedTuple):
             links=np.empty((room, 2), np.int32),
             balance=np.empty(packing.width, np.int64),
             spare=np.empty(SPARE_DIGITS, np.int64),
+            limits=np.empty(N_LIMITS * with_limits),
+            kept=np.empty(packing.weight_stop * with_limits, np.int64),
+            rise=np.empty(room * with_limits),
         )
 
 
@@ -82,11 +92,14 @@ def add_side_costs(
     links, packing = work.links, work.packing
     for place in range(packing.width):
         work.balance[place] = 0
+    for place in range(len(work.kept)):
+        work.kept[place] = 0
     for row in range(n_rows + 2):
         links[row, _BEFORE], links[row, _AFTER] = row - 1, row + 1
     median, n_left = n_rows // 2, 0
     for row in range(n_rows):
         _add(work.balance, terms, row, 1 if row >= median else -1, packing.target_stop)
+        _add(work.kept, terms, row, 1, len(work.kept))
         n_left += terms[row, 0]
     median, whole = _deviation(terms, targets, median, work)
     n_peeled, last = 0, n_rows - 1
@@ -101,11 +114,19 @@ def add_side_costs(
             before, after = links[np.uint64(row + 1), _BEFORE], links[np.uint64(row + 1), _AFTER]
             links[np.uint64(before), _AFTER], links[np.uint64(after), _BEFORE] = after, before
             _add(work.balance, terms, row, 1 - 2 * (row >= median), packing.target_stop)
+            _add(work.kept, terms, row, -1, len(work.kept))
             median = before if row + 1 == median else median
             n_left -= terms[np.uint64(row), 0]
             n_peeled += 1
         median, cost = _deviation(terms, targets, median, work)
         costs[cut] += cost if n_left >= work.min_leaf_rows else np.inf
+        if len(work.limits):
+            level = 0.0
+            for place in range(targets.shape[1] - 1, -1, -1):
+                level = push_digit(level, targets[median - 1, place])
+            work.rise[cut] = -level if is_left else work.rise[cut] + level
+            if weight_of(work.kept, 0, packing) < work.limits[LEAST_WEIGHT]:
+                costs[cut] = np.inf
     return whole
 
 

@@ -10,8 +10,11 @@ import numpy as np
 from disttree._native import Floats, Int64s, inner, kernel
 from disttree.algorithms.mae.deviations import MedianWorkspace, score_sequence
 from disttree.dataset import FeatureLayout
+from disttree.growth.constraints import LEAST_WEIGHT
 from disttree.growth.splitting import BestCuts, LeastCostSplitter, OpenNodes
 from disttree.growth.splitting.categories import value_bounds
+from disttree.growth.splitting.chance import discount, has_many, most_by_chance, noise_over_spread
+from disttree.growth.splitting.limits import DIRECTION, set_limits
 from disttree.growth.splitting.runs import ROW_MASK, VALUE_SHIFT, Runs
 from disttree.growth.splitting.subsets import is_exhaustive, pick_subset, sort_by
 from disttree.growth.splitting.ties import Ties, pick_threshold
@@ -45,13 +48,17 @@ class MaeSplitter(LeastCostSplitter, skips_losers=True):
         return Ties(unsplit=unsplit, tolerance=_TOLERANCE * unsplit, per_gain=0.0)
 
     def scan_thresholds(self, runs: Runs, chosen: Int64s, nodes: OpenNodes, best: BestCuts) -> None:
-        _search_thresholds(runs, chosen, self.ties(nodes), self._workspace(runs), best)
+        _search_thresholds(runs, chosen, nodes, self.ties(nodes), self._workspace(runs, nodes), best)
 
     def scan_categories(self, runs: Runs, chosen: Int64s, nodes: OpenNodes, best: BestCuts) -> None:
-        _search_subsets(runs, chosen, nodes.centres, self.ties(nodes), self._workspace(runs), best)
+        work, by_chance = self._workspace(runs, nodes), np.zeros(len(chosen))
+        if self.category_penalty:
+            by_chance = self.category_penalty * _shares_by_chance(runs, chosen, work.position)
+        _search_subsets(runs, chosen[by_chance < 1], nodes, self.ties(nodes), work, best)
+        discount(best, chosen, by_chance, best.scores[chosen, 1])
 
-    def _workspace(self, runs: Runs) -> MedianWorkspace:
-        return MedianWorkspace.of(runs, self._min_leaf_rows, self.statistic.packing)
+    def _workspace(self, runs: Runs, nodes: OpenNodes) -> MedianWorkspace:
+        return MedianWorkspace.of(runs, self._min_leaf_rows, self.statistic.packing, nodes.is_constrained)
 
 
 @inner
@@ -71,7 +78,9 @@ def _note_unsplit(cost: float, runs: Runs, run: int, ties: Ties, best: BestCuts)
 
 
 @inner
-def _search_thresholds(runs: Runs, chosen: Int64s, ties: Ties, work: MedianWorkspace, best: BestCuts) -> None:
+def _search_thresholds(
+    runs: Runs, chosen: Int64s, nodes: OpenNodes, ties: Ties, work: MedianWorkspace, best: BestCuts
+) -> None:
     """Fill in `best` for the runs that `chosen` lists. Their rows must be numbered in the targets' order."""
     for run in chosen:
         start, n_rows, position = runs.start[run], runs.stop[run] - runs.start[run], work.position
@@ -82,6 +91,7 @@ def _search_thresholds(runs: Runs, chosen: Int64s, ties: Ties, work: MedianWorks
         n_ways = 2 if n_missing else 1
         cuts, n_cuts = position[n_ways : n_values + 1], n_values - n_ways
         origin = 0
+        set_limits(runs, run, nodes, work.limits)
         # Missing values come last, where the end of the known ones is a cut too, and then first.
         for way in range(n_ways):
             shift = 0 if way else n_missing
@@ -93,6 +103,9 @@ def _search_thresholds(runs: Runs, chosen: Int64s, ties: Ties, work: MedianWorks
             origin, n_scored = start + shift, n_cuts + (shift > 0)
             unsplit = score_sequence(runs, first_row, n_rows, cuts[:n_scored], work, work.costs[1 - way])
             _note_unsplit(unsplit, runs, run, ties, best)
+            for cut in range(n_cuts if len(work.limits) else 0):
+                if work.limits[DIRECTION] * work.rise[cut] < 0:
+                    work.costs[1 - way, cut] = np.inf
         for cut in range(len(cuts)):
             cuts[cut] += origin
         last_cost = work.costs[1, n_cuts] if n_missing else np.inf
@@ -146,6 +159,9 @@ def _score_every_subset(by_value: _Categories, work: MedianWorkspace) -> Floats:
                     members[n_members] = value
                     n_members += 1
                     n_rows += running[bounds[value + 1], 0] - running[bounds[value], 0]
+            if len(work.limits):
+                _fill_balance(by_value, members[:n_members], -1, work.balance)
+                n_rows *= weight_of(work.balance, 0, work.packing) >= work.limits[LEAST_WEIGHT]
             median = _median_row(by_value, members[:n_members], work.packing, work.balance)
             cost = centred_target(work.balance, 0, work.packing, targets[median], work.spare)
             costs[mask] += cost if n_rows >= work.min_leaf_rows else np.inf
@@ -176,8 +192,34 @@ def _orderings(by_value: _Categories, centre: Int64s, work: MedianWorkspace) -> 
 
 
 @kernel
+def _shares_by_chance(runs: Runs, chosen: Int64s, starts: Int64s) -> Floats:
+    """As for three classes: below the median, at it, and above. `starts` is room for the longest run."""
+    shares, targets = np.zeros(len(chosen)), runs.targets
+    for index, run in enumerate(chosen):
+        n_values = value_bounds(runs, run, starts)
+        if not has_many(runs, run, n_values):
+            continue
+        median, excess = _first_row(runs, run) - 1, 0
+        for entry in runs.entries[runs.start[run] : runs.stop[run]]:
+            excess += runs.terms[entry & ROW_MASK, 0]
+        while excess > 0:
+            median += 1
+            excess -= 2 * runs.terms[median, 0]
+        rows, counts = np.zeros(n_values), np.zeros((n_values, 3))
+        for value in range(n_values):
+            for entry in runs.entries[starts[value] : starts[value + 1]]:
+                row, is_median = entry & ROW_MASK, True
+                for place in range(targets.shape[1]):
+                    is_median &= targets[row, place] == targets[median, place]
+                rows[value] += runs.terms[row, 0]
+                counts[value, 1 if is_median else 2 * (row > median)] += runs.terms[row, 0]
+        shares[index] = noise_over_spread(rows, counts, np.ones(3)) * most_by_chance(n_values)
+    return shares
+
+
+@kernel
 def _search_subsets(
-    runs: Runs, chosen: Int64s, centres: Int64s, ties: Ties, work: MedianWorkspace, best: BestCuts
+    runs: Runs, chosen: Int64s, nodes: OpenNodes, ties: Ties, work: MedianWorkspace, best: BestCuts
 ) -> None:
     """Needs each category's entries to be in the order of their rows."""
     packing = work.packing
@@ -186,6 +228,7 @@ def _search_subsets(
         n_values, first_row = value_bounds(runs, run, work.position), _first_row(runs, run)
         if n_values < 2:
             continue
+        set_limits(runs, run, nodes, work.limits)
         rows, running = np.empty(n_rows, np.int64), np.zeros((n_rows + 1, packing.width), np.int64)
         for index in range(n_rows):
             rows[index] = work.sequence[index] = (runs.entries[start + index] & ROW_MASK) - first_row
@@ -202,7 +245,7 @@ def _search_subsets(
             orders = np.empty((0, 0), np.int64)
             costs = _score_every_subset(by_value, work)
         else:
-            orders = _orderings(by_value, centres[runs.node[run]], work)
+            orders = _orderings(by_value, nodes.centres[runs.node[run]], work)
             costs = np.empty(len(orders) * (n_values - 1))
             for ordering in range(len(orders)):
                 n_placed = 0

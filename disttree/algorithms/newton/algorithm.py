@@ -40,8 +40,8 @@ class Newton(TreeAlgorithm):
         )
         with np.errstate(over="ignore"):
             max_step = float(np.ldexp(max_step, -statistic.step_exponent))
-        splitter = NewtonSplitter(dataset.layout, statistic, self._limits, max_step)
-        self._set_rules(splitter, dataset, parameters)
+        self._unsampled = NewtonSplitter(dataset.layout, statistic, self._limits, max_step)
+        self._set_rules(self._unsampled, dataset, parameters)
         # With equal parameters and equal rules, one of these can serve in the other's place.
         self.rules = (statistic.gradient_exponent, statistic.hessian_exponent, self._limits, self.stopping)
 
@@ -50,8 +50,7 @@ class Newton(TreeAlgorithm):
 
     def _steps(self, skeleton: Skeleton) -> NodeValues:
         statistic, n_children = self._statistic, skeleton.branching.n_children
-        hessian, gradient = statistic.floats(skeleton.totals).T
-        step = -gradient / np.maximum(hessian + self._limits.l2, self._limits.min_hessian)
+        hessian, step = statistic.weights(skeleton.totals), self._unsampled.values_of(skeleton.totals)
         # A tree's gains are read off its impurities, so each node gets what its splits remove, by Hessian.
         removed = sum_upward(skeleton.source.gain[skeleton.nodes] * (n_children > 0), parents(n_children))
         return NodeValues(

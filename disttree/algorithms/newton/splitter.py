@@ -3,9 +3,11 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from disttree._native import Floats, Int64s, inlined, inner, kernel
 from disttree.dataset import FeatureLayout
+from disttree.growth.constraints import LEAST_WEIGHT
 from disttree.growth.splitting import BestCuts, LeastCostSplitter, OpenNodes
 from disttree.growth.splitting.categories import value_bounds
 from disttree.growth.splitting.runs import ROW_MASK, VALUE_SHIFT, Runs
@@ -33,6 +35,7 @@ class NewtonLimits(NamedTuple):
 class _Nodes(NamedTuple):
     totals: Int64s  # (nodes, 1, 4)
     bounds: Floats  # (nodes, 2), on a step
+    directions: NDArray[np.int8]
     ties: Ties
 
 
@@ -47,7 +50,12 @@ class NewtonSplitter(LeastCostSplitter, skips_losers=True):
 
     def step_bounds(self, nodes: OpenNodes) -> Floats:
         """(nodes, 2): the lowest and the highest step that each node, and each side of it, may take."""
-        return np.tile([-self._max_step, self._max_step], (len(nodes.number), 1))
+        return np.clip(nodes.limits[:, :LEAST_WEIGHT], -self._max_step, self._max_step)
+
+    def values_of(self, totals: Int64s) -> Floats:
+        hessian, gradient = self.statistic.floats(totals).T
+        step = -gradient / np.maximum(hessian + self._limits.l2, self._limits.min_hessian)
+        return np.asarray(np.clip(step, -self._max_step, self._max_step))
 
     def ties(self, nodes: OpenNodes, scores: Floats | None = None) -> Ties:
         unsplit = np.empty(len(nodes.number))
@@ -62,7 +70,12 @@ class NewtonSplitter(LeastCostSplitter, skips_losers=True):
         _search_categories(runs, chosen, self._nodes(nodes), self._limits, best)
 
     def _nodes(self, nodes: OpenNodes) -> _Nodes:
-        return _Nodes(totals=nodes.totals, bounds=self.step_bounds(nodes), ties=self.ties(nodes))
+        return _Nodes(
+            totals=nodes.totals,
+            bounds=self.step_bounds(nodes),
+            directions=nodes.directions,
+            ties=self.ties(nodes),
+        )
 
 
 @inlined
@@ -93,6 +106,20 @@ def _cost(side: Sum, whole: Int64s, bounds: tuple[float, float], limits: NewtonL
 
 
 @inlined
+def _threshold_cost(
+    left: Sum, whole: Int64s, bounds: tuple[float, float], limits: NewtonLimits, direction: int
+) -> float:
+    """`_cost`, or infinity if the steps, from left to right, go against the direction."""
+    if direction:
+        _, hessian, low, high = left
+        below = -gradient_of(low, high) / (hessian + limits.l2)
+        above = -gradient_of(whole[2] - low, whole[3] - high) / (whole[1] - hessian + limits.l2)
+        if direction * (above - below) < 0:
+            return np.inf
+    return _cost(left, whole, bounds, limits, limits.l2)
+
+
+@inlined
 def _plus(total: Sum, terms: Int64s, row: int | np.uint64) -> Sum:
     """Add a row of `terms`, which is (rows, 4)."""
     rows, hessian, low, high = total
@@ -113,6 +140,7 @@ def _search_thresholds(
     for run in chosen:
         node, first, stop = runs.node[run], runs.start[run], runs.stop[run]
         whole, bounds = nodes.totals[node, 0], (nodes.bounds[node, 0], nodes.bounds[node, 1])
+        direction = nodes.directions[node, runs.feature[run]] if nodes.directions.shape[1] else 0
         missing = (0, 0, 0, 0)
         while first < stop and runs.entries[first] >> VALUE_SHIFT == 0:
             missing, first = _plus(missing, runs.terms, runs.entries[first] & ROW_MASK), first + 1
@@ -120,11 +148,11 @@ def _search_thresholds(
         for at in range(first, stop - 1):
             left = _plus(left, runs.terms, np.uint64(runs.entries[at] & ROW_MASK))
             if (runs.entries[at] ^ runs.entries[at + 1]) >> VALUE_SHIFT:
-                costs[1, n_cuts] = _cost(left, whole, bounds, limits, limits.l2)
+                costs[1, n_cuts] = _threshold_cost(left, whole, bounds, limits, direction)
                 if missing[0]:
                     rows, hessian, low, high = missing
                     joined = (left[0] + rows, left[1] + hessian, left[2] + low, left[3] + high)
-                    costs[0, n_cuts] = _cost(joined, whole, bounds, limits, limits.l2)
+                    costs[0, n_cuts] = _threshold_cost(joined, whole, bounds, limits, direction)
                 cuts[n_cuts], n_cuts = at + 1, n_cuts + 1
         last_cost = _cost(missing, whole, bounds, limits, limits.l2) if runs.is_whole else np.inf
         pick_threshold(runs, run, costs, cuts[:n_cuts], last_cost, False, nodes.ties, best)

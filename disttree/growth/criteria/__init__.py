@@ -24,8 +24,10 @@ CLASS_CRITERIA = {
 REGRESSION_CRITERIA = {
     "squared_error": "variance:variance",
     "variance": "variance:variance",
+    "friedman_mse": "variance:variance",
 }
-_LOCATIONS = CLASS_CRITERIA | REGRESSION_CRITERIA | {"j48_entropy": "entropy:j48_entropy"}
+_OF_ONE_ALGORITHM = {"j48_entropy": "entropy:j48_entropy", "poisson": "poisson:poisson"}
+_LOCATIONS = CLASS_CRITERIA | REGRESSION_CRITERIA | _OF_ONE_ALGORITHM
 _DISTINCT = list(dict.fromkeys(_LOCATIONS.values()))
 CODES = {name: _DISTINCT.index(location) for name, location in _LOCATIONS.items()}
 

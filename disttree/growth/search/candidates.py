@@ -4,16 +4,17 @@ import numpy as np
 
 from disttree._native import Array
 from disttree.growth.splitting import OpenNodes, Splits, Splitter
+from disttree.growth.tree import GrowingTree
 
 
 class Candidates:
-    def __init__(self, splitter: Splitter, numbers: Array) -> None:
+    def __init__(self, splitter: Splitter, tree: GrowingTree, numbers: Array) -> None:
         self._splitter = splitter
         self.scores = splitter.unscanned(len(numbers), splitter.layout.n_features)
-        statistic, zeros = splitter.statistic, np.zeros(len(numbers))
-        totals = np.zeros((len(numbers), statistic.n_groups, statistic.width), np.int64)
-        self.nodes = OpenNodes.of(numbers.copy(), zeros.astype(np.uint64), totals, zeros, zeros, statistic)
-        self._offers = [Splits.none(totals)]
+        none = tree.described(numbers[:0], tree.totals[:0], tree.statistic.no_spreads(0))
+        self.nodes = OpenNodes._make(np.zeros((len(numbers), *each.shape[1:]), each.dtype) for each in none)
+        self.nodes.number[:] = numbers
+        self._offers = [Splits.none(tree.totals)]
 
     def slots(self, numbers: Array) -> Array:
         return np.searchsorted(self.nodes.number, numbers)

@@ -11,6 +11,7 @@ from disttree._io.progress import Tick, part_of, stage
 from disttree._native import Array, Bools, Int64s, UInt64s
 from disttree._native.tuning import tuning
 from disttree.dataset import Positions, RoutingTree, Shard
+from disttree.growth.constraints import Inherited
 from disttree.growth.grower import TreeGrower
 from disttree.growth.search.histogram_search import HistogramSearch
 from disttree.growth.search.rounds import plan_rounds
@@ -29,6 +30,7 @@ class Subtrees(NamedTuple):
 
     seeds: UInt64s
     depths: Int64s
+    inherited: Inherited | None
     is_large: bool  # one node that is still worth histograms, and is handed off only to save passes
 
 
@@ -94,8 +96,7 @@ class HandOff:
         for number, (first, bounds) in enumerate(rounds):
             own = nodes[first : first + bounds[-1]]
             roots = np.split(own, bounds[1:-1])
-            subtrees = partial(Subtrees, is_large=first < n_large)
-            tasks = [partial(task, subtrees(seeds=tree.seed[at], depths=tree.depth[at])) for at in roots]
+            tasks = [partial(task, self._subtrees(at, is_large=first < n_large)) for at in roots]
             send = _SendRows(tree=routing, nodes=own, bounds=bounds)
             with stage("subtrees"):
                 grown = self._shards.exchange(send, tasks, part_of(tick, number, len(rounds)))
@@ -103,6 +104,15 @@ class HandOff:
             grower.handed_off = nodes[first + bounds[-1] :]
             yield grafted
         tick(1.0)
+
+    def _subtrees(self, roots: Int64s, is_large: bool) -> Subtrees:
+        tree = self._tree
+        return Subtrees(
+            seeds=tree.seed[roots],
+            depths=tree.depth[roots],
+            inherited=tree.inherited(roots),
+            is_large=is_large,
+        )
 
     def _graft(self, roots: Sequence[Int64s], grown: Sequence[Splits]) -> Splits:
         """Renumber each task's splits, and add them to the tree."""

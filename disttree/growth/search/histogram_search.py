@@ -70,7 +70,11 @@ class HistogramSearch:
         return self.candidates(nodes, tick).best_splits()
 
     def candidates(self, nodes: Int64s, tick: Tick) -> Candidates:
-        tree, candidates, routing = self.tree, Candidates(self.splitter, nodes), self.tree.routing()
+        tree, candidates, routing = (
+            self.tree,
+            Candidates(self.splitter, self.tree, nodes),
+            self.tree.routing(),
+        )
         # Rows that divide lose a little to rounding, so their children do not add up to their parent.
         has_next_level = (self._stopping.levels_left(tree.depth[nodes]) > 1).any()
         to_keep = nodes if has_next_level and not tree.statistic.divides_rows else nodes[:0]
@@ -143,9 +147,7 @@ class HistogramSearch:
         totals = histograms[:, :, : block.start[1]].sum(axis=2, dtype=np.int64)
         if tree.parent[numbers[0]] >= 0 and not np.array_equal(totals[:, :, 0], tree.totals[numbers, :, 0]):
             raise data_changed()  # a lost shard was made again, from other rows
-        tree.totals[numbers] = totals
-        low, high = counted.low[part], counted.high[part]
-        nodes = OpenNodes.of(numbers, tree.seed[numbers], totals, low, high, tree.statistic)
+        nodes = tree.described(numbers, totals, counted.spreads.take(part))
         candidates.describe(nodes)
         return self._scan(histograms, block, nodes, candidates)
 

@@ -10,7 +10,7 @@ from disttree._io.progress import Tick
 from disttree._native import Array, Int32s, Int64s, UInt64s, inner
 from disttree.dataset import Shard
 from disttree.dataset.positions import Positions, divided
-from disttree.growth.splitting import BestCuts, OpenNodes, Splits, Splitter, make_splits
+from disttree.growth.splitting import BestCuts, Splits, Splitter, make_splits
 from disttree.growth.splitting.runs import NO_TARGETS, ROW_MASK, VALUE_SHIFT, Runs
 from disttree.growth.tree import GrowingTree
 from disttree.histograms.accumulate import add_by_node
@@ -29,7 +29,7 @@ class PresortedSearch:
             order = np.argsort(positions.nodes, kind="stable")
         self._outcomes, self._node = shard.outcomes(positions, order), positions.nodes[order].astype(np.int64)
         self._entries, self._keys = self._sort(shard.take(order))
-        self._spare = np.empty(0, np.int64)
+        self._spare, self._no_codes = np.empty(0, np.int64), shard.codes.take(order[:0])
         self._branch: Array | None = None  # of each row, at the level above
 
     def _sort(self, shard: Shard) -> tuple[Array, Array]:
@@ -57,9 +57,9 @@ class PresortedSearch:
         groups, terms = statistic.groups(target), statistic.terms(self._outcomes)
         totals = np.zeros((len(nodes), statistic.n_groups, statistic.width), np.int64)
         add_by_node(slot * statistic.n_groups + groups, terms, totals.reshape(-1, statistic.width))
-        self._tree.totals[nodes] = totals
-        low, high = (extreme.reduceat(target, bounds[:-1]) for extreme in (np.minimum, np.maximum))
-        described = OpenNodes.of(nodes, self._tree.seed[nodes], totals, low, high, statistic)
+        spreads, rows = statistic.no_spreads(len(nodes)), Shard(self._no_codes, target, self._outcomes.weight)
+        statistic.add_spreads(rows, Positions(nodes=slot.astype(np.int32)), spreads)
+        described = self._tree.described(nodes, totals, spreads)
 
         node, feature = np.divmod(np.arange(len(nodes) * n_features), n_features)
         start, stop = (feature * self._entries.shape[1] + ends[node] for ends in (bounds[:-1], bounds[1:]))

@@ -16,11 +16,11 @@ from disttree.growth.splitting.scan import Scoring
 
 @kernel
 def _bound_bins(
-    scoring: Scoring, floats: Floats, sides: Floats, reach: float, limit: float, out: Bools
+    scoring: Scoring, floats: Floats, sides: Floats, extremes: Floats, limit: float, out: Bools
 ) -> None:
     """Mark each bin with weight whose bound is at most `limit`. `sides` holds the sums on either side.
 
-    Shapes: floats (bins, columns), sides (2, bins, columns), out (bins,).
+    Shapes: floats (bins, columns), sides (2, bins, columns), extremes (2,), out (bins,).
     """
     n_columns = floats.shape[1]
     left, right = costs_of(scoring.criterion, sides[0]), costs_of(scoring.criterion, sides[1])
@@ -35,8 +35,8 @@ def _bound_bins(
         n_parts = 0
         for part in range(n_columns):
             if scoring.is_numeric:
-                extreme = reach if part else -reach
-                amounts[n_parts] = max(0.0, weight + floats[code, 1] / extreme) / 2
+                extreme, other = extremes[part], extremes[1 - part]
+                amounts[n_parts] = max(0.0, (floats[code, 1] - weight * other) / (extreme - other))
             elif floats[code, part] > 0:
                 amounts[n_parts] = floats[code, part]
             else:
@@ -64,13 +64,13 @@ def mark_uncertain_bins(
     start: Int64s,
     chosen: Int64s,
     is_apart: bool,
-    reach: Floats,
+    extremes: Floats,
     limit: Floats,
 ) -> Bools:
     """(nodes, bins): the bins of the chosen features in which a threshold could cost at most `limit`.
 
-    Shapes: floats (nodes, bins, columns), start (features + 1,), limit (nodes, features). No target is
-    further than `reach` from its node's centre. `is_apart` gives missing values a branch of their own.
+    Shapes: floats (nodes, bins, columns), start (features + 1,), limit (nodes, features). `extremes`
+    (nodes, 2) bound a node's centred targets. `is_apart` gives missing values a branch of their own.
     """
     n_columns, out = floats.shape[2], np.zeros(floats.shape[:2], np.bool_)
     for node in range(len(floats)):
@@ -91,5 +91,5 @@ def mark_uncertain_bins(
                             sides[side, code, column] = total
                             total += own[code, column]
                 marks = out[node, start[feature] + 1 : start[feature + 1]]
-                _bound_bins(scoring, own, sides, reach[node], allowed, marks)
+                _bound_bins(scoring, own, sides, extremes[node], allowed, marks)
     return out

@@ -10,21 +10,23 @@ from disttree.growth.splitting.runs import Runs
 from disttree.growth.splitting.splitter import LeastCostSplitter, Splitter
 
 
-def sampled(splitter: LeastCostSplitter, n_drawn: int) -> Splitter:
-    return splitter if n_drawn == splitter.layout.n_features else FeatureSampling(splitter, n_drawn)
+def sampled(splitter: LeastCostSplitter, n_drawn: int, salt: int) -> Splitter:
+    return splitter if n_drawn == splitter.layout.n_features else FeatureSampling(splitter, n_drawn, salt)
 
 
 class FeatureSampling(Splitter):
     """As in scikit-learn, if none of a node's features can split it, it draws on until one can."""
 
-    def __init__(self, splitter: LeastCostSplitter, n_drawn: int) -> None:
+    def __init__(self, splitter: LeastCostSplitter, n_drawn: int, salt: int) -> None:
+        """`salt` joins each node's seed, for trees whose roots have no seeds of their own."""
         super().__init__(splitter.layout, splitter.statistic)
         self._splitter, self._n_drawn = splitter, n_drawn
+        self._keys = mixed(np.arange(1, self.layout.n_features + 1, dtype=np.uint64)) + np.uint64(salt)
         self.blank_scores, self.is_multiway = splitter.blank_scores, splitter.is_multiway
 
     def _draws(self, nodes: OpenNodes) -> tuple[Array, Array]:
         """For each node and feature: a random number, and whether it is among the node's `n_drawn` lowest."""
-        draws = mixed(nodes.seed[:, None] + mixed(np.arange(1, self.layout.n_features + 1, dtype=np.uint64)))
+        draws = mixed(nodes.seed[:, None] + self._keys)
         return draws, draws <= np.partition(draws, self._n_drawn - 1, axis=1)[:, self._n_drawn - 1, None]
 
     def scan(self, runs: Runs, nodes: OpenNodes, best: BestCuts, among: Array | bool = True) -> None:

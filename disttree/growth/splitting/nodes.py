@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from disttree._native import Bools, Floats, Int64s, UInt64s
 from disttree.growth.splitting.runs import Runs
-from disttree.histograms.statistics import Statistic
+from disttree.histograms.statistics import Spreads, Statistic
 from disttree.model.tree import NONE
 
 
@@ -22,13 +22,20 @@ class OpenNodes(NamedTuple):
     spread: Floats  # the range of a numeric target, in the statistic's units
     reach: Floats  # and its furthest distance from the centre
     is_mixed: Bools  # has more than one class or target
+    noise: Floats  # as the statistic measures it
+    limits: Floats  # (nodes, 3) as `Inherited` has them, with the bounds taken about the centre
+    directions: NDArray[np.int8]  # (nodes, features) as `Constraints` gives them; no columns without any
+
+    @property
+    def is_constrained(self) -> bool:
+        return self.directions.shape[1] > 0
 
     @staticmethod
     def of(
-        number: Int64s, seed: UInt64s, totals: Int64s, low: Floats, high: Floats, statistic: Statistic
+        number: Int64s, seed: UInt64s, totals: Int64s, spreads: Spreads, statistic: Statistic
     ) -> "OpenNodes":
-        """`low` and `high` bound a numeric target."""
-        spread, reach, is_mixed = statistic.extents(totals, low, high)
+        """Without constraints."""
+        spread, reach, is_mixed = statistic.extents(totals, spreads)
         return OpenNodes(
             number=number,
             seed=seed,
@@ -38,6 +45,9 @@ class OpenNodes(NamedTuple):
             spread=spread,
             reach=reach,
             is_mixed=is_mixed,
+            noise=statistic.noise(totals, spreads),
+            limits=np.full((len(number), 3), [-np.inf, np.inf, 0.0]),
+            directions=np.empty((len(number), 0), np.int8),
         )
 
     def take(self, nodes: Int64s) -> "OpenNodes":

@@ -10,6 +10,7 @@ import numpy as np
 
 from disttree._native import Floats, Int64s, inlined, inner
 from disttree.growth.criteria import CODES, weighted_impurities
+from disttree.growth.splitting.limits import N_LIMITS, refuse_cuts
 from disttree.growth.splitting.runs import ROW_MASK, VALUE_SHIFT, Runs
 from disttree.histograms.fixed_point import push_digit
 from disttree.histograms.sums import SPARE_DIGITS, Packing, centred_target, weight_of
@@ -54,9 +55,12 @@ class Workspace(NamedTuple):
     position: Int64s  # for each cut of the run, the first entry on its right
     costs: Floats  # (2, cuts), so that both ways for missing values fit
     side_weights: Floats  # (2, cuts), if asked for
+    limits: Floats  # the run's, and then its direction; empty without constraints
 
     @staticmethod
-    def of(runs: Runs, scoring: Scoring, with_weights: bool = False) -> "Workspace":
+    def of(
+        runs: Runs, scoring: Scoring, with_weights: bool = False, with_limits: bool = False
+    ) -> "Workspace":
         n_groups, longest = len(scoring.packing.class_weights), runs.longest() + 1
         return Workspace(
             scoring=scoring,
@@ -70,6 +74,7 @@ class Workspace(NamedTuple):
             position=np.empty(longest, np.int64),
             costs=np.empty((2, longest)),
             side_weights=np.empty((2, longest * with_weights)),
+            limits=np.empty(N_LIMITS * with_limits),
         )
 
 
@@ -150,7 +155,7 @@ def score_cuts(
     """List the cuts between values, and return how many there are.
 
     A cut's cost, in `work.costs[missing_side % 2]`, is the weighted impurity that it leaves, or infinity if a
-    side has too few rows.
+    side has too few rows or breaks a limit.
 
     Needs `open_node` and `open_run`, and `first` must be past the missing entries.
     """
@@ -173,6 +178,10 @@ def score_cuts(
         for cut in range(n_new):
             is_feasible = min(work.side_rows[0, cut], work.side_rows[1, cut]) >= scoring.min_leaf_rows
             costs[cut] = work.side_costs[0, cut] + work.side_costs[1, cut] if is_feasible else np.inf
+        if len(work.limits):
+            refuse_cuts(
+                work.sides[0], work.sides[1], n_columns, scoring.is_numeric, work.limits, costs[:n_new]
+            )
         if work.side_weights.shape[1]:
             for side in range(2):
                 weights, floats = work.side_weights[side, n_cuts:], work.sides[side]

@@ -6,6 +6,7 @@ import numpy as np
 
 from disttree._native import Bools, Floats, Int64s, Ints
 from disttree.dataset import Block, FeatureLayout
+from disttree.growth.constraints import FORBIDDEN
 from disttree.growth.splitting.nodes import BestCuts, OpenNodes
 from disttree.growth.splitting.runs import Runs
 from disttree.growth.splitting.ties import Ties
@@ -35,6 +36,8 @@ class Splitter(ABC):
     def scan(self, runs: Runs, nodes: OpenNodes, best: BestCuts, among: Bools | bool = True) -> None:
         """Search the runs that `among` marks, going on from the scores of their features' earlier ranges."""
         is_wanted = self.may_split(nodes)[runs.node] & among
+        if nodes.is_constrained:
+            is_wanted &= nodes.directions[runs.node, runs.feature] != FORBIDDEN
         is_categorical = self.layout.is_categorical[runs.feature]
         if len(ordered := np.flatnonzero(is_wanted & ~is_categorical)):
             self.scan_thresholds(runs, ordered, nodes, best)
@@ -75,6 +78,7 @@ class LeastCostSplitter(Splitter):
     blank_scores: tuple[float, ...] = (np.inf,)
     needs_gain = False  # whether a split that gains nothing is refused
     skips_losers = False
+    category_penalty = 0.0  # how many times its gain by chance a feature of many categories loses
 
     def __init_subclass__(cls, skips_losers: bool = False) -> None:
         """`skips_losers=True` lets a search drop features and thresholds that cannot have the least cost.
@@ -86,6 +90,10 @@ class LeastCostSplitter(Splitter):
     @abstractmethod
     def ties(self, nodes: OpenNodes, scores: Floats | None = None) -> Ties:
         """Each node's cost as a leaf, and how close two of its costs must be to tie."""
+
+    def values_of(self, totals: Int64s) -> Floats:
+        """What nodes would predict, in the units of their `limits`."""
+        return self.statistic.levels(totals)
 
     def choose(self, scores: Floats, nodes: OpenNodes) -> tuple[Int64s, Floats]:
         costs, ties = scores[:, :, 0], self.ties(nodes, scores)

@@ -8,6 +8,7 @@ import numpy as np
 from disttree._native import Floats, Int64s, inner, kernel
 from disttree.growth.criteria import costs_of
 from disttree.growth.splitting.categories import sum_by_value
+from disttree.growth.splitting.limits import refuse_cuts, set_limits
 from disttree.growth.splitting.nodes import BestCuts, OpenNodes
 from disttree.growth.splitting.runs import VALUE_SHIFT, Runs
 from disttree.growth.splitting.scan import Scoring, Workspace
@@ -40,16 +41,20 @@ def sort_by(order: Int64s, key: Floats) -> None:
 
 
 @kernel
-def _score(rows: Floats, sides: Floats, scoring: Scoring, costs: Floats) -> None:
+def _score(rows: Floats, sides: Floats, scoring: Scoring, limits: Floats, costs: Floats) -> None:
     """Shapes: rows (2, candidates), sides (2, candidates, columns)."""
     left, right = costs_of(scoring.criterion, sides[0]), costs_of(scoring.criterion, sides[1])
     for index in range(len(costs)):
         is_feasible = min(rows[0, index], rows[1, index]) >= scoring.min_leaf_rows
         costs[index] = left[index] + right[index] if is_feasible else np.inf
+    if len(limits):
+        refuse_cuts(
+            sides[0].reshape(-1), sides[1].reshape(-1), sides.shape[2], scoring.is_numeric, limits, costs
+        )
 
 
 @kernel
-def _score_every_subset(rows: Floats, floats: Floats, scoring: Scoring) -> Floats:
+def _score_every_subset(rows: Floats, floats: Floats, scoring: Scoring, limits: Floats) -> Floats:
     """Bit i of a candidate sends category i + 1 left, to join category 0. All bits would be no split.
 
     Shapes: rows (categories,), floats (categories, columns).
@@ -68,12 +73,14 @@ def _score_every_subset(rows: Floats, floats: Floats, scoring: Scoring) -> Float
             else:
                 side_rows[0, mask], side_rows[1, mask] = rows[0] + sums[mask], sums[full - mask]
     costs = np.empty(full)
-    _score(side_rows, sides, scoring, costs)
+    _score(side_rows, sides, scoring, limits, costs)
     return costs
 
 
 @kernel
-def _score_orderings(rows: Floats, floats: Floats, orders: Int64s, scoring: Scoring) -> Floats:
+def _score_orderings(
+    rows: Floats, floats: Floats, orders: Int64s, scoring: Scoring, limits: Floats
+) -> Floats:
     """Each cut of each ordering in turn. Each side is summed from its own end, so nothing cancels.
 
     Shapes: rows (categories,), floats (categories, columns), orders (orderings, categories).
@@ -90,7 +97,7 @@ def _score_orderings(rows: Floats, floats: Floats, orders: Int64s, scoring: Scor
                 for column in range(n_columns):
                     so_far = sides[side, before, column] if step else 0.0
                     sides[side, cut, column] = floats[value, column] + so_far
-        _score(side_rows, sides, scoring, costs[ordering * last : (ordering + 1) * last])
+        _score(side_rows, sides, scoring, limits, costs[ordering * last : (ordering + 1) * last])
     return costs
 
 
@@ -203,9 +210,13 @@ def search_subsets(
         if (runs.entries[runs.start[run]] ^ runs.entries[runs.stop[run] - 1]) >> VALUE_SHIFT == 0:
             continue
         rows, floats = sum_by_value(runs, run, nodes, work)
+        set_limits(runs, run, nodes, work.limits)
         if is_exhaustive(runs, run, len(rows)):
-            orders, costs = np.empty((0, 0), np.int64), _score_every_subset(rows, floats, work.scoring)
+            orders, costs = (
+                np.empty((0, 0), np.int64),
+                _score_every_subset(rows, floats, work.scoring, work.limits),
+            )
         else:
             orders = _orderings(rows, floats, work.scoring)
-            costs = _score_orderings(rows, floats, orders, work.scoring)
+            costs = _score_orderings(rows, floats, orders, work.scoring, work.limits)
         pick_subset(runs, run, work.position[: len(rows) + 1], costs, orders, ties, best)
