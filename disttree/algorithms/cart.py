@@ -16,7 +16,7 @@ from disttree.growth.algorithm import NodeValues
 from disttree.growth.criteria import costs_of
 from disttree.growth.splitting import BestCuts, LeastCostSplitter, OpenNodes, Runs, Ties
 from disttree.growth.splitting.bounds import mark_uncertain_bins
-from disttree.growth.splitting.chance import MANY_CATEGORIES, discount, shares_by_chance
+from disttree.growth.splitting.chance import discount, has_many_categories, is_suspect, shares_by_chance
 from disttree.growth.splitting.scan import Scoring, Workspace
 from disttree.growth.splitting.screen import rough_costs
 from disttree.growth.splitting.subsets import search_subsets
@@ -58,9 +58,9 @@ class Cart(TreeAlgorithm):
 
 def _category_penalty(dataset: EncodedData, parameters: Parameters) -> float:
     """0 if no feature has many categories."""
-    layout, given = dataset.layout, parameters.category_penalty
-    if not (layout.is_categorical & (layout.n_codes - 1 > MANY_CATEGORIES)).any():
+    if not has_many_categories(dataset.layout).any():
         return 0.0
+    given = parameters.category_penalty
     penalty = float(parameters.max_bins is not None if isinstance(given, str) else given)
     if parameters.algorithm == "forest" and parameters.bootstrap:
         # The copies of a row in a bootstrap sample agree, so chance has more to work with.
@@ -95,7 +95,10 @@ class CartSplitter(LeastCostSplitter, skips_losers=True):
         if not self.category_penalty:
             search_subsets(runs, chosen, nodes, ties, work, best)
             return
-        by_chance = self.category_penalty * shares_by_chance(runs, chosen, nodes, self.scoring)
+        by_chance, suspects = np.zeros(len(chosen)), is_suspect(runs, chosen, nodes, self.layout)
+        by_chance[suspects] = self.category_penalty * shares_by_chance(
+            runs, chosen[suspects], nodes, self.scoring
+        )
         search_subsets(runs, chosen[by_chance < 1], nodes, ties, work, best)
         discount(best, chosen, by_chance, ties.unsplit[runs.node[chosen]])
 

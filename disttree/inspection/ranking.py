@@ -19,7 +19,7 @@ from disttree.engines import map_on_engine
 from disttree.errors import InputError, listed, warn
 from disttree.growth.criteria import CODES, costs_of
 from disttree.growth.search.histogram_search import HistogramSearch
-from disttree.growth.splitting.chance import MANY_CATEGORIES, noise_over_spread, spread_of_means
+from disttree.growth.splitting.chance import has_many_categories, noise_over_spread, spread_of_means
 from disttree.growth.splitting.nodes import OpenNodes
 from disttree.growth.stopping import StoppingRule
 from disttree.growth.tree import GrowingTree
@@ -120,7 +120,7 @@ def rank_features(
     table = pd.DataFrame(columns, pd.Index([bins.feature.name for bins in dataset.plan.bins], name="feature"))
     gain = "variance_gain" if is_regression else "information_gain"
     table["adjusted_gain"] = table[gain] * np.maximum(1 - by_chance, 0.0)
-    has_many = dataset.layout.is_categorical & (dataset.layout.n_codes - 1 > MANY_CATEGORIES)
+    has_many = has_many_categories(dataset.layout)
     order = np.argsort(-table[gain].to_numpy(), kind="stable")
     _warn_if_misleading(table["adjusted_gain"].iloc[order], (has_many & (by_chance > 0.5))[order])
     return table.iloc[order]
@@ -148,7 +148,7 @@ class _EveryFeature(Id3Splitter, skips_losers=True):
 def _best_splits(
     dataset: EncodedData, criterion: str, progress: Progress
 ) -> tuple[Floats, list[Floats], Floats]:
-    """Each feature's gain for a unit of weight, the floats of its branches, and chance's share of the gain."""
+    """Each feature's gain for a unit of weight, its branches' floats, and the share of its gain by chance."""
     splitter = _EveryFeature(dataset, criterion, 1)
     (statistic := splitter.statistic).measure_noise()
     root = GrowingTree(dataset.layout, statistic)

@@ -13,7 +13,7 @@ from disttree.dataset import FeatureLayout
 from disttree.growth.constraints import LEAST_WEIGHT
 from disttree.growth.splitting import BestCuts, LeastCostSplitter, OpenNodes
 from disttree.growth.splitting.categories import value_bounds
-from disttree.growth.splitting.chance import discount, has_many, most_by_chance, noise_over_spread
+from disttree.growth.splitting.chance import discount, is_suspect, most_by_chance, noise_over_spread
 from disttree.growth.splitting.limits import DIRECTION, set_limits
 from disttree.growth.splitting.runs import ROW_MASK, VALUE_SHIFT, Runs
 from disttree.growth.splitting.subsets import is_exhaustive, pick_subset, sort_by
@@ -53,7 +53,10 @@ class MaeSplitter(LeastCostSplitter, skips_losers=True):
     def scan_categories(self, runs: Runs, chosen: Int64s, nodes: OpenNodes, best: BestCuts) -> None:
         work, by_chance = self._workspace(runs, nodes), np.zeros(len(chosen))
         if self.category_penalty:
-            by_chance = self.category_penalty * _shares_by_chance(runs, chosen, work.position)
+            suspects = is_suspect(runs, chosen, nodes, self.layout)
+            by_chance[suspects] = self.category_penalty * _shares_by_chance(
+                runs, chosen[suspects], work.position
+            )
         _search_subsets(runs, chosen[by_chance < 1], nodes, self.ties(nodes), work, best)
         discount(best, chosen, by_chance, best.scores[chosen, 1])
 
@@ -197,8 +200,6 @@ def _shares_by_chance(runs: Runs, chosen: Int64s, starts: Int64s) -> Floats:
     shares, targets = np.zeros(len(chosen)), runs.targets
     for index, run in enumerate(chosen):
         n_values = value_bounds(runs, run, starts)
-        if not has_many(runs, run, n_values):
-            continue
         median, excess = _first_row(runs, run) - 1, 0
         for entry in runs.entries[runs.start[run] : runs.stop[run]]:
             excess += runs.terms[entry & ROW_MASK, 0]

@@ -7,13 +7,16 @@ the gain of their best split, whatever the criterion.
 
 import numpy as np
 
-from disttree._native import Floats, Int64s, inner, kernel
-from disttree.growth.splitting.categories import sum_by_value, value_bounds
+from disttree._native import Bools, Floats, Int64s, inner, kernel
+from disttree.dataset import FeatureLayout
+from disttree.growth.splitting.categories import sum_by_value
 from disttree.growth.splitting.nodes import BestCuts, OpenNodes
 from disttree.growth.splitting.runs import VALUE_SHIFT, Runs
 from disttree.growth.splitting.scan import Scoring, Workspace
+from disttree.histograms.statistics import Statistic
 
-MANY_CATEGORIES = 32  # a node with more of one feature has its gain lowered
+_MANY_CATEGORIES = 32
+_FEW_ROWS = 4  # for each category in a node
 
 
 def discount(best: BestCuts, chosen: Int64s, by_chance: Floats, unsplit: Floats) -> None:
@@ -21,6 +24,30 @@ def discount(best: BestCuts, chosen: Int64s, by_chance: Floats, unsplit: Floats)
     own = np.flatnonzero((by_chance > 0) & (by_chance < 1))
     gain = unsplit[own] - best.scores[chosen[own], 0]
     best.scores[chosen[own], 0] = unsplit[own] - gain * (1 - by_chance[own])
+
+
+def has_many_categories(layout: FeatureLayout) -> Bools:
+    return np.asarray(layout.is_categorical & (layout.n_codes - 1 > _MANY_CATEGORIES))
+
+
+def is_suspect(runs: Runs, chosen: Int64s, nodes: OpenNodes, layout: FeatureLayout) -> Bools:
+    """For each chosen run: whether its feature has many categories, and its node many or thinly spread ones.
+
+    In a small node, a feature of many categories has nearly one for each row, and so parts any classes.
+    """
+    n_categories, rows = np.empty(len(chosen), np.int64), Statistic.rows(nodes.totals)[runs.node[chosen]]
+    _count_categories(runs, chosen, n_categories)
+    is_crowded = (n_categories > _MANY_CATEGORIES) | (rows < _FEW_ROWS * n_categories)
+    return np.asarray(has_many_categories(layout)[runs.feature[chosen]] & is_crowded & (n_categories > 1))
+
+
+@inner
+def _count_categories(runs: Runs, chosen: Int64s, out: Int64s) -> None:
+    """Missing is not one."""
+    for index, run in enumerate(chosen):
+        out[index], last = 0, 0
+        for entry in runs.entries[runs.start[run] : runs.stop[run]]:
+            out[index], last = out[index] + (entry >> VALUE_SHIFT != last), entry >> VALUE_SHIFT
 
 
 def shares_by_chance(runs: Runs, chosen: Int64s, nodes: OpenNodes, scoring: Scoring) -> Floats:
@@ -32,23 +59,16 @@ def shares_by_chance(runs: Runs, chosen: Int64s, nodes: OpenNodes, scoring: Scor
 
 @kernel
 def _shares_by_chance(runs: Runs, chosen: Int64s, nodes: OpenNodes, work: Workspace) -> Floats:
-    """0 for a run of few categories."""
-    shares = np.zeros(len(chosen))
+    """The runs must have two values or more."""
+    shares = np.empty(len(chosen))
     for index, run in enumerate(chosen):
-        if has_many(runs, run, value_bounds(runs, run, work.position)):
-            rows, floats = sum_by_value(runs, run, nodes, work)
-            if work.scoring.is_numeric:
-                share = nodes.noise[runs.node[run]] / spread_of_means(floats)
-            else:
-                share = noise_over_spread(rows, floats, work.class_weights)
-            shares[index] = share * most_by_chance(len(rows))
+        rows, floats = sum_by_value(runs, run, nodes, work)
+        if work.scoring.is_numeric:
+            share = nodes.noise[runs.node[run]] / spread_of_means(floats)
+        else:
+            share = noise_over_spread(rows, floats, work.class_weights)
+        shares[index] = share * most_by_chance(len(rows))
     return shares
-
-
-@inner
-def has_many(runs: Runs, run: int, n_values: int) -> bool:
-    """Whether a run of this many values has many categories. Missing is not one."""
-    return bool(n_values - (runs.entries[runs.start[run]] >> VALUE_SHIFT == 0) > MANY_CATEGORIES)
 
 
 @inner
