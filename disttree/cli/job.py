@@ -101,7 +101,7 @@ class Job:
         if isinstance(pairs := self._inherited.get("class_weight"), list):
             with suppress(TypeError, ValueError):  # damaged ones are refused with the other parameters
                 self._inherited["class_weight"] = dict(pairs)
-        if not any(feature.nesting for feature in model.features):
+        if not self.ignore and not any(feature.nesting for feature in model.features):
             self._inherited["features"] = model.feature_names
         if model.target.is_weighted and self.weight is None:
             warn(

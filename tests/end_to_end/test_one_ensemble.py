@@ -17,6 +17,7 @@ from disttree._native.tuning import tuned
 from disttree.ensembles import scores
 from disttree.ensembles import state as grove
 from tests.helpers import tables
+from tests.helpers.claims import claims
 from tests.helpers.faults import interrupt
 
 MODELS = [
@@ -29,6 +30,7 @@ MODELS = [
     GradientBoostingClassifier(4, subsample=0.6, n_iter_no_change=2, max_features=2),
     GradientBoostingRegressor(4, max_depth=9, max_bins=None, categorical=["count"], l2_regularization=2),
     GradientBoostingRegressor(3, loss="quantile", max_leaf_nodes=4),
+    GradientBoostingRegressor(3, loss="huber", max_leaf_nodes=4, subsample=0.8),
 ]
 
 
@@ -70,6 +72,24 @@ def test_one_model_however_the_work_is_cut(model, tmp_path, cluster, monkeypatch
     assert {each.fingerprint_ for each in fits} == {expected.fingerprint_}
     assert expected.model_.history.get("oob_score") or expected.model_.history["train_loss"]
     assert [each.model_.history for each in fits] == [expected.model_.history] * 3
+
+
+def test_one_model_with_an_offset_and_a_warm_start(tmp_path, cluster, monkeypatch):
+    from distributed import Client
+
+    def fitted(first, second, **options):
+        model = GradientBoostingRegressor(2, loss="tweedie", subsample=0.7, max_bins=9, warm_start=True)
+        model.set_params(**options).fit(first, "cost", "w", offset="log_years")
+        model.set_params(n_estimators=5, n_iter_no_change=3).fit(second, "cost", "w", offset="log_years")
+        return model.fingerprint_, model.model_.history
+
+    old, new = claims(300, 0), pa.concat_tables([claims(400, 1), claims(400, 1)[:150]])
+    expected, folder = fitted(old, new), tables.write_parts(tables.shuffled(new), tmp_path, 4)
+    monkeypatch.setattr(scores, "_ROUNDS_A_SNAPSHOT", 2)
+    with tuned(batch_rows=100, hand_off_rows=0):
+        assert fitted(old, folder, memory_limit=5000, n_jobs=1) == expected
+    with Client(cluster), tuned(hand_off_rows=100):
+        assert fitted(old, folder) == expected
 
 
 @settings(max_examples=25)

@@ -4,6 +4,7 @@ import logging
 import operator
 import os
 import shutil
+from copy import deepcopy
 from pathlib import Path
 
 import numpy as np
@@ -11,10 +12,11 @@ import pyarrow as pa
 import pytest
 from sklearn.base import clone
 
-from disttree import GradientBoostingClassifier, RandomForestClassifier, use_engine
+from disttree import GradientBoostingClassifier, GradientBoostingRegressor, RandomForestClassifier, use_engine
 from disttree._native.tuning import tuned
 from disttree.engines import choose_engine
 from tests.helpers import tables
+from tests.helpers.claims import claims
 from tests.helpers.faults import after_pass
 from tests.helpers.servers import is_anything_persisted
 
@@ -53,6 +55,15 @@ def test_the_model_is_that_of_threads(frame, copies, model, sizes, caplog):
     assert "lacks its copy" not in caplog.text
     assert not is_anything_persisted()
     assert not copies()
+
+
+def test_an_offset_and_a_warm_start_give_the_model_of_threads(spark, tmp_path):
+    model = GradientBoostingRegressor(1, loss="poisson", max_depth=1, warm_start=True)
+    model.fit(claims(200, 0), "cost", offset="log_years").set_params(n_estimators=2)
+    table = claims(300, 1)
+    expected = deepcopy(model).fit(table, "cost", offset="log_years").fingerprint_
+    frame = spark.read.parquet(str(tables.write_parts(table, tmp_path, 2)))
+    assert model.fit(frame, "cost", offset="log_years").fingerprint_ == expected
 
 
 def test_copies_may_be_lost_in_the_middle_of_a_fit(frame, copies, caplog, monkeypatch):

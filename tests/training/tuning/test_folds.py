@@ -46,6 +46,9 @@ ESTIMATORS = [
     RandomForestRegressor(3, max_depth=4, min_impurity_decrease=0.002, bootstrap=False, max_features=2),
     GradientBoostingClassifier(3, subsample=0.7, min_samples_leaf=0.02),
     GradientBoostingRegressor(3),
+    GradientBoostingRegressor(2, loss="huber", max_leaf_nodes=5),
+    GradientBoostingClassifier(2, class_weight="balanced", max_leaf_nodes=5),
+    RandomForestClassifier(2, max_depth=3, class_weight="balanced_subsample"),
     GradientBoostingRegressor(3, loss="quantile", alpha=0.7),
 ]
 

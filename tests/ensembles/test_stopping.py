@@ -1,0 +1,42 @@
+"""hist-boosting: when it stops early, and what its best-first trees cost."""
+
+import numpy as np
+import pytest
+
+from disttree import HistGradientBoostingRegressor, cross_validate
+from disttree.histograms.builder import HistogramBuilder
+
+RANDOM = np.random.default_rng(0)
+X = RANDOM.normal(size=(10_001, 4))
+Y = np.sin(2 * X[:, 0]) + X[:, 1] * X[:, 2] + RANDOM.normal(size=len(X))
+
+
+@pytest.mark.parametrize(
+    ("early_stopping", "n_rows", "has_validation", "stops"),
+    [
+        ("auto", 10_000, False, False),
+        ("auto", 10_001, False, True),
+        ("auto", 200, True, True),
+        (True, 200, False, True),
+        (False, 10_001, False, False),
+    ],
+)
+def test_early_stopping_decides_whether_the_patience_applies(early_stopping, n_rows, has_validation, stops):
+    model = HistGradientBoostingRegressor(max_iter=4, max_leaf_nodes=3, n_iter_no_change=1, tol=0.9)
+    validation = {"X_val": X[-99:], "y_val": Y[-99:]} if has_validation else {}
+    model.set_params(early_stopping=early_stopping).fit(X[:n_rows], Y[:n_rows], **validation)
+    assert (model.n_iter_, model.do_early_stopping_) == (1 if stops else 4, stops)
+    assert (model.model_.trees[0].rows[0] < n_rows) == (stops and not has_validation)
+    if not has_validation:
+        assert cross_validate(model, X[:n_rows], Y[:n_rows], cv=2).get("n_estimators") == (
+            1 if stops else None
+        )
+
+
+def test_a_best_first_tree_takes_about_a_pass_a_level(monkeypatch):
+    passes, original = [], HistogramBuilder.__init__
+    monkeypatch.setattr(HistogramBuilder, "__init__", lambda *a, **k: passes.append(original(*a, **k)))
+    trees = HistGradientBoostingRegressor(max_iter=8, early_stopping=False).fit(X, Y).model_.trees
+    assert {int(tree.is_leaf.sum()) for tree in trees} == {31}
+    n_levels = sum(tree.depth.max() for tree in trees)
+    assert n_levels <= len(passes) <= n_levels + 2 * len(trees) < 15 * len(trees)
