@@ -13,7 +13,8 @@ from disttree.algorithms.parameters import our_name
 from disttree.errors import InputError, PathNotFoundError, reason
 
 _ALIASES = {"storage_options": "storage_option"}
-_NOT_SHARED = {("evaluate", "out")}  # its page would replace the model, or what was exported
+# A page or a plot would replace the model, or what was exported.
+_NOT_SHARED = {(command, "out") for command in ("evaluate", "importance", "dependence")}
 
 
 def apply_config(context: typer.Context, path: str | None) -> str | None:

@@ -13,7 +13,7 @@ from disttree._native import Array
 from disttree._native.tuning import tuning
 from disttree.dataset.binning.plan import Plan
 from disttree.dataset.class_weights import class_weights, weights_by_value
-from disttree.dataset.earlier import EarlierScores
+from disttree.dataset.earlier import earlier_predictor
 from disttree.dataset.encode import EncodeTask
 from disttree.dataset.first_pass import DatasetParameters, first_pass
 from disttree.dataset.flattening import with_parts
@@ -112,7 +112,7 @@ def open_dataset(
             with_row_ids=with_row_ids,
             with_row_keys=ROW_KEY in fold_keys,
             key_makers=first.key_makers,
-            earlier=earlier and EarlierScores.of(earlier, plan, first.schema),
+            earlier=earlier and earlier_predictor(earlier, plan, first.schema),
         )
         n_bytes = plan.n_rows * row_bytes
         most, share = held_at_most(limit, n_bytes, engine), n_bytes // engine.n_processes

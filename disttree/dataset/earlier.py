@@ -1,46 +1,26 @@
 """Match data to an earlier model that is to gain trees on it, and give each row that model's scores."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 
-from disttree._native import Array, Floats
 from disttree.columns import Kind, describe_type, value_words
 from disttree.dataset.binning.bins import QuantileBins, by_ordered_feature
 from disttree.dataset.binning.plan import Plan
 from disttree.errors import InputError, InputTypeError, listed
 from disttree.model.ensemble import Ensemble
-from disttree.model.ensemble_routing import JoinedTrees, joined
-from disttree.model.predictor import Coding
+from disttree.model.ensemble_predictor import EnsemblePredictor
+from disttree.model.ensemble_routing import joined
 from disttree.model.schema import Feature, Target
 
 AFRESH = "or train a new model"
 
 
-@dataclass(frozen=True)
-class EarlierScores:
-    """From raw values, since the model's thresholds and categories need not be those of the bins."""
-
-    coding: Coding
-    trees: JoinedTrees
-    prior: Floats
-
-    @staticmethod
-    def of(model: Ensemble, plan: Plan, schema: pa.Schema) -> "EarlierScores":
-        require_same_columns(model, plan)
-        coding, value = Coding(model, schema), np.concatenate([tree.value for tree in model.trees])
-        router = coding.router
-        trees = JoinedTrees(router=router, roots=coding.roots, value=value, is_split=router.places >= 0)
-        return EarlierScores(coding, trees, model.prior)
-
-    def __call__(self, batch: pa.RecordBatch, offsets: Array | None) -> Floats:
-        """(rows, scores), added up in the order that boosting adds them."""
-        scores = np.tile(self.prior, (len(batch), 1))
-        if offsets is not None:
-            scores += offsets[:, None]
-        self.trees.add(self.coding.codes(batch), scores, 0, len(self.trees.roots))
-        return scores
+def earlier_predictor(model: Ensemble, plan: Plan, schema: pa.Schema) -> EnsemblePredictor:
+    """It reads raw values, since the model's thresholds and categories need not be those of the bins."""
+    require_same_columns(model, plan)
+    return EnsemblePredictor(replace(model), schema)  # a copy has no cached properties to send to tasks
 
 
 def require_same_columns(model: Ensemble, plan: Plan) -> None:

@@ -12,10 +12,10 @@ from disttree.columns.labels import LabelCoder
 from disttree.dataset.binning.labelled import Labelling
 from disttree.dataset.binning.sample import add_columns_to_hashes, add_to_hashes, mixed
 from disttree.dataset.binning.summaries import Span
-from disttree.dataset.earlier import EarlierScores
 from disttree.dataset.folds.keys import ROW_KEY, KeyMaker
 from disttree.dataset.shard import EARLIER_SCORES, IDENTITY, OFFSET, Shard, data_changed
 from disttree.model.codes import NARROW_CODES, Encoder
+from disttree.model.ensemble_predictor import EnsemblePredictor
 from disttree.model.schema import Feature
 from disttree.sources.base import Partition
 
@@ -33,7 +33,7 @@ class EncodeTask:
     with_row_ids: bool = False
     with_row_keys: bool = False
     key_makers: Mapping[str, KeyMaker] = field(default_factory=dict)  # of the other fold keys, by name
-    earlier: EarlierScores | None = None
+    earlier: EnsemblePredictor | None = None
 
     def __call__(self, partitions: Iterable[Partition]) -> Iterator[Shard]:
         """Rows go straight into a shard's own arrays, since fresh memory costs as much as binning does."""
@@ -69,7 +69,7 @@ class EncodeTask:
         if self.labelling.offset is not None:
             shard.extras[OFFSET] = batch.column(self.labelling.offset).to_numpy()
         if self.earlier is not None:
-            shard.extras[EARLIER_SCORES] = self.earlier(batch, shard.extras.get(OFFSET))
+            shard.extras[EARLIER_SCORES] = self.earlier(batch).scores
         if self.with_row_ids or self.with_row_keys:
             hashes = self._feature_hashes(batch, shard)
         if self.with_row_keys:

@@ -3,10 +3,12 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
+from disttree.columns import Kind
 from disttree.dataset.flattening import require_distinct_paths
 from disttree.engines import Engine, ThreadEngine, choose_engine, map_on_engine
 from disttree.errors import InputError, counted, listed, warn
 from disttree.model.ensemble import Fitted
+from disttree.model.offsets import OFFSET_ROLE
 from disttree.model.predictor import tested_features
 from disttree.model.schema import outer_columns
 from disttree.sources import MemorySource, open_source
@@ -33,6 +35,7 @@ def open_for(model: Fitted, data: object, estimator_name: str = "the model") -> 
     if absent := _allow_absent(model, source):
         warn(f"No row has {listed(absent)}, so it is missing in all of them. Check the keys' spelling.")
     source.require(model.feature_names, "a feature of the model")
+    source.require(offset_names(model), OFFSET_ROLE)
     return source
 
 
@@ -46,8 +49,14 @@ def engine_for(source: Source, n_jobs: int | None) -> Engine:
     return ThreadEngine(n_jobs) if source.is_local else choose_engine(n_jobs, source.spark_session)
 
 
+def offset_names(model: Fitted) -> list[str]:
+    return [] if model.offset is None else [model.offset]
+
+
 def tested_names(model: Fitted) -> list[str]:
-    return [feature.name for feature in tested_features(model).values()]
+    """The columns that prediction reads: the features that a tree tests, and the offset."""
+    tested = (feature.name for feature in tested_features(model).values())
+    return list(dict.fromkeys([*tested, *offset_names(model)]))
 
 
 def tested_request(model: Fitted) -> Request:
@@ -69,7 +78,8 @@ def select_for(
 ) -> Rows:
     """Only the columns that the tree tests, and any others that the job names."""
     _allow_absent(model, source)  # a block of a Dask collection comes straight here
-    kinds = {feature.name: feature.kind for feature in model.features}
+    kinds = dict.fromkeys(offset_names(model), Kind.NUMBER)
+    kinds |= {feature.name: feature.kind for feature in model.features}
     if (target := target or model.target.name) is not None:
         kinds.setdefault(target, model.target.kind)
     names = list(dict.fromkeys([*tested_names(model), *also]))

@@ -15,7 +15,7 @@ from disttree.dataset.binning.labelled import Labelling
 from disttree.dataset.binning.plan import require_rows
 from disttree.dataset.binning.summaries import Span
 from disttree.dataset.dataset import EncodedData
-from disttree.dataset.earlier import EarlierScores
+from disttree.dataset.earlier import earlier_predictor
 from disttree.dataset.encode import EncodeTask
 from disttree.dataset.flattening import require_distinct_paths
 from disttree.dataset.layout import FeatureLayout
@@ -79,7 +79,7 @@ def encode_validation(
     encoder, classes = Encoder(coders), target.class_coder(schema.field(outcome.target).type)
     weight = None if outcome.weight is None else _ANY_NUMBER
     outcomes = _ANY_NUMBER if target.classes is None else classes
-    scores = earlier and EarlierScores.of(earlier, dataset.plan, schema)
+    scores = earlier and earlier_predictor(earlier, dataset.plan, schema)
     task = _EncodeNewRows(labelling, encoder, outcomes, weight, dataset.shard_rows, earlier=scores)
     shards = dataset.storage.keep(dataset.engine.spread(rows.partitions), task, tick)
     require_rows(shards.reduce(_count_rows, int.__add__), Counter(), outcome.target)

@@ -36,6 +36,7 @@ _FIRST_PARAMETERS = """
     min_gap min_impurity_decrease min_samples_leaf min_samples_split n_estimators n_iter_no_change oob_score
     prune subsample subtree_raising tol validation_fraction
 """
+_TAKEN_LATER = {"cart": ["max_features"], "boosting": ["class_weight", "min_impurity_decrease"]}
 _DAMAGE = (zipfile.BadZipFile, ValueError, KeyError, TypeError, EOFError, OSError, RuntimeError)
 
 State = dict[str, Array]
@@ -128,6 +129,7 @@ class Checkpoint:
         parameters, values = self._parameters, self._parameters.changed()
         if version == 1:
             names = _FIRST_PARAMETERS.split() + ["random_state"] * (parameters.algorithm in ENSEMBLES)
+            names = [name for name in names if name not in _TAKEN_LATER.get(parameters.algorithm, ())]
             values |= {name: value for name, value in parameters.as_json().items() if name in names}
             if values.get("category_penalty") == 0:  # which is what it resumes with anyway
                 del values["category_penalty"]

@@ -12,6 +12,7 @@ from disttree._io.progress import Tick, stage
 from disttree._native import Array, Bools, Int64s
 from disttree.dataset import EncodedData, Shard
 from disttree.dataset.folds.fold import Fold
+from disttree.inspection.deviances import own_power
 from disttree.inspection.exact_sums import GroupSums
 from disttree.inspection.metrics import MetricSums, own_quantile, positive_class
 from disttree.model import Fitted, Model, Router, Tree
@@ -103,7 +104,8 @@ def metric_sums(
 ) -> MetricSums:
     weight = np.ones(len(truth)) if weight is None else weight
     if not model.is_classifier:
-        return MetricSums.of_numbers(truth, predicted, weight, wanted=wanted, quantile=own_quantile(model))
+        quantile, power = own_quantile(model), own_power(model)
+        return MetricSums.of_numbers(truth, predicted, weight, wanted=wanted, quantile=quantile, power=power)
     truth, positive = truth.astype(np.int32), positive_class(model.target.classes)
     return MetricSums.of_classes(
         truth, predicted, model.majority_class, shares, weight, wanted=wanted, positive=positive

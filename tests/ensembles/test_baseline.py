@@ -88,6 +88,17 @@ def test_folds_searches_and_a_dataset_take_the_offset():
             clone(POISSON).fit(data, offset="w")
 
 
+def test_a_search_compares_only_deviances_of_one_power():
+    model, grid = GradientBoostingRegressor(2, loss="tweedie"), {"tweedie_power": [1.2, 1.8]}
+    search = GridSearchCV(model, grid, cv=2, scoring="poisson_deviance").fit(
+        CLAIMS, "cost", offset="log_years"
+    )
+    expected = metrics.mean_poisson_deviance(CLAIMS["cost"], search.predict(CLAIMS))
+    assert search.score(CLAIMS) == pytest.approx(-expected)
+    with pytest.raises(DisttreeError, match="different powers"):
+        search.set_params(scoring="tweedie_deviance").fit(CLAIMS, "cost")
+
+
 def test_a_checkpoint_is_of_its_own_offsets(tmp_path):
     model = clone(POISSON).set_params(checkpoint=tmp_path)
     model.fit(CLAIMS, "cost", offset="log_years")

@@ -49,7 +49,7 @@ def test_any_estimator_fits_on_it_once_the_files_are_gone(kind, tmp_path):
     is_regressor = kind.__name__.endswith("Regressor")
     target, other = ("amount", "label") if is_regressor else ("label", "amount")
     table, estimator = WITH_COPIES.drop_columns(other), kind(max_depth=3, max_bins=32)
-    estimator.set_params(**{"n_estimators": 3} if "n_estimators" in estimator.get_params() else {})
+    estimator.set_params(**dict.fromkeys(estimator.get_params().keys() & {"n_estimators", "max_iter"}, 3))
     with Dataset(folder := tables.write_parts(table, tmp_path / "data", 3), target, max_bins=32) as data:
         shutil.rmtree(folder)
         on_dataset, scores = clone(estimator).fit(data), cross_validate(estimator, data, cv=2)

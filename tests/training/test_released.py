@@ -39,9 +39,17 @@ def expected_of(stem):
     return json.loads(Path(f"{stem}.expected.json").read_text())
 
 
+def released_parameters(case):
+    """Its trees were grown with no penalty on categories."""
+    return {
+        name: 0.0 if name == "category_penalty" else own for name, own in case.unfitted().get_params().items()
+    }
+
+
 def test_every_estimator_is_saved():
     saved = {SAVED_CASES[path.name.partition(".")[0]][0].estimator for path in SAVED.glob("0.2.0/*.joblib")}
-    assert saved == {name for name in disttree.__all__ if name.endswith(("Classifier", "Regressor"))}
+    released = (name for name in disttree.__all__ if not name.startswith("Hist"))
+    assert saved == {name for name in released if name.endswith(("Classifier", "Regressor"))}
 
 
 @each_saved_fit
@@ -53,7 +61,7 @@ def test_a_saved_model_opens_whole(stem, form, tmp_path):
     for each in (model, pickle.loads(pickle.dumps(model)), disttree.load(tmp_path / "again.json")):
         assert {"fingerprint": each.fingerprint_, "answers": answers(each, TABLE)} == expected_of(stem)
         assert type(each).__name__ == case.estimator
-        assert each.get_params() == case.unfitted().get_params()
+        assert each.get_params() == released_parameters(case)
 
 
 @each_saved_fit
@@ -62,6 +70,7 @@ def test_a_saved_checkpoint_resumes(stem, tmp_path):
     model = SAVED_CASES[stem.name][0].fit(TABLE, checkpoint=tmp_path)
     assert model.report_.keys() & {"resumed_after_level", "resumed_after_trees"}
     assert model.fingerprint_ == expected_of(stem)["fingerprint"]
+    assert model.model_.parameters.get("category_penalty", 0) == 0
 
 
 def test_a_checkpoint_that_left_nested_columns_out_resumes_without_them(tmp_path):
@@ -105,7 +114,7 @@ def test_a_saved_pickle_of_each_format_opens_whole(path):
     case, _ = SAVED_CASES[stem.name.partition("-")[2]]
     model = pickle.loads(path.read_bytes())
     assert {"fingerprint": model.fingerprint_, "answers": answers(model, TABLE)} == expected_of(stem)
-    assert (type(model).__name__, model.get_params()) == (case.estimator, case.unfitted().get_params())
+    assert (type(model).__name__, model.get_params()) == (case.estimator, released_parameters(case))
 
 
 def test_each_current_format_has_a_saved_file():

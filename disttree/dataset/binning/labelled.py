@@ -11,6 +11,7 @@ from disttree._io import note
 from disttree._native import Array
 from disttree.columns import Kind, LabelCoder, Value, describe_type, kind_of
 from disttree.errors import InputError, InputTypeError
+from disttree.model.offsets import can_be_offset
 from disttree.sources import Partition
 from disttree.sources.schemas import coalesce
 
@@ -45,10 +46,7 @@ class Labelling:
         if self.weight is not None and kind_of(schema.field(self.weight).type) not in numeric:
             found = describe_type(schema.field(self.weight).type)
             raise InputTypeError(f"The weight {self.weight!r} is {found}. Give a column of numbers.")
-        if self.offset is not None and kind_of(schema.field(self.offset).type) not in (
-            Kind.NUMBER,
-            Kind.EMPTY,
-        ):
+        if self.offset is not None and not can_be_offset(schema.field(self.offset).type):
             found = describe_type(schema.field(self.offset).type)
             raise InputTypeError(f"The offset {self.offset!r} is {found}. Give a column of numbers.")
 

@@ -16,6 +16,7 @@ from disttree.dataset.folds.cutting import FoldScheme
 from disttree.errors import InputError, listed
 from disttree.estimators.base import PICKLE_VERSION, NotFittedError, require_readable_pickle
 from disttree.estimators.tuning.validation import fitted_as, own_estimator
+from disttree.inspection.deviances import DEVIANCES, TWEEDIE, own_power, power_of
 from disttree.inspection.metrics import LOSSES
 from disttree.inspection.scoring import Scorer, scorers_for
 from disttree.training.dataset import kept_data
@@ -203,8 +204,11 @@ class SearchEstimator(MetaEstimatorMixin, BaseEstimator):
         1.0
         """
         _, scorer = self._deciding_scorer()
-        metrics = self._best.evaluate(X, y, sample_weight, storage_options=storage_options).metrics
-        value = np.nan if metrics[scorer.metric] is None else metrics[scorer.metric]
+        name, options = scorer.metric, {}
+        if name in DEVIANCES:  # an evaluation has only the model's own, unless it is given a power
+            name, options = TWEEDIE, {"tweedie_power": power_of(name, own_power(self._best.model_))}
+        metrics = self._best.evaluate(X, y, sample_weight, storage_options=storage_options, **options).metrics
+        value = np.nan if metrics[name] is None else metrics[name]
         return float(-value if scorer.metric in LOSSES else value)
 
     @property

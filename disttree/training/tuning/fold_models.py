@@ -6,8 +6,6 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-import numpy as np
-
 from disttree._io.progress import EnsembleProgress
 from disttree._native import Array
 from disttree.algorithms.parameters import Parameters
@@ -138,9 +136,7 @@ class _EnsembleJudge(NamedTuple):
 
     def summary(self, shard: Shard, rows: Array) -> Several:
         own, model, by_size, n_added = shard.take(rows), self.model, {}, 0
-        sums = np.tile(model.prior * model.is_boosted, (len(own), 1))
-        if OFFSET in own.extras:
-            sums += own.extras[OFFSET][:, None]
+        sums = model.first_scores(len(own), own.extras.get(OFFSET))
         for size in sorted(set(self.sizes)):
             n_trees = size * (len(model.prior) if model.is_boosted else 1)
             self.trees.add(own.codes, sums, n_added, n_trees)

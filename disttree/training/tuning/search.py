@@ -19,6 +19,7 @@ from disttree.dataset.folds.cutting import FoldScheme, Part, cut_folds
 from disttree.ensembles.boosting import BYTES_PER_SCORE
 from disttree.ensembles.stopping import may_stop_early, with_stopping_settled, without_stopping
 from disttree.errors import InputError, listed, warn
+from disttree.inspection.deviances import TWEEDIE, USUAL_POWER, power_of
 from disttree.inspection.scoring import Scorer, check_classes, wanted_by
 from disttree.model import Fitted
 from disttree.training.fit import Fit, checked, train
@@ -148,7 +149,7 @@ class CrossValidation:
 
 
 def _require_one_measure(candidates: Sequence[Parameters], scorers: Mapping[str, Scorer]) -> None:
-    """Scores of different rows, or of different quantiles, cannot be ranked."""
+    """Scores of different rows, or of different quantiles or powers, cannot be ranked."""
     left_out, *others = {each.weightless_classes for each in candidates}
     if others:
         raise InputError(
@@ -161,6 +162,15 @@ def _require_one_measure(candidates: Sequence[Parameters], scorers: Mapping[str,
     quantiles = {each.alpha if each.loss == "quantile" else 0.5 for each in candidates}
     if len(quantiles) > 1 and "pinball_loss" in wanted_by(scorers):
         raise InputError("Pinball losses at different quantiles cannot be compared. Search each apart.")
+    if len(set(map(_tweedie_power, candidates))) > 1 and TWEEDIE in wanted_by(scorers):
+        raise InputError(
+            "Tweedie deviances of different powers cannot be compared. Score by poisson_deviance or rmse."
+        )
+
+
+def _tweedie_power(candidate: Parameters) -> float:
+    name = candidate.loss if candidate.is_boosting else candidate.criterion
+    return power_of(f"{name}_deviance", candidate.tweedie_power if name == "tweedie" else USUAL_POWER)
 
 
 def _warn_of_absent_classes(dataset: EncodedData, parts: Sequence[Part]) -> None:
