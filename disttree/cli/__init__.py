@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from disttree import __version__
-from disttree.cli import check, evaluate, export, predict, rank, show, train, tune
+from disttree.cli import check, effects, evaluate, export, predict, rank, show, train, tune
 from disttree.cli.messages import run
 from disttree.cli.parameters import TrainCommand
 from disttree.cli.shared import with_shared_options
@@ -22,7 +22,10 @@ app = typer.Typer(
 )
 for command in (train.train, tune.tune):
     app.command(no_args_is_help=True, cls=TrainCommand)(with_shared_options(command))
-for command in (predict.predict, evaluate.evaluate, check.check, rank.rank, show.show, export.export):
+for command in (
+    *(predict.predict, evaluate.evaluate, effects.importance, effects.dependence),
+    *(check.check, rank.rank, show.show, export.export),
+):
     app.command(no_args_is_help=True)(with_shared_options(command))
 
 

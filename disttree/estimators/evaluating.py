@@ -3,20 +3,13 @@
 from typing import TYPE_CHECKING, Any
 
 from disttree._io.storage import StorageOptions, using
-from disttree.model.ensemble import Fitted
+from disttree.estimators.inspecting import InspectingMixin
 
 if TYPE_CHECKING:
     from disttree.export.evaluation.result import Evaluation
 
 
-class EvaluatingMixin:
-    n_jobs: int | None
-
-    if TYPE_CHECKING:
-
-        @property
-        def _model(self) -> Fitted: ...
-
+class EvaluatingMixin(InspectingMixin):
     def evaluate(
         self,
         X: Any,

@@ -120,7 +120,7 @@ class RegressionStyle:
         return f"± {self.spread(node)} in {rows}" if self._spread[node] else f"in {rows}"
 
     def colour(self, node: int) -> str:
-        return _scale_colour(_position(self._value[node], self._lowest, self._highest))
+        return scale_colour(_position(self._value[node], self._lowest, self._highest))
 
     def bar(self, node: int) -> list[Segment]:
         value, spread, colour = self._value[node], self._spread[node], self.colour(node)
@@ -133,8 +133,8 @@ class RegressionStyle:
         scale = self._highest - self._lowest or self._scale
         start, stop = (number_words(end, scale) for end in self._axis)
         return [
-            (number_words(self._lowest, scale), _scale_colour(0)),
-            (number_words(self._highest, scale), _scale_colour(1)),
+            (number_words(self._lowest, scale), scale_colour(0)),
+            (number_words(self._highest, scale), scale_colour(1)),
             (f"Bars: {self._bars}, from {start} to {stop}", None),
             *_basis_note(self.shares),
         ]
@@ -188,7 +188,7 @@ def _position(number: float, low: float, high: float) -> float:
     return float(number / 2 - low / 2) / span if 0 < span < math.inf else 0.5
 
 
-def _scale_colour(position: float) -> str:
+def scale_colour(position: float) -> str:
     return _hex(*(np.interp(position, (0, 0.5, 1), channel) for channel in _LOW_TO_HIGH.T))
 
 

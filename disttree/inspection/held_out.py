@@ -2,7 +2,7 @@
 
 import reprlib
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -46,6 +46,7 @@ class HeldOut:
     reading: Mapping[str, int]
     is_filtered: bool
     class_words: tuple[Value, ...]  # the classes, if they are text
+    schema: pa.Schema  # of the batches, in plain types
     by: pa.Field | None = None  # the column that groups the rows
 
     def report(self, seen: RowCounts) -> dict[str, int]:
@@ -100,11 +101,13 @@ def held_out(
     n_jobs: int | None,
     estimator_name: str = "the model",
     by: object = None,
+    also: Sequence[str] = (),
 ) -> Iterator[tuple[Distributed[Partition], HeldOut]]:
+    """`also` names more columns for the batches to have."""
     source = open_for(model, data, estimator_name)
     outcome = find_outcome(source, y, sample_weight)
     labelling = Labelling(outcome.target, outcome.weight, not model.is_classifier)
-    stored, attached, by_name = outcome.stored, outcome.attached, _group_column(source, by)
+    stored, attached, by_name = [*outcome.stored, *also], outcome.attached, _group_column(source, by)
     if isinstance(by, str):
         stored = [*stored, by]
     elif by_name is not None:
@@ -117,7 +120,8 @@ def held_out(
         predictor = predictor_of(model, schema)
         words = model.target.classes if model.target.kind is Kind.STRING else None
         group = None if by_name is None else schema.field(by_name)
-        reader = HeldOut(labelling, predictor, classes, rows.reading, source.is_filtered, words or (), group)
+        reading = (rows.reading, source.is_filtered)
+        reader = HeldOut(labelling, predictor, classes, *reading, words or (), schema, group)
         yield engine.spread(rows.partitions), reader
 
 

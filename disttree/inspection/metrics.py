@@ -20,6 +20,7 @@ from disttree.inspection.exact_sums import GroupSums, sum_of_products
 from disttree.model import Fitted
 
 CURVE_METRICS = {"auc": "area", "average_precision": "average_precision", "ks": "ks"}  # RocCurve's names
+PROBABILITY_METRICS = frozenset({"log_loss", "brier", "calibration_error", *CURVE_METRICS})
 _AVERAGES = tuple(f"{rate}_{average}" for average in ("macro", "weighted") for rate in RATES)
 _OF_TOTALS = ("balanced_accuracy", *RATES, *_AVERAGES)
 CLASS_METRICS = (

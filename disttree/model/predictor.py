@@ -90,6 +90,7 @@ class Coding:
                 coder = ThresholdCoder(stored_as, ordering_of(stored_as).floor(thresholds))
                 coders.append(FeatureCoder(feature.name, len(thresholds) + 2, coder))
         self.encoder = Encoder(coders)
+        self.places = {each.name: int(at) for each, at in zip(coders, self.encoder.place, strict=True)}
 
         place = np.zeros(len(model.features), np.int64)
         place[list(tested)] = self.encoder.place

@@ -72,3 +72,10 @@ def test_report(opened):
     assert "top of each tree" in page.inner_text("#note")
     assert page.locator("#loss polyline").count() == 2
     assert "Impurity" not in page.inner_text("#node-numbers")
+
+
+def test_the_report_skips_rounds_that_have_no_loss(opened):
+    history = {"train_loss": [None] * 6, "validation_loss": [None] * 4 + [2.0, 1.0]}
+    page = opened(offsets.changed(offsets.counting(), history=history))
+    assert len(page.get_attribute("#loss polyline", "points").split()) == 2
+    assert "offset log exposure" in page.inner_text("#facts")

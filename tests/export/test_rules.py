@@ -213,7 +213,7 @@ def test_bad_rows_are_refused():
         (table.to_pylist()[0] | {"size": "big"}, "'size' is string here"),
     ]:
         with pytest.raises(DisttreeError, match=message):
-            model.decision_path(row)
+            model.decision_path(row=row)
 
 
 @pytest.mark.parametrize("name", hard_cases.FINER)

@@ -1,15 +1,14 @@
 """An evaluation as HTML, for a notebook or a file. It has no script, and all the user's text is escaped."""
 
-import math
 from collections.abc import Iterable, Iterator, Sequence
-from html import escape
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from disttree.errors import counted, printable
+from disttree.errors import counted
 from disttree.export.evaluation import tables
+from disttree.export.evaluation.markup import html_table, safe, section, styled, whole_page
 from disttree.export.evaluation.plain import loss_options
 from disttree.export.evaluation.plots import PlotFrame, PlotLine, line_plot
 from disttree.export.evaluation.subject import OTHER
@@ -25,35 +24,11 @@ _ROC = PlotFrame("ROC", "false positive rate", "true positive rate", (0, 0, 1, 1
 _PRECISION = PlotFrame("Precision and recall", "recall", "precision")
 _CALIBRATION = PlotFrame("Calibration", "predicted", "observed", (0, 0, 1, 1), has_dots=True)
 _LIFT = PlotFrame("Lift", "top share", "cumulative lift", (0, 1, 1, 1), has_dots=True)
-_POLICY = "default-src 'none'; style-src 'unsafe-inline'"
-_STYLE = """
-.disttree-evaluation {font: 14px/1.4 system-ui, sans-serif}
-.disttree-evaluation h2 {font-size: 20px; margin: 8px 0 2px}
-.disttree-evaluation h3 {font-size: 15px; margin: 20px 0 6px}
-.disttree-evaluation p {margin: 4px 0; opacity: .75; overflow-wrap: anywhere}
-.disttree-evaluation section {max-width: 100%; overflow-x: auto}
-.disttree-evaluation .wrap {display: flex; flex-wrap: wrap; gap: 0 36px; align-items: flex-start}
-.disttree-evaluation .plots {display: flex; flex-wrap: wrap; gap: 8px}
-.disttree-evaluation .key {margin-right: 16px; white-space: nowrap}
-.disttree-evaluation table {border-collapse: collapse; font-variant-numeric: tabular-nums; margin: 0}
-.disttree-evaluation th, .disttree-evaluation td {
-  padding: 3px 9px; text-align: right; white-space: nowrap; border-bottom: 1px solid #8883}
-.disttree-evaluation thead th {white-space: normal; vertical-align: bottom}
-.disttree-evaluation th:first-child {text-align: left}
-.disttree-evaluation tbody th {font-weight: normal}
-"""
 
 
 def document(result: "Evaluation", goal: ThresholdGoal | None = None) -> str:
     """The best threshold for `goal` is shown beside those for the metrics."""
-    return (
-        '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
-        '<meta name="viewport" content="width=device-width, initial-scale=1">'
-        '<meta name="color-scheme" content="light dark">'
-        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
-        f'<title>{_safe(_title(result))}</title></head>\n<body style="margin: 24px">'
-        f"{fragment(result, None, goal)}</body></html>\n"
-    )
+    return whole_page(_title(result), fragment(result, None, goal))
 
 
 def fragment(
@@ -72,20 +47,17 @@ def fragment(
     ]
     facts += [f"no {name.replace('_', ' ')}: there is {why}" for name, why in result.undefined.items()]
     facts.append(f"model {subject.fingerprint[:12]}")
-    parts = [f"<h2>{_safe(_title(result))}</h2><p>{_safe(' · '.join(facts))}</p>"]
+    parts = [f"<h2>{safe(_title(result))}</h2><p>{safe(' · '.join(facts))}</p>"]
     metrics = pd.DataFrame({"value": result.metrics}, dtype=float)
     names = [name.replace("_", " ") for name in metrics.index]
     beside = "".join(_class_sections(result, most_rows, goal))
-    parts.append(
-        f'<div class="wrap">{_section("Metrics", _table(metrics, "metric", names))}<div>{beside}</div></div>'
-    )
+    table = section("Metrics", html_table(metrics, "metric", names))
+    parts.append(f'<div class="wrap">{table}<div>{beside}</div></div>')
     if result._sums.curves or result._sums.by_prediction:
         parts += _curve_sections(result)
     if (by := result.by) is not None:
         parts += _group_sections(result, by, most_rows)
-    # The last two classes keep a notebook from typesetting text between dollars.
-    classes = "disttree-evaluation tex2jax_ignore mathjax_ignore"
-    return f'<div class="{classes}"><style>{_STYLE}</style>\n' + "\n".join(parts) + "</div>"
+    return styled(parts)
 
 
 def _title(result: "Evaluation") -> str:
@@ -96,46 +68,46 @@ def _title(result: "Evaluation") -> str:
 def _class_sections(result: "Evaluation", most_rows: int | None, goal: ThresholdGoal | None) -> Iterator[str]:
     words = [*result._subject.words, OTHER]
     if (matrix := result.confusion_matrix) is not None and len(words) <= _MOST_IN_MATRIX + 1:
-        yield _section("Confusion matrix", _table(matrix, "true \\ predicted", words, titles=words[:-1]))
+        yield section("Confusion matrix", html_table(matrix, "true \\ predicted", words, titles=words[:-1]))
     if (per_class := result.per_class) is not None:
-        yield _section("Classes", _table(per_class, "class", words, most_rows))
+        yield section("Classes", html_table(per_class, "class", words, most_rows))
     if result._subject.positive is not None and result._sums.curves:
         best = [result.best_threshold(metric) for metric in THRESHOLD_METRICS]
         best += [result._best(goal)] if goal and goal.costs else []
         table = pd.DataFrame([list(each.values()) for each in best], columns=list(best[0]))
         goals = [list(each)[1].replace("_", " ") for each in best]
-        yield _section("Best thresholds", _table(table.rename(columns={"f1": "value"}), "for", goals))
+        yield section("Best thresholds", html_table(table.rename(columns={"f1": "value"}), "for", goals))
 
 
 def _curve_sections(result: "Evaluation") -> Iterator[str]:
     subject, sums = result._subject, result._sums
     if sums.totals is None:
-        yield _section("Curves", _plots([("all rows", sums, 0)], 1, ""))
+        yield section("Curves", _plots([("all rows", sums, 0)], 1, ""))
     else:
         places = _heaviest(sums.totals.shares[subject.ranked])
         lines = [(subject.words[subject.ranked[at]], sums, at) for at in places]
-        yield _section("Curves", _plots(lines, len(sums.curves), "classes"))
+        yield section("Curves", _plots(lines, len(sums.curves), "classes"))
     if _default_curve(result) is not None:
         lift = result.lift()
-        sections = _section(
-            "Lift", _table(lift.drop(columns="decile"), "decile", list(map(str, lift["decile"])))
+        sections = section(
+            "Lift", html_table(lift.drop(columns="decile"), "decile", list(map(str, lift["decile"])))
         )
         if sums.calibration:
             bins = result.calibration_curve()
             ranges = [f"{low:g} to {high:g}" for low, high in bins[["low", "high"]].to_numpy().tolist()]
-            sections += _section(
-                "Calibration", _table(bins.drop(columns=["low", "high"]), "probability", ranges)
+            sections += section(
+                "Calibration", html_table(bins.drop(columns=["low", "high"]), "probability", ranges)
             )
         yield f'<div class="wrap">{sections}</div>'
 
 
 def _group_sections(result: "Evaluation", by: pd.DataFrame, most_rows: int | None) -> Iterator[str]:
     column, names = str(by.index.name), [words for _, words, _ in result._groups]
-    yield _section(f"By {column}", _table(by, column, names, most_rows))
+    yield section(f"By {column}", html_table(by, column, names, most_rows))
     if (place := _default_curve(result)) is not None:
         groups = [result._groups[at] for at in _heaviest(by["rows"].to_numpy())]
         lines = [(words, each._sums, place) for _, words, each in groups]
-        yield _section(f"Curves by {column}", _plots(lines, len(by), "groups"))
+        yield section(f"Curves by {column}", _plots(lines, len(by), "groups"))
 
 
 def _default_curve(result: "Evaluation") -> int | None:
@@ -176,7 +148,7 @@ def _plots(lines: Sequence[tuple[str, MetricSums, int]], n_all: int, plural: str
     if any(each["lift"].notna().any() for each in lifts):
         plots.append(plot(_LIFT, (each.assign(top_share=each["decile"] / 10) for each in lifts)))
     keys = "".join(
-        f'<span class="key"><span style="color: {colour}">■</span> {_safe(name)}</span> '
+        f'<span class="key"><span style="color: {colour}">■</span> {safe(name)}</span> '
         for (name, _, _), colour in zip(lines, colours, strict=True)
     )
     note = f"<p>The {len(lines)} largest of {n_all:,} {plural}.</p>" if len(lines) < n_all else ""
@@ -187,39 +159,3 @@ def _as_steps(curve: pd.DataFrame) -> pd.DataFrame:
     """The steps whose area is the average precision. Straight lines between the points would flatter."""
     recall, precision = (curve[name].to_numpy().repeat(2) for name in ("recall", "precision"))
     return pd.DataFrame({"recall": recall[1:-1], "precision": precision[2:]})
-
-
-def _section(title: str, content: str) -> str:
-    return f"<section><h3>{_safe(title)}</h3>{content}</section>"
-
-
-def _table(
-    table: pd.DataFrame,
-    corner: str,
-    names: Sequence[str],
-    most_rows: int | None = None,
-    titles: Sequence[str] | None = None,
-) -> str:
-    """`names` head the rows, and `titles` the columns."""
-    titles = titles or [name.replace("_", " ") for name in table.columns]
-    head = "".join(f"<th>{_safe(each)}</th>" for each in (corner, *titles))
-    rows = [
-        f"<tr><th>{_safe(name)}</th>{''.join(f'<td>{_number(value)}</td>' for value in values)}</tr>"
-        for name, values in zip(
-            names, table.iloc[:most_rows].itertuples(index=False, name=None), strict=False
-        )
-    ]
-    note = f"<p>The first {len(rows)} of {len(table):,}.</p>" if len(rows) < len(table) else ""
-    return f"<table><thead><tr>{head}</tr></thead><tbody>{''.join(rows)}</tbody></table>{note}"
-
-
-def _number(value: float) -> str:
-    if not isinstance(value, float):
-        return f"{value:,}"
-    if math.isnan(value):
-        return "&ndash;"
-    return f"{value:,.4f}" if value == 0 or 1e-3 <= abs(value) < 1e9 else f"{value:.3g}"
-
-
-def _safe(text: str) -> str:
-    return escape(printable(text))

@@ -37,7 +37,7 @@ def line_plot(frame: PlotFrame, lines: Sequence[PlotLine]) -> str:
     guide = np.reshape(frame.guide or [], (-1, 2))
     square = np.eye(2)[: 2 * frame.holds_unit_square]
     held = np.concatenate([guide, square, *(np.column_stack([x, y]) for x, y, _ in lines)])
-    x_ticks, y_ticks = (_ticks(float(each.min()), float(each.max())) for each in held.T)
+    x_ticks, y_ticks = (round_ticks(float(each.min()), float(each.max())) for each in held.T)
 
     def placed(x: Array, y: Array) -> Array:
         across = np.interp(x, x_ticks[[0, -1]], [_LEFT, _RIGHT])
@@ -45,15 +45,15 @@ def line_plot(frame: PlotFrame, lines: Sequence[PlotLine]) -> str:
         return np.round(2 * np.column_stack([across, up])) / 2
 
     middle, grid = (_LEFT + _RIGHT) / 2, []
-    parts = [_text(middle, 16, frame.title, 'font-weight="600" font-size="13"')]
-    parts.append(_text(middle, _HEIGHT - 8, frame.x_name))
-    parts.append(_text(-(_TOP + _BOTTOM) / 2, 12, frame.y_name, 'transform="rotate(-90)"'))
+    parts = [svg_text(middle, 16, frame.title, 'font-weight="600" font-size="13"')]
+    parts.append(svg_text(middle, _HEIGHT - 8, frame.x_name))
+    parts.append(svg_text(-(_TOP + _BOTTOM) / 2, 12, frame.y_name, 'transform="rotate(-90)"'))
     for tick, y in zip(y_ticks.tolist(), np.linspace(_BOTTOM, _TOP, len(y_ticks)).tolist(), strict=True):
         grid.append(f"M{_LEFT} {y:g}H{_RIGHT}")
-        parts.append(_text(_LEFT - 5, y + 4, _tick_words(tick), 'text-anchor="end"'))
+        parts.append(svg_text(_LEFT - 5, y + 4, tick_words(tick), 'text-anchor="end"'))
     for tick, x in zip(x_ticks.tolist(), np.linspace(_LEFT, _RIGHT, len(x_ticks)).tolist(), strict=True):
         grid.append(f"M{x:g} {_TOP}V{_BOTTOM}")
-        parts.append(_text(x, _BOTTOM + 15, _tick_words(tick)))
+        parts.append(svg_text(x, _BOTTOM + 15, tick_words(tick)))
     parts.append(f'<path d="{"".join(grid)}" stroke="currentColor" opacity=".15"/>')
     if frame.guide:
         ends = _pairs(placed(*guide.T))
@@ -80,7 +80,7 @@ def _pairs(points: Array) -> str:
     return " ".join(f"{x:g},{y:g}" for x, y in points.tolist())
 
 
-def _ticks(low: float, high: float) -> Array:
+def round_ticks(low: float, high: float) -> Array:
     """About five round steps that span the range."""
     least = max(1e-4 * abs(low), 1e-4 * abs(high), 1e-300) if low or high else 1.0  # that labels tell apart
     span = max(high - low, least) * (1 - 1e-9)
@@ -90,12 +90,12 @@ def _ticks(low: float, high: float) -> Array:
     return step * np.arange(first, max(first + 1, math.ceil(high / step - 1e-6)) + 1)
 
 
-def _tick_words(tick: float) -> str:
+def tick_words(tick: float) -> str:
     for size, suffix in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
         if 10 * size <= abs(tick) < 1e13:
             return f"{tick / size:g}{suffix}"
     return f"{tick:g}"
 
 
-def _text(x: float, y: float, words: str, attributes: str = "") -> str:
+def svg_text(x: float, y: float, words: str, attributes: str = "") -> str:
     return f'<text x="{x:g}" y="{y:g}" {attributes}>{escape(words)}</text>'

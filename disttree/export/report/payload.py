@@ -44,8 +44,11 @@ def ensemble_payload(model: Ensemble, n_shown: list[int]) -> Payload:
         names = [f"{name}: {classes[index % len(classes)]}" for index, name in enumerate(names)]
     n_nodes = sum(map(len, model.trees))
     note = f"This report holds the top of each tree: {sum(n_shown):,} of {n_nodes:,} nodes."
-    curves = list(loss_curves(model).items())
-    curves = [each for each in curves if all(loss is not None and math.isfinite(loss) for loss in each[1])]
+    curves = [  # rounds from before a warm start may have no loss
+        (name, [loss if loss is not None and math.isfinite(loss) else None for loss in curve])
+        for name, curve in loss_curves(model).items()
+    ]
+    curves = [each for each in curves if set(each[1]) != {None}]
     return {"treeNames": names, "curves": curves, "note": note if sum(n_shown) < n_nodes else None}
 
 

@@ -24,7 +24,7 @@ function shape(tag, attributes, ...content) {
 
 function chart(curves) {
   const { width, height, left, top, bottom, right } = CHART;
-  const losses = curves.flatMap(([, curve]) => curve).sort((a, b) => a - b);
+  const losses = curves.flatMap(([, curve]) => curve).filter((loss) => loss !== null).sort((a, b) => a - b);
   const [low, high] = [losses[0], losses.at(-1)];
   const nRounds = Math.max(...curves.map(([, curve]) => curve.length));
   const x = (round) => left + (width - left - right) * round / Math.max(1, nRounds - 1);
@@ -35,7 +35,7 @@ function chart(curves) {
     { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": "Loss by round" },
     shape("path", { d: `M${left},${top}V${height - bottom}H${width - right}`, stroke: "#c3c9d2" }),
     ...curves.map(([, curve], index) => shape("polyline", {
-      points: curve.map((loss, round) => `${x(round)},${y(loss)}`).join(" "),
+      points: curve.flatMap((loss, round) => (loss === null ? [] : `${x(round)},${y(loss)}`)).join(" "),
       stroke: CURVE_COLOURS[index],
     })),
     ...[low, high].map((loss) => label(figure(loss), left - 5, y(loss) + 4, "end")),

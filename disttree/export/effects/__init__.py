@@ -1,0 +1,1 @@
+"""Permutation importances and partial dependence as tables and plots."""
