@@ -14,14 +14,15 @@ from numpy.typing import NDArray
 from disttree._native import Bools, Floats, Int64s, inner
 from disttree.model.tree import Branching, parents
 
-LOW, HIGH, LEAST_WEIGHT = range(3)
+LOW, HIGH, LEAST_WEIGHT, LEAST_VALUE = range(4)
+NO_LIMITS = (-np.inf, np.inf, 0.0, -np.inf)
 FORBIDDEN = 2  # in the place of a direction
 
 
 class Inherited(NamedTuple):
     """By node."""
 
-    limits: Floats  # (nodes, 3), on each side of its split
+    limits: Floats  # (nodes, 4), on each side of its split
     is_tested: Bools  # (nodes, features) above it; without columns if any features may interact
 
     def take(self, nodes: Int64s) -> "Inherited":
@@ -51,8 +52,8 @@ class Constraints:
     interactions: Interactions | None = None
 
     def at_roots(self, weights: Floats) -> Inherited:
-        limits = np.tile([self.least_value, np.inf, 0.0], (len(weights), 1))
-        limits[:, LEAST_WEIGHT] = self.least_share * weights
+        limits = np.tile(NO_LIMITS, (len(weights), 1))
+        limits[:, LEAST_WEIGHT], limits[:, LEAST_VALUE] = self.least_share * weights, self.least_value
         n_columns = len(self.directions) if self.interactions else 0
         return Inherited(limits=limits, is_tested=np.zeros((len(weights), n_columns), bool))
 
@@ -72,13 +73,10 @@ class Constraints:
         return directions
 
     def monotone(self, tree: Branching, is_ordered: Bools, values: Floats) -> Floats:
-        """A finished tree's values (nodes, outputs), each moved into its bounds.
-
-        The search keeps means in order, but for rounding. This also holds medians and refitted steps to it.
-        """
+        """A finished tree's values (nodes, outputs), moved into their bounds. Of classes, the last counts."""
         if not self.directions.any():
             return values
-        root = Inherited(limits=np.array([[-np.inf, np.inf, 0.0]]), is_tested=np.zeros((1, 0), bool))
+        root = Inherited(limits=np.array([NO_LIMITS]), is_tested=np.zeros((1, 0), bool))
         last = np.ascontiguousarray(values[:, -1])
         limits = self._extended(root, tree, parents(tree.n_children), is_ordered, last[1:]).limits
         last = np.clip(last, limits[:, LOW], limits[:, HIGH])

@@ -91,6 +91,8 @@ def test_exact_trees_are_scikit_learns(name, parameters, is_cut_up):
     X, weight = random.normal(size=(600, 3)).astype(np.float32), random.uniform(0.1, 2, 600)
     y = random.poisson(np.exp(np.sin(3 * X[:, 0]) + X[:, 0] / 2 - X[:, 1] * X[:, 2] / 2)) * random.random(600)
     y, limits = (y > 0.4).astype(int) if name == "Classifier" else y, {"max_depth": 4, "min_samples_leaf": 15}
+    if parameters.get("criterion") == "absolute_error":
+        y += random.random(600) / 10  # so many zeros would make splits tie
     theirs = getattr(sklearn.tree, f"DecisionTree{name}")(**parameters, **limits).fit(X, y, weight)
     with tables.tiny_pieces(100) if is_cut_up else nullcontext():
         ours = getattr(disttree, f"DecisionTree{name}")(max_bins=None, **parameters, **limits).fit(

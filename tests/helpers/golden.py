@@ -79,7 +79,7 @@ id3, c45 = _cases_of("ID3Classifier"), _cases_of("C45Classifier")
 forest, number_forest = _cases_of("RandomForestClassifier"), _cases_of("RandomForestRegressor")
 boosting, number_boosting = _cases_of("GradientBoostingClassifier"), _cases_of("GradientBoostingRegressor")
 
-CASES = {
+_OF_THE_FIRST_RELEASE = {
     "gini": tree("three"),
     "gini-two-classes": tree("two", max_depth=6),
     "gini-exact": tree("three", max_bins=None),
@@ -132,6 +132,23 @@ CASES = {
     "boosting-quantile-best-first": number_boosting(
         "amount", n_estimators=3, loss="quantile", max_leaf_nodes=5
     ),
+}
+_MONOTONE = {"size": 1, "when": 1, "width": -1}
+CASES = {
+    name: case._replace(parameters=case.parameters | {"category_penalty": 0})
+    if case.estimator.startswith(("DecisionTree", "RandomForest"))
+    else case
+    for name, case in _OF_THE_FIRST_RELEASE.items()
+} | {
+    "gini-penalised": tree("three", "weight", max_depth=7),
+    "variance-penalised": number_tree("amount", "weight", max_depth=7, max_features=5),
+    "mae-penalised-monotone": number_tree("amount", criterion="mae", max_depth=4, monotonic_cst=_MONOTONE),
+    "poisson": number_tree("six", criterion="poisson", max_depth=6, min_weight_fraction_leaf=0.01),
+    "forest-penalised-monotone": forest("two", n_estimators=3, max_depth=7, monotonic_cst=_MONOTONE),
+    "boosting-constrained": boosting(
+        "two", n_estimators=5, max_depth=4, monotonic_cst=_MONOTONE, interaction_cst="pairwise"
+    ),
+    "boosting-tweedie": number_boosting("six", "weight", n_estimators=4, loss="tweedie"),
 }
 
 # Each of these is saved in every form. Its checkpoint is taken after this many saves.

@@ -40,6 +40,9 @@ TABLE = tables.class_table()
         DecisionTreeClassifier(max_leaf_nodes=12, max_bins=None),
         DecisionTreeRegressor(max_depth=7, ccp_alpha=1e-3),
         DecisionTreeRegressor("mae", max_depth=4),
+        DecisionTreeRegressor(
+            max_depth=6, max_features=2, monotonic_cst={"size": 1}, min_weight_fraction_leaf=0.02
+        ),
         ID3Classifier(max_depth=5),
         C45Classifier(max_depth=5),
     ],

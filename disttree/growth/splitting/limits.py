@@ -3,7 +3,7 @@
 import numpy as np
 
 from disttree._native import Floats, inner
-from disttree.growth.constraints import HIGH, LEAST_WEIGHT, LOW
+from disttree.growth.constraints import HIGH, LEAST_VALUE, LEAST_WEIGHT, LOW
 from disttree.growth.splitting.nodes import OpenNodes
 from disttree.growth.splitting.runs import Runs
 
@@ -12,11 +12,15 @@ DIRECTION, N_LIMITS = 3, 4
 
 @inner
 def set_limits(runs: Runs, run: int, nodes: OpenNodes, out: Floats) -> None:
-    """Those of the run's node, and then its feature's direction. `out` is empty without constraints."""
+    """Those of the run's node, and its feature's direction. `out` is empty without constraints.
+
+    As in scikit-learn, a split on a feature without a direction may cross the bounds, and is clipped later.
+    """
     if len(out):
-        for place in range(DIRECTION):
-            out[place] = nodes.limits[runs.node[run], place]
-        out[DIRECTION] = nodes.directions[runs.node[run], runs.feature[run]]
+        own, direction = nodes.limits[runs.node[run]], nodes.directions[runs.node[run], runs.feature[run]]
+        out[LOW] = max(own[LOW] if direction else -np.inf, own[LEAST_VALUE])
+        out[HIGH], out[LEAST_WEIGHT] = own[HIGH] if direction else np.inf, own[LEAST_WEIGHT]
+        out[DIRECTION] = direction
 
 
 @inner

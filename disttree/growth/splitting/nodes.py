@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from disttree._native import Bools, Floats, Int64s, UInt64s
+from disttree.growth.constraints import NO_LIMITS
 from disttree.growth.splitting.runs import Runs
 from disttree.histograms.statistics import Spreads, Statistic
 from disttree.model.tree import NONE
@@ -23,7 +24,7 @@ class OpenNodes(NamedTuple):
     reach: Floats  # and its furthest distance from the centre
     is_mixed: Bools  # has more than one class or target
     noise: Floats  # as the statistic measures it
-    limits: Floats  # (nodes, 3) as `Inherited` has them, with the bounds taken about the centre
+    limits: Floats  # (nodes, 4) as `Inherited` has them, with the bounds taken about the centre
     directions: NDArray[np.int8]  # (nodes, features) as `Constraints` gives them; no columns without any
 
     @property
@@ -46,7 +47,7 @@ class OpenNodes(NamedTuple):
             reach=reach,
             is_mixed=is_mixed,
             noise=statistic.noise(totals, spreads),
-            limits=np.full((len(number), 3), [-np.inf, np.inf, 0.0]),
+            limits=np.full((len(number), len(NO_LIMITS)), NO_LIMITS),
             directions=np.empty((len(number), 0), np.int8),
         )
 
