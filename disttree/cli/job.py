@@ -92,7 +92,11 @@ class Job:
             raise InputError(
                 f"{path} is one tree, and only a forest or boosting can gain more. Train it anew."
             )
-        self.algorithm = self.named_algorithm or AlgorithmName[model.algorithm]
+        if self.named_algorithm not in (None, model.algorithm):
+            raise InputError(
+                f"{path} is {model.algorithm}, not {self.named_algorithm}. Leave out --algorithm."
+            )
+        self.algorithm = AlgorithmName[model.algorithm]
         self.task = self.task or (Task.CLASSIFICATION if model.is_classifier else Task.REGRESSION)
         self.offset, self._inherited = (
             self.offset or model.offset,

@@ -10,6 +10,7 @@ import numpy as np
 from disttree.algorithms.newton.algorithm import Newton
 from disttree.algorithms.parameters import Parameters
 from disttree.dataset import EncodedData, Span
+from disttree.ensembles.light_leaves import precise_steps
 from disttree.ensembles.losses.base import Loss
 from disttree.ensembles.residuals import refitted
 from disttree.ensembles.scores import GradientView, LossSums, NewTrees, Shortcut
@@ -68,7 +69,13 @@ def grow_round(steps: Sequence[Step], parameters: Parameters) -> list[NewTrees]:
         all_grown = grow(steps[0].dataset, newton, [view for _, view in own])
         for (at, view), grown in zip(own, all_grown, strict=True):
             tree, skeleton = grown
-            unshrunk = refitted(grown, view, steps[at].dataset) if loss.refits else tree.value
+            unshrunk, dataset = tree.value, steps[at].dataset
+            if loss.refits:
+                unshrunk = newton.constrained(skeleton, refitted(grown, view, dataset))
+            elif loss.is_unbounded:
+                l2 = float(parameters.l2_regularization)
+                unshrunk = precise_steps(grown, steps[at].statistic, view, dataset, l2)
+                unshrunk = newton.constrained(skeleton, unshrunk)
             moves = loss.moves(np.clip(unshrunk, -max_step, max_step), rate)
             trees[at].append(
                 replace(tree, value=loss.safe_moves(moves, rate) if steps[at].is_damped else moves)

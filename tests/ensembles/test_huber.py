@@ -46,6 +46,15 @@ def test_validation_rows_are_scored_at_the_first_transition():
     assert model.validation_score_[-1] == pytest.approx(huber(first, Y[801:] - model.predict(X[801:])).mean())
 
 
+@pytest.mark.parametrize("loss", ["huber", "absolute_error", "quantile", "poisson", "gamma"])
+def test_leaves_that_are_refitted_or_cut_short_stay_monotone(loss):
+    model = GradientBoostingRegressor(5, loss=loss, learning_rate=1.0, max_depth=5, monotonic_cst=[1, 0, -1])
+    grid = np.stack(np.meshgrid(*[np.arange(30.0)] * 3, indexing="ij"), axis=-1)
+    predicted = model.fit(X, abs(Y)).predict(grid.reshape(-1, 3)).reshape(30, 30, 30)
+    assert np.diff(predicted, axis=0).min() >= 0 >= np.diff(predicted, axis=2).max()
+    assert np.ptp(predicted, axis=0).max() > 1
+
+
 def test_a_target_that_is_nearly_always_the_same_is_still_learnt():
     y = 5.0 * (X[:, 0] == 0)
     model = GradientBoostingRegressor(1, loss="huber", learning_rate=1.0).fit(X, y)

@@ -64,7 +64,7 @@ def test_steps_and_splits_are_those_of_floats_over_twelve_orders_of_magnitude(lo
 
     for node, own in rows.items():
         step = -gradient[own].sum() / hessian[own].sum()
-        assert tree.value[node, 0] == pytest.approx(0.01 * step, rel=2e-5, abs=1e-12)
+        assert tree.value[node, 0] == pytest.approx(0.01 * step, rel=1e-7, abs=1e-14)
         cuts = [each <= cut for each in (size, kind) for cut in np.unique(each[own])[:-1]]
         if cuts:
             chosen = gain(*(rows[child] for child in tree.branching.child_range(node)))

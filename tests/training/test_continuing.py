@@ -211,8 +211,8 @@ def test_the_command_continues_with_the_models_own_settings(tmp_path):
     more = (*train, model, "--continue-from", model)
     found = json.loads(output(*more, "--n-estimators", 5, "--validate", data))
     assert found | {"seconds": 0} == expected | {"seconds": 0}
-    assert "--n-estimators" in refusal(*more, "--n-estimators", 3)
-    assert "is hist-boosting for regression" in refusal(*more, "--algorithm", "forest")
+    assert "already has 5 rounds" in refusal(*more, "--n-estimators", 3)
+    assert "is hist-boosting, not forest" in refusal(*more, "--algorithm", "forest")
     assert "Leave out --cv" in refusal(*more, "--cv", 3)
     output(*train, model, "--max-depth", 1)
     assert "is one tree" in refusal(*more)

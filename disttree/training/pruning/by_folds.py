@@ -14,11 +14,11 @@ import numpy as np
 
 from disttree._io.progress import Progress
 from disttree._native import Floats
+from disttree.algorithms import MEDIAN_CRITERIA
 from disttree.algorithms.cost_complexity import WeakestLinks
 from disttree.algorithms.parameters import Parameters
 from disttree.dataset import EncodedData
 from disttree.dataset.folds.cutting import Part
-from disttree.growth.criteria import REGRESSION_CRITERIA
 from disttree.model import Model
 from disttree.model.document import PruningTable
 from disttree.training.fold_trees import grow_folds
@@ -34,7 +34,7 @@ def pruned_by_folds(
     steps, alphas = links.choices()
     prices = np.append(np.sqrt(alphas[:-1]) * np.sqrt(alphas[1:]), np.inf)
 
-    loss: LossName = "squared error" if parameters.criterion in REGRESSION_CRITERIA else "absolute error"
+    loss: LossName = "squared error" if parameters.criterion not in MEDIAN_CRITERIA else "absolute error"
     unit = 1.0 if span is None else math.ldexp(1.0, max(math.frexp(span.high - span.low)[1], -500))
     losses = NodeLosses(tree, "squared shares" if span is None else loss, 2, unit)
     mean, mean_square = _held_out_moments(dataset, parts, parameters, losses, prices, progress)

@@ -9,10 +9,10 @@ import numpy as np
 
 from disttree._io import Progress
 from disttree._native import Floats, Int64s
+from disttree.algorithms import MEDIAN_CRITERIA
 from disttree.algorithms.cost_complexity import WeakestLinks
 from disttree.algorithms.parameters import Parameters, refusal
 from disttree.errors import InputError, warn
-from disttree.growth.criteria import REGRESSION_CRITERIA
 from disttree.inspection.held_out import HeldOut, RowCounts, held_out
 from disttree.inspection.scoring import Scorer, check_classes, scorers_for
 from disttree.model import Model
@@ -46,7 +46,7 @@ def pruning_scorer(scoring: object, parameters: Parameters) -> Scorer:
     if isinstance(parameters.ccp_alpha, str):
         raise refusal("ccp_alpha", parameters.ccp_alpha, "a number if validation data is to prune the tree")
     is_classifier = not parameters.is_regression
-    usual = "accuracy" if is_classifier else "rmse" if parameters.criterion in REGRESSION_CRITERIA else "mae"
+    usual = "accuracy" if is_classifier else "rmse" if parameters.criterion not in MEDIAN_CRITERIA else "mae"
     first, *_ = scorers_for(usual if scoring is None else scoring, is_classifier).values()
     if is_classifier:
         return first
