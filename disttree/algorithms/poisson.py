@@ -35,7 +35,7 @@ class Poisson(Cart):
     least_value = SMALLEST_NORMAL  # a mean of 0 would have no bound on its deviance
 
     def make_splitter(self, dataset: EncodedData, parameters: Parameters) -> CartSplitter:
-        require_target_in(dataset, 'criterion="poisson"', allows_zero=True)
+        require_target_in(dataset, "the poisson criterion", allows_zero=True)
         plan = dataset.plan
         assert plan.target_span is not None
         statistic = Uncentred(plan.target_span, plan.varied_weights)

@@ -189,3 +189,9 @@ def test_a_wrong_constraint_is_named(parameters, message):
 def test_more_than_two_classes_have_no_direction():
     with pytest.raises(InputError, match="two classes, but there are 3"):
         DecisionTreeClassifier(monotonic_cst=[1]).fit([[1], [2], [3]], ["a", "b", "c"])
+
+
+@pytest.mark.parametrize(("y", "message"), [([1, -2.5, -1], "2 .*-2.5"), ([0, 0, 0], "0")])
+def test_the_poisson_criterion_refuses_a_target_outside_its_domain(y, message):
+    with pytest.raises(InputError, match=f"(?=.*poisson criterion)(?=.*{message})"):
+        DecisionTreeRegressor("poisson").fit([[1], [2], [3]], y)

@@ -22,8 +22,8 @@ class Candidates:
     def describe(self, nodes: OpenNodes) -> None:
         """Record the totals and ranges that a pass found for some nodes."""
         slots = self.slots(nodes.number)
-        for whole, part in zip(self.nodes, nodes, strict=True):
-            whole[slots] = part
+        for name in OpenNodes._fields:
+            getattr(self.nodes, name)[slots] = getattr(nodes, name)
 
     def offer(self, splits: Splits) -> None:
         """Each takes the place of any earlier offer for its node and feature."""

@@ -29,7 +29,7 @@ class OpenNodes(NamedTuple):
 
     @property
     def is_constrained(self) -> bool:
-        return self.directions.shape[1] > 0
+        return bool(self.directions.shape[1])
 
     @staticmethod
     def of(
