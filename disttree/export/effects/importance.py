@@ -78,6 +78,7 @@ class PermutationImportance(PlottedResult):
         """The `mean` and `std` of each feature, with the most important first."""
         columns = {"mean": self.importances_mean, "std": self.importances_std}
         table = pd.DataFrame(columns, pd.Index(self.feature_names, name="feature"))
+        table = table[table.index != self._scores.offset]  # its 0 would say that the model does not need it
         return table.sort_values("mean", ascending=False, kind="stable")
 
     @property
@@ -90,7 +91,7 @@ class PermutationImportance(PlottedResult):
         return [f"{self._scores.scorer.name} {self.baseline:.6g}", *size, f"model {self._fingerprint[:12]}"]
 
     def _charts(self) -> list[Chart]:
-        top, n_features = self.table[:_MOST_BARS], len(self.feature_names)
+        top, n_features = self.table[:_MOST_BARS], len(self.table)
         title = self._title + (f": the first {len(top)} of {n_features:,}" if len(top) < n_features else "")
         measure = f"{self._measure}, mean ± standard deviation"
         return [bar_chart(title, measure, list(top.index), top["mean"].to_numpy(), top["std"].to_numpy())]

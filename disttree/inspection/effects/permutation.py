@@ -43,6 +43,7 @@ class PermutedScores(NamedTuple):
     baseline: float
     importances: Floats  # (features, repeats): how much worse the score is
     rows: int
+    offset: str | None  # it has a slot among the features if it has one in `feature_names_in_`
 
 
 @stage("permutation importance")
@@ -83,7 +84,7 @@ def permuted_scores(
         losses = np.subtract(baseline, permuted) * (1 if scorer.greater_is_better else -1) + 0.0
         by_name = dict(zip(tested, losses.reshape(-1, repeats), strict=True))
         importances = np.array([by_name.get(name, np.zeros(repeats)) for name in names])
-        return PermutedScores(scorer, names, baseline, importances, seen.n_rows)
+        return PermutedScores(scorer, names, baseline, importances, seen.n_rows, model.offset)
 
     return {label: by(scorer) for label, scorer in scorers.items()}
 

@@ -75,6 +75,13 @@ def test_spark(spark, tmp_path):
     pd.testing.assert_frame_equal(found.table, expected.table, check_exact=True)
 
 
+def test_the_offset_keeps_its_slot_in_the_arrays_and_is_not_in_the_table():
+    model = offsets.changed(offsets.counting(), all_columns=(offsets.OFFSET, *X))
+    found = model.permutation_importance(offsets.ROWS, np.arange(100.0))
+    assert found.feature_names == list(model.feature_names_in_)
+    assert set(found.table.index) == set(X)
+
+
 def test_a_feature_that_no_split_tests_has_none():
     X, y = np.random.default_rng(0).normal(size=(200, 3)), np.arange(200) % 2
     X[:, 1] += 9 * y
