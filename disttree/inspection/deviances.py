@@ -43,7 +43,7 @@ class RowDeviances(NamedTuple):
         is_low = truth < 0 if power < 2 else truth <= 0
         is_fit = is_used & ~is_low & (predicted > 0)
         values = np.zeros(len(truth))
-        values[is_fit] = _deviances(*(each[is_fit].astype(np.float64) for each in (truth, predicted)), power)
+        values[is_fit] = _deviances(truth[is_fit].astype(np.float64), predicted[is_fit], float(power))
         faulty = {
             "a negative target" if power < 2 else "a target of 0 or less": is_low,
             "a prediction of 0 or less": predicted <= 0,

@@ -126,8 +126,8 @@ def heat_chart(title: str, measure: str, across: ChartAxis, up: ChartAxis, value
     parts.append(_words((left + right) / 2, foot, across.name, most=60))
     parts += [_box(right + 20, _TOP + 20 + 5 * step, 14, 5, _heat(1 - step / 23)) for step in range(24)]
     parts.append(_words(right + 20, _TOP + 10, measure, _START))
-    for y, value in ((28, high), (20 + key_height, low)):
-        parts.append(_words(right + 40, _TOP + y, f"{value:.4g}", _START))
+    for y, end in ((28, high), (20 + key_height, low)):
+        parts.append(_words(right + 40, _TOP + y, f"{end:.4g}", _START))
     whole_width = max(right + 20 + max(90, _room([measure])), _title_width(title))
     return Chart(whole_width, max(foot + 14, _TOP + key_height + 34), parts)
 

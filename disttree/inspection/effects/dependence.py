@@ -5,6 +5,7 @@ each point. Points that no split tells apart are routed only once.
 """
 
 import math
+import operator
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -191,7 +192,7 @@ class _AnswerSums(NamedTuple):
     unseen: Counter[str]
 
     def merge(self, other: "_AnswerSums") -> "_AnswerSums":
-        return _AnswerSums._make(own + others for own, others in zip(self, other, strict=True))
+        return _AnswerSums._make(map(operator.add, self, other))
 
 
 @dataclass(frozen=True)
