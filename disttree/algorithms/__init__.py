@@ -12,7 +12,7 @@ class Registered(NamedTuple):
 
 
 MEDIAN_CRITERIA = ("absolute_error", "mae")
-_OWN_CLASSES = dict.fromkeys(MEDIAN_CRITERIA, "mae.algorithm:Mae") | {"poisson": "poisson:Poisson"}
+_OWN_CLASSES = dict.fromkeys(MEDIAN_CRITERIA, "mae.algorithm:Mae") | {"poisson": "poisson:PoissonCart"}
 ALGORITHMS = {
     "cart": Registered("cart:Cart", by_criterion=_OWN_CLASSES),
     "id3": Registered("id3:Id3", only_classifies=True),

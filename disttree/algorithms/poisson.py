@@ -31,7 +31,7 @@ class Uncentred(Moments):
         return np.zeros(len(totals))
 
 
-class Poisson(Cart):
+class PoissonCart(Cart):
     least_value = SMALLEST_NORMAL  # a mean of 0 would have no bound on its deviance
 
     def make_splitter(self, dataset: EncodedData, parameters: Parameters) -> CartSplitter:

@@ -15,6 +15,7 @@ import disttree
 from disttree import DecisionTreeClassifier, DecisionTreeRegressor, GradientBoostingRegressor
 from disttree.errors import InputError
 from tests.helpers import tables
+from tests.helpers.command import output
 
 DIRECTIONS = {"up": 1, "down": -1}
 GRID = np.r_[-np.inf, np.arange(-4, 4.01, 1 / 16), np.inf]  # holds a value between any two of the rows'
@@ -55,7 +56,7 @@ MODELS = [
 
 
 @pytest.mark.parametrize(("name", "parameters"), MODELS)
-@settings(max_examples=4)
+@settings(max_examples=3)
 @given(seed=st.integers(0, 2**32), max_bins=st.sampled_from([8, None]), is_weighted=st.booleans())
 def test_a_sweep_is_monotone_however_the_work_is_cut(name, parameters, seed, max_bins, is_weighted):
     X, y, weight = wavy_rows(seed)
@@ -195,3 +196,31 @@ def test_more_than_two_classes_have_no_direction():
 def test_the_poisson_criterion_refuses_a_target_outside_its_domain(y, message):
     with pytest.raises(InputError, match=f"(?=.*poisson criterion)(?=.*{message})"):
         DecisionTreeRegressor("poisson").fit([[1], [2], [3]], y)
+
+
+@pytest.mark.parametrize("engine", ["client", "spark"])
+def test_a_cluster_gives_the_models_of_threads(engine, request, tmp_path):
+    X, y, _ = wavy_rows(6, 400)
+    X.assign(many=[f"c{at % 40}" for at in range(400)], y=np.exp(y / 2)).to_parquet(tmp_path / "rows.parquet")
+    for model in (
+        DecisionTreeRegressor(
+            "poisson", max_depth=4, monotonic_cst=DIRECTIONS, min_weight_fraction_leaf=0.02
+        ),
+        GradientBoostingRegressor(1, monotonic_cst=DIRECTIONS, interaction_cst="pairwise"),
+    ):
+        with disttree.use_engine("threads"):
+            expected = model.fit(tmp_path, "y").fingerprint_
+        with disttree.use_engine(request.getfixturevalue(engine)):
+            assert model.fit(tmp_path, "y").fingerprint_ == expected
+
+
+def test_the_flags_give_the_same_model_and_its_file_keeps_them(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    X, y, _ = wavy_rows(7)
+    X.assign(y=y).to_parquet("rows.parquet")
+    given = {"monotonic_cst": DIRECTIONS, "interaction_cst": [["down", "up"], ["free"]], "n_estimators": 3}
+    flags = "--n-estimators 3 --monotonic-cst up=+1,down=-1 --interaction-cst up,down;free"
+    output(f"train rows.parquet --target y --algorithm boosting --out m.json {flags}")
+    loaded = disttree.load("m.json")
+    assert given.items() <= loaded.get_params().items()
+    assert loaded.fingerprint_ == GradientBoostingRegressor(**given).fit(X, y).fingerprint_

@@ -32,6 +32,7 @@ def test_the_weather(reference_data):
         "information_gain": 0.247,
         "gain_ratio": 0.156,
         "gini_gain": 0.116,
+        "adjusted_gain": 0.097,  # 0.247 (1 - 2 * 0.247 / 0.814), from the variance and the sum of squares
     }
 
 
@@ -45,7 +46,7 @@ def test_classes_equal_brute_force():
         gain, sizes = best_gain("entropy", column, labels)
         split = -sum(size / 120 * np.log2(size / 120) for size in sizes)
         left = brute_force.cost("entropy", labels, [1] * 120) / 120 - gain
-        assert ranked.loc[name].tolist() == pytest.approx(
+        assert ranked.loc[name].tolist()[:4] == pytest.approx(
             [left, gain, gain / split, best_gain("gini", column, labels)[0]]
         )
     assert ranked["information_gain"].is_monotonic_decreasing
@@ -59,7 +60,9 @@ def test_numbers_equal_brute_force():
         name: best_gain("squared_error", table[name].to_pylist(), table["amount"].to_pylist())[0]
         for name in table.drop_columns("amount").column_names
     }
-    assert ranked.to_dict() == {"variance_gain": pytest.approx(gains)}
+    assert ranked["variance_gain"].to_dict() == pytest.approx(gains)
+    by_chance = (len(table["colour"].unique()) - 1) * np.var(table["amount"].to_numpy(), ddof=1) / 70
+    assert ranked.loc["colour", "adjusted_gain"] == pytest.approx(gains["colour"] - by_chance)
 
 
 def test_every_column_is_ranked():
