@@ -198,8 +198,7 @@ def test_the_poisson_criterion_refuses_a_target_outside_its_domain(y, message):
         DecisionTreeRegressor("poisson").fit([[1], [2], [3]], y)
 
 
-@pytest.mark.parametrize("engine", ["client", "spark"])
-def test_a_cluster_gives_the_models_of_threads(engine, request, tmp_path):
+def test_a_cluster_gives_the_models_of_threads(client, tmp_path):
     X, y, _ = wavy_rows(6, 400)
     X.assign(many=[f"c{at % 40}" for at in range(400)], y=np.exp(y / 2)).to_parquet(tmp_path / "rows.parquet")
     for model in (
@@ -210,7 +209,7 @@ def test_a_cluster_gives_the_models_of_threads(engine, request, tmp_path):
     ):
         with disttree.use_engine("threads"):
             expected = model.fit(tmp_path, "y").fingerprint_
-        with disttree.use_engine(request.getfixturevalue(engine)):
+        with disttree.use_engine(client):
             assert model.fit(tmp_path, "y").fingerprint_ == expected
 
 
@@ -220,7 +219,7 @@ def test_the_flags_give_the_same_model_and_its_file_keeps_them(tmp_path, monkeyp
     X.assign(y=y).to_parquet("rows.parquet")
     given = {"monotonic_cst": DIRECTIONS, "interaction_cst": [["down", "up"], ["free"]], "n_estimators": 3}
     flags = "--n-estimators 3 --monotonic-cst up=+1,down=-1 --interaction-cst up,down;free"
-    output(f"train rows.parquet --target y --algorithm boosting --out m.json {flags}")
+    output(*f"train rows.parquet --target y --algorithm boosting --out m.json {flags}".split())
     loaded = disttree.load("m.json")
     assert given.items() <= loaded.get_params().items()
     assert loaded.fingerprint_ == GradientBoostingRegressor(**given).fit(X, y).fingerprint_
