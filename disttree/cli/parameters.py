@@ -47,7 +47,7 @@ def parsed(name: str, text: str | bool) -> Any:
     try:
         if is_pairs and text.lower() == "none":
             return None
-        if is_pairs and text != "balanced":
+        if is_pairs and text not in ("balanced", "balanced_subsample"):
             pairs = (pair.rsplit("=", 1) for pair in split_list([text]))
             return {label: float(weight) for label, weight in pairs}
         return DECLARED[name].domain.parse(text)
@@ -65,5 +65,6 @@ class TrainCommand(TyperCommand):
         except Exception as error:
             given = getattr(error, "option_name", "")
             if hasattr(error, "possibilities") and (ours := our_name(given, DECLARED)):
-                raise InputError(f"There is no option {given}. Here it is called {flag(ours)}.") from None
+                own = "--continue-from" if ours == "warm_start" else flag(ours)
+                raise InputError(f"There is no option {given}. Here it is called {own}.") from None
             raise

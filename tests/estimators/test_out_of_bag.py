@@ -1,11 +1,13 @@
 """A forest's out-of-bag answers and samples, row by row."""
 
 import pickle
+import warnings
 
 import numpy as np
 import pyarrow as pa
 import pytest
 import scipy.sparse
+from sklearn.base import clone
 from sklearn.metrics import f1_score, r2_score
 
 import disttree
@@ -58,6 +60,18 @@ def test_a_callable_scores_the_rows(form):
     forest = RandomForestClassifier(15, max_depth=1, oob_score=f1_score).fit(form(x), y)
     expected = f1_score(y == "yes", forest.oob_decision_function_.argmax(axis=1))
     assert forest.oob_score_ == pickle.loads(pickle.dumps(forest)).oob_score_ == expected
+
+
+def test_after_a_warm_start():
+    y, forest = FRAME["amount"], RandomForestRegressor(4, max_depth=2, oob_score=True, warm_start=True)
+    whole = pickle.loads(pickle.dumps(clone(forest).fit(X, y)))
+    forest.set_params(n_estimators=2).fit(X, y).set_params(n_estimators=4).fit(X, y)
+    np.testing.assert_array_equal(forest.oob_prediction_, whole.oob_prediction_)
+    with warnings.catch_warnings(action="ignore"):
+        forest.set_params(n_estimators=7).fit(X[:120], y[:120])
+    is_scored = ~np.isnan(found := forest.oob_prediction_)
+    assert forest.oob_score_ == pytest.approx(r2_score(y[:120][is_scored], found[is_scored]))
+    assert not hasattr(forest, "estimators_samples_")
 
 
 def test_rows_that_are_not_in_memory_have_only_a_score(tmp_path):

@@ -30,7 +30,9 @@ def test_a_constructor_has_the_declared_names_and_defaults(estimator):
     declared = {name: DECLARED[name].default_for(algorithm, task) for name in parameters_of(algorithm, task)}
     assert repr(estimator()._settings()) == repr(declared)
     others = set(inspect.signature(estimator).parameters) - set(estimator._arguments_for(declared))
-    assert others == {"verbose"} | {each.name for each in UNSUPPORTED if algorithm in each.of} - set(declared)
+    assert others == {"verbose"} | {each.name for each in UNSUPPORTED if algorithm in each.of} - set(
+        parameters_of(algorithm)
+    )
 
 
 @pytest.mark.parametrize("name", list(SAVED_CASES)[:9])
@@ -118,6 +120,7 @@ def test_an_unknown_name_is_answered_with_ours(name, words):
         ("--eta 0.1", "--learning-rate"),
         ("--min-child-samples=5", "--min-samples-leaf"),
         ("--max_depth 3", "--max-depth"),
+        ("--warm-start", "--continue-from"),
     ],
 )
 def test_an_unknown_flag_is_answered_with_ours(flags, ours):

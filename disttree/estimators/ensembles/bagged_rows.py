@@ -6,7 +6,8 @@ A fit's shards forget the order of the rows. The data is therefore encoded once 
 import os
 from collections.abc import Iterable, Sequence
 from functools import partial
-from typing import Any, TypedDict
+from io import BytesIO
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -33,14 +34,22 @@ _POSITION = "position"
 _SHARD_ROWS = 1 << 15
 
 
-class OutOfBagRows(TypedDict):
-    """Plain values, since an estimator's pickle holds them."""
-
+class OutOfBagRows(NamedTuple):
     means: Floats  # (input rows, outputs)
     positions: Int64s  # of the rows that the fit used, ascending; the next two follow it
     target: Array
     identities: UInt64s
-    draws: list[tuple[float, int]]  # each tree's rate and key
+    rates: Floats  # of each tree's draws, like the next
+    keys: UInt64s
+
+    def to_bytes(self) -> bytes:
+        """For a pickle, which must open under any version of NumPy or of our classes."""
+        np.savez(file := BytesIO(), **self._asdict())
+        return file.getvalue()
+
+    @staticmethod
+    def from_bytes(saved: bytes) -> "OutOfBagRows":
+        return OutOfBagRows(**np.load(BytesIO(saved)))
 
 
 def is_in_memory(data: object) -> bool:
@@ -72,16 +81,18 @@ def rows_out_of_bag(
         positions=positions[order],
         target=target[order].astype(np.intp if model.is_classifier else np.float64),
         identities=identities[order],
-        draws=[(view.sampling.rate, view.key) for view, _, _ in bags.members],
+        rates=np.array([view.sampling.rate for view, _, _ in bags.members]),
+        keys=np.array([view.key for view, _, _ in bags.members], np.uint64),
     )
 
 
 def drawn_rows(rows: OutOfBagRows) -> list[Int64s]:
     """For each tree, each row's position as often as it was drawn."""
     no_codes: Any = None  # a draw needs only the rows' identities
-    shard = Shard(no_codes, rows["target"], None, {IDENTITY: rows["identities"]})
-    counts = (Sampling(rate, with_replacement=True).counts(shard, key) for rate, key in rows["draws"])
-    return [np.repeat(rows["positions"], each) for each in counts]
+    shard = Shard(no_codes, rows.target, None, {IDENTITY: rows.identities})
+    draws = zip(rows.rates.tolist(), rows.keys.tolist(), strict=True)
+    counts = (Sampling(rate, with_replacement=True).counts(shard, key) for rate, key in draws)
+    return [np.repeat(rows.positions, each) for each in counts]
 
 
 def _encoded(

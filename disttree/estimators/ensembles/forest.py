@@ -32,6 +32,15 @@ class _Forest(EnsembleEstimator):
     _out_of_bag: OutOfBagRows | None = None
     _own_oob_score: float | None = None  # by a callable `oob_score`
 
+    def __getstate__(self) -> dict[str, Any]:
+        rows = self._out_of_bag
+        return super().__getstate__() | ({} if rows is None else {"_out_of_bag": rows.to_bytes()})
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "_out_of_bag" in state:
+            self._out_of_bag = OutOfBagRows.from_bytes(state["_out_of_bag"])
+
     def _settings(self) -> dict[str, Any]:
         return super()._settings() | ({"oob_score": True} if callable(self.oob_score) else {})
 
@@ -56,11 +65,11 @@ class _Forest(EnsembleEstimator):
 
     def _scored_by(self, metric: Callable[[Array, Array], float], rows: OutOfBagRows) -> float:
         """As in scikit-learn, classes are given as their places in `classes_`."""
-        means = rows["means"][rows["positions"]]
+        means = rows.means[rows.positions]
         if not (is_scored := ~np.isnan(means[:, 0])).any():
             return np.nan
         predicted = means.argmax(axis=1) if is_classifier(self) else means[:, 0]
-        return float(metric(rows["target"][is_scored], predicted[is_scored]))
+        return float(metric(rows.target[is_scored], predicted[is_scored]))
 
     def _rows_for(self, name: str) -> OutOfBagRows:
         if "oob_score" not in self._model.history:
@@ -90,7 +99,10 @@ class _Forest(EnsembleEstimator):
     @property
     def estimators_samples_(self) -> list[Array]:
         """The rows that each tree drew, by position, with repeats. Needs `oob_score` and data in memory."""
-        return drawn_rows(self._rows_for("estimators_samples_"))
+        rows = self._rows_for("estimators_samples_")
+        if len(rows.keys) < len(self._model.trees):
+            raise absent(self, "estimators_samples_", "Its earlier trees drew other data. Fit it afresh.")
+        return drawn_rows(rows)
 
     @property
     def estimator_(self) -> TreeEstimator:
@@ -280,7 +292,7 @@ class RandomForestClassifier(Classifier, _Forest):
     @property
     def oob_decision_function_(self) -> Array:
         """Each training row's probabilities by the trees that did not draw it; NaN if they all did."""
-        return self._rows_for("oob_decision_function_")["means"]
+        return self._rows_for("oob_decision_function_").means
 
 
 @public
@@ -425,4 +437,4 @@ class RandomForestRegressor(Regressor, _Forest):
     @property
     def oob_prediction_(self) -> Array:
         """Each training row's prediction by the trees that did not draw it; NaN if they all did."""
-        return self._rows_for("oob_prediction_")["means"][:, 0]
+        return self._rows_for("oob_prediction_").means[:, 0]
