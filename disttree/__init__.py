@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     )
     from disttree.estimators.tuning.search import GridSearchCV, RandomizedSearchCV
     from disttree.estimators.tuning.validation import cross_validate
+    from disttree.export.effects.dependence import PartialDependence
+    from disttree.export.effects.importance import PermutationImportance
     from disttree.export.evaluation.result import Evaluation
     from disttree.inspection.ranking import rank_features
     from disttree.sources import Delta, Files, Iceberg
@@ -46,6 +48,8 @@ __all__ = [
     "HistGradientBoostingRegressor",
     "ID3Classifier",
     "Iceberg",
+    "PartialDependence",
+    "PermutationImportance",
     "RandomForestClassifier",
     "RandomForestRegressor",
     "RandomizedSearchCV",
@@ -58,6 +62,8 @@ __all__ = [
 _HOMES = {"rank_features": "inspection.ranking", "use_engine": "engines"}
 _HOMES |= dict.fromkeys(["Delta", "Files", "Iceberg"], "sources")
 _HOMES["Evaluation"] = "export.evaluation.result"
+_HOMES["PartialDependence"] = "export.effects.dependence"
+_HOMES["PermutationImportance"] = "export.effects.importance"
 _HOMES |= dict.fromkeys(["GridSearchCV", "RandomizedSearchCV"], "estimators.tuning.search")
 _HOMES |= {"Dataset": "training.dataset", "cross_validate": "estimators.tuning.validation"}
 

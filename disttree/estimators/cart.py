@@ -183,8 +183,8 @@ class DecisionTreeClassifier(TreeClassifier, _CartEstimator):
         1 for a feature with which the prediction may only rise, -1 for only fall, and 0 for either: by name,
         or for each feature in order. With two classes, the prediction is the second one's probability.
     category_penalty : float or "auto", default="auto"
-        In a node with more than 32 of a feature's categories, its gain falls by this many times what chance
-        alone would give it. "auto" is 1 with bins, and 0 with `max_bins=None`.
+        Where a node holds many or thinly spread categories of a feature that has over 32, its gain falls by
+        this many times what chance would give it. "auto" is 1 with bins, and 0 without.
     max_bins : int or None, default=255
         A numeric feature with more distinct values is cut at quantiles. None tries every threshold.
     max_categories : int, default=1024
@@ -256,13 +256,13 @@ class DecisionTreeClassifier(TreeClassifier, _CartEstimator):
         min_samples_leaf: float = 1,
         min_impurity_decrease: float = 0.0,
         max_leaf_nodes: int | None = None,
+        class_weight: Mapping[Any, float] | str | None = None,
+        ccp_alpha: float | str = 0.0,
+        ccp_folds: int | str = 10,
         max_features: float | str | None = None,
         min_weight_fraction_leaf: float = 0.0,
         monotonic_cst: Mapping[str, int] | Iterable[int] | None = None,
         category_penalty: float | str = "auto",
-        class_weight: Mapping[Any, float] | str | None = None,
-        ccp_alpha: float | str = 0.0,
-        ccp_folds: int | str = 10,
         max_bins: int | None = 255,
         max_categories: int = 1024,
         max_nodes: int = 10_000_000,
@@ -316,8 +316,8 @@ class DecisionTreeRegressor(TreeRegressor, _CartEstimator):
         1 for a feature with which the prediction may only rise, -1 for only fall, and 0 for either: by name,
         or for each feature in order.
     category_penalty : float or "auto", default="auto"
-        In a node with more than 32 of a feature's categories, its gain falls by this many times what chance
-        alone would give it. "auto" is 1 with bins, and 0 with `max_bins=None`.
+        Where a node holds many or thinly spread categories of a feature that has over 32, its gain falls by
+        this many times what chance would give it. "auto" is 1 with bins, and 0 without.
     max_bins : int or None, default=255
         A numeric feature with more distinct values is cut at quantiles. None tries every threshold.
     max_categories : int, default=1024
@@ -385,12 +385,12 @@ class DecisionTreeRegressor(TreeRegressor, _CartEstimator):
         min_samples_leaf: float = 1,
         min_impurity_decrease: float = 0.0,
         max_leaf_nodes: int | None = None,
+        ccp_alpha: float | str = 0.0,
+        ccp_folds: int | str = 10,
         max_features: float | str | None = None,
         min_weight_fraction_leaf: float = 0.0,
         monotonic_cst: Mapping[str, int] | Iterable[int] | None = None,
         category_penalty: float | str = "auto",
-        ccp_alpha: float | str = 0.0,
-        ccp_folds: int | str = 10,
         max_bins: int | None = 255,
         max_categories: int = 1024,
         max_nodes: int = 10_000_000,

@@ -29,7 +29,8 @@ def public_api():
     names = [f"disttree.{name}" for name in disttree.__all__]
     names += [f"disttree.impurity.{name}" for name in impurity.__all__]
     members = {}
-    for estimator in [*ESTIMATORS, disttree.Evaluation, disttree.Dataset, disttree.GridSearchCV]:
+    results = [disttree.Evaluation, disttree.PartialDependence, disttree.PermutationImportance]
+    for estimator in [*ESTIMATORS, *results, disttree.Dataset, disttree.GridSearchCV]:
         for name, member in inspect.getmembers(estimator):
             function = getattr(member, "fget", member)
             if not name.startswith("_") and function.__module__.startswith("disttree"):

@@ -28,7 +28,10 @@ from disttree import (
 )
 from tests import ROOT
 
-pytestmark = [pytest.mark.every_stack, pytest.mark.filterwarnings("ignore:Every tree drew")]
+pytestmark = [
+    pytest.mark.every_stack,
+    pytest.mark.filterwarnings("ignore:Every tree drew", "ignore:::sklearn"),
+]
 
 FAMILIES = ["DecisionTree", "RandomForest", "GradientBoosting", "HistGradientBoosting"]
 every_class = pytest.mark.parametrize(

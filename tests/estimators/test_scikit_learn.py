@@ -46,11 +46,11 @@ def expected_failures(estimator):
             "Hessians are rounded to fixed point after weighting, so probabilities agree only to about 1e-8."
         )
     failures |= {name.replace("dense", "sparse"): why for name, why in failures.items()}
-    if not isinstance(estimator, DecisionTreeClassifier | ID3Classifier | RandomForestClassifier):
+    if not isinstance(estimator, ID3Classifier):
         return failures
     return failures | {
         "check_class_weight_classifiers": "A tree grown to pure leaves keeps even the lightest class. "
-        "scikit-learn's own passes only because the check sets `min_weight_fraction_leaf`, which we lack."
+        "scikit-learn's own passes only because the check sets `min_weight_fraction_leaf`, which ID3 lacks."
     }
 
 

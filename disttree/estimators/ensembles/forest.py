@@ -189,8 +189,8 @@ class RandomForestClassifier(Classifier, _Forest):
         1 for a feature with which the prediction may only rise, -1 for only fall, and 0 for either: by name,
         or for each feature in order. With two classes, the prediction is the second one's probability.
     category_penalty : float or "auto", default="auto"
-        In a node with more than 32 of a feature's categories, its gain falls by this many times what chance
-        alone would give it. "auto" is 1 with bins, and 0 with `max_bins=None`.
+        Where a node holds many or thinly spread categories of a feature that has over 32, its gain falls by
+        this many times what chance would give it. "auto" is 1 with bins, and 0 without.
     warm_start : bool, default=False
         Keep the trees of the last fit, or of the file that was loaded, and add more up to `n_estimators`.
     random_state : int, numpy.random.RandomState, numpy.random.Generator or None, default=None
@@ -339,8 +339,8 @@ class RandomForestRegressor(Regressor, _Forest):
         1 for a feature with which the prediction may only rise, -1 for only fall, and 0 for either: by name,
         or for each feature in order.
     category_penalty : float or "auto", default="auto"
-        In a node with more than 32 of a feature's categories, its gain falls by this many times what chance
-        alone would give it. "auto" is 1 with bins, and 0 with `max_bins=None`.
+        Where a node holds many or thinly spread categories of a feature that has over 32, its gain falls by
+        this many times what chance would give it. "auto" is 1 with bins, and 0 without.
     warm_start : bool, default=False
         Keep the trees of the last fit, or of the file that was loaded, and add more up to `n_estimators`.
     random_state : int, numpy.random.RandomState, numpy.random.Generator or None, default=None
