@@ -38,6 +38,6 @@ def test_a_link_an_offset_and_lazy_input():
 
 def test_spark(spark, tmp_path):
     pq.write_table(ROWS, tmp_path / "rows.parquet")
-    stages = list(counting().staged_predict(spark.read.parquet(str(tmp_path / "rows.parquet"))))
+    stages = list(counting(3).staged_predict(spark.read.parquet(str(tmp_path / "rows.parquet"))))
     found = [row.prediction for row in stages[1].select("prediction").collect()]
-    assert_array_equal(found, list(counting().staged_predict(ROWS))[1])
+    assert_array_equal(found, list(counting(3).staged_predict(ROWS))[1])

@@ -107,3 +107,12 @@ def test_the_command(tree, tmp_path):
     assert "positive number" in refusal("evaluate", model, data, "--huber-delta", 0)
     with pytest.raises(DisttreeError, match="predicts classes"):
         DecisionTreeClassifier().fit(DATA, "side").evaluate(DATA, tweedie_power=1)
+
+
+def test_a_poisson_tree_gives_its_spread_in_the_targets_unit():
+    counts = np.random.default_rng(1).poisson(np.where(X > 0, 400, 25))
+    fitted = DecisionTreeRegressor(criterion="poisson", max_depth=1).fit(X[:, None], counts)
+    spreads = fitted.to_rules().sort_values("prediction")["spread"]
+    assert spreads.tolist() == pytest.approx([counts[X <= 0].std(), counts[X > 0].std()], rel=0.03)
+    assert "approximate standard deviation" in fitted.to_html()
+    assert "poisson_deviance" in fitted.evaluate(X[:, None], counts).metrics
