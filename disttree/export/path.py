@@ -24,7 +24,7 @@ def decision_path(model: Model, row: pa.RecordBatch) -> pd.DataFrame:
             continue
         column = row.column(model.features[tree.branching.feature[node]].name)
         value = None if column.is_null(nan_is_null=True).true_count else _shown(column)
-        own_branch = _own_branch(model, node, None if value is None else column)
+        own_branch = branch_of(model, node, None if value is None else column)
         branch = tree.branching.default_branch[node] if own_branch == NONE else own_branch
         first_child = int(tree.branching.first_child[node])
         if branch != NONE:
@@ -63,7 +63,7 @@ def _exact(column: pa.Array) -> Any:
     return ordering.exact(ordering.keys(column).values)[0]
 
 
-def _own_branch(model: Model, node: int, column: pa.Array | None) -> int:
+def branch_of(model: Model, node: int, column: pa.Array | None) -> int:
     """The branch that training gave this value, if any. `column` is None for a missing value."""
     branching = model.tree.branching
     if column is None:

@@ -10,7 +10,7 @@ from scipy.sparse import csr_matrix
 from sklearn.tree._tree import Tree as SklearnTree
 
 from disttree._native import Array, Floats, Int64s
-from disttree.export.path import _own_branch as own_branch
+from disttree.export.path import branch_of as own_branch
 from disttree.export.sklearn import fill_tree, float_thresholds, require_expressible
 from disttree.model import NONE, Model, Tree
 
