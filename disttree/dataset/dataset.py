@@ -52,6 +52,7 @@ class EncodedData:
     n_bytes: int  # of all the shards
     fold: Fold | None = None  # a fit sees only its training rows, which `plan` then describes
     offset: str | None = None  # the column that the shards' offsets came from
+    scored_by: str | None = None  # the fingerprint of the earlier model whose scores the shards hold
 
     def weighted(self, class_weight: object) -> "EncodedData":
         """With other class weights. Those of 0 must be the same, since their rows were left out."""
@@ -148,6 +149,7 @@ def open_dataset(
                 shard_rows=encode.shard_rows,
                 n_bytes=n_bytes,
                 offset=outcome.offset,
+                scored_by=None if earlier is None else earlier.fingerprint,
             )
 
 

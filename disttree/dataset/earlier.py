@@ -69,6 +69,8 @@ def common_type(old: Feature, new: Feature) -> pa.DataType:
 
 def lies_on_bins(model: Ensemble, plan: Plan) -> bool:
     """Whether the model's trees send encoded rows where they would send the raw ones."""
+    if len(model.features) != len(plan.bins):
+        return False
     for feature, bins in zip(model.features, plan.bins, strict=True):
         if replace(feature, type=bins.feature.type, missing_share=None, nesting=None) != bins.feature:
             return False

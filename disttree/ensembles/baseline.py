@@ -61,7 +61,11 @@ def _require_usable(dataset: EncodedData, holdout: Sampling, n_rows: int) -> Non
             f"`validation_fraction` holds out {'all' if not n_rows else 'none'} of the "
             f"{dataset.plan.n_rows:,} rows. Change it, or give more rows."
         )
-    if not 1 / _LARGEST_WEIGHT < (heaviest := dataset.plan.heaviest) < _LARGEST_WEIGHT:
+    _require_moderate(dataset.plan.heaviest)
+
+
+def _require_moderate(heaviest: float) -> None:
+    if not 1 / _LARGEST_WEIGHT < heaviest < _LARGEST_WEIGHT:
         raise InputError(f"The weights reach {heaviest:g}, which is too far from 1 for boosting. Scale them.")
 
 
@@ -70,8 +74,9 @@ def _weighted_by_row(dataset: EncodedData, scorer: ShardScores) -> tuple[Encoded
     plan, factors = dataset.plan, dataset.class_weights
     if (factors == 1).all():
         return dataset, scorer
-    if plan.weight_span is not None and not plan.varied_weights:
-        factors = factors * plan.weight_span.high
+    if plan.weight_span is not None:
+        _require_moderate(plan.weight_span.high)
+        factors = factors if plan.varied_weights else factors * plan.weight_span.high
     by_class = replace(scorer, class_weights=factors)
     span = dataset.shards.reduce(partial(_weight_span, by_class, Sampling(fold=dataset.fold)), Span.merge)
     dataset = replace(dataset, class_weights=np.ones(len(factors)))

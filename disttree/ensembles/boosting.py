@@ -61,12 +61,16 @@ class Booster:
         self._datasets, scorers, self._n_rows = zip(*begun, strict=True)
         if self._loss.adapts:
             scorers = tuple(map(self._adapted, self._datasets, scorers))
+        if (earlier := states[0].earlier) is not None:
+            scorers = tuple(scorer.after(earlier.prior) for scorer in scorers)
         for state, scorer in zip(states, scorers, strict=True):
-            state.prior = scorer.prior if state.earlier is None else state.earlier.prior
-        if states[0].earlier is not None:
-            scorers = tuple(scorer.after_earlier_model() for scorer in scorers)
-        self._training = RunningScores(first, scorers)
-        if first.offset is not None or states[0].earlier is not None:
+            state.prior = scorer.prior
+        if earlier is None or earlier.fingerprint == first.scored_by:
+            self._training = RunningScores(first, scorers)
+        else:  # shards that were encoded without its scores serve only if its trees lie on their bins
+            self._training = RunningScores(first, [replace(each, continues=False) for each in scorers])
+            self._training.add([NewTrees(earlier.trees)])
+        if first.offset is not None or earlier is not None:
             self._training.measure_spans(self._holdouts)
         self._targets = [
             with_room_for(each.plan.target_span, span)

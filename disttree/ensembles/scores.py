@@ -88,8 +88,8 @@ class ShardScores:
     def with_loss(self, loss: Loss) -> "ShardScores":
         return replace(self, loss=loss, n_adaptations=self.n_adaptations + 1)
 
-    def after_earlier_model(self) -> "ShardScores":
-        return replace(self, continues=True, name=f"{self.name} continued")
+    def after(self, earlier_prior: Array) -> "ShardScores":
+        return replace(self, prior=earlier_prior, continues=True, name=f"{self.name} continued")
 
     def weights(self, shard: Shard) -> Array | None:
         if self.class_weights is None:
@@ -97,7 +97,7 @@ class ShardScores:
         by_class = self.class_weights.take(shard.target)
         return by_class if shard.weight is None else by_class * shard.weight
 
-    def first_scores(self, shard: Shard) -> Array:
+    def _first_scores(self, shard: Shard) -> Array:
         if self.continues:
             return shard.extras[EARLIER_SCORES].T
         if OFFSET in shard.extras:
@@ -108,7 +108,7 @@ class ShardScores:
         name, n_trees, scores = shard.cache.get(self.key, ("", 0, None))
         if name != self.name or not self.first_tree <= n_trees <= self.n_trees:
             n_trees = self.first_tree
-            scores = shard.extras[self.key].T if n_trees else self.first_scores(shard)
+            scores = shard.extras[self.key].T if n_trees else self._first_scores(shard)
         elif n_trees == self.n_trees:
             return np.asarray(scores)
         earlier, scores = scores, scratch(scores.shape)  # another attempt at this task may be reading those
@@ -181,10 +181,10 @@ def _snapshots(scorers: Sequence[ShardScores], shards: Iterable[Shard]) -> Itera
         yield later
 
 
-def _first_span(scorer: ShardScores, sampling: Sampling, shards: Iterable[Shard]) -> Span:
+def _span_of_scores(scorer: ShardScores, sampling: Sampling, shards: Iterable[Shard]) -> Span:
     span = Span()
     for shard in shards:
-        scores, is_used = scorer.first_scores(shard), sampling.may_draw(shard)
+        scores, is_used = scorer.scores(shard), sampling.may_draw(shard)
         if (used := scores if is_used is None else scores[:, is_used]).size:
             span = span.merge(Span(float(used.min()), float(used.max())))
     return span
@@ -236,8 +236,8 @@ class RunningScores:
         self.spans = [Span(float(each.prior.min()), float(each.prior.max())) for each in scorers]
 
     def measure_spans(self, samplings: Sequence[Sampling]) -> None:
-        """Before any tree is added, if the rows do not all begin at the prior."""
-        tasks = (partial(_first_span, *fit) for fit in zip(self.scorers, samplings, strict=True))
+        """Before any new tree is added, if the rows do not all begin at the prior."""
+        tasks = (partial(_span_of_scores, *fit) for fit in zip(self.scorers, samplings, strict=True))
         self.spans = [self.shards.reduce(task, Span.merge) for task in tasks]
 
     def _routed(self, tree: Tree) -> tuple[Router, Array]:

@@ -13,6 +13,7 @@ from disttree._io.progress import Progress
 from disttree._native.tuning import Tuning, tuned, tuning
 from disttree.algorithms.parameters import Parameters
 from disttree.dataset.dataset import EncodedData, open_dataset
+from disttree.dataset.earlier import lies_on_bins
 from disttree.dataset.folds.cutting import FoldScheme
 from disttree.dataset.folds.keys import FoldKey, FoldKind
 from disttree.engines import map_on_engine
@@ -111,7 +112,11 @@ class KeptData:
             has_room
             and needs.with_row_ids <= own.needs.with_row_ids
             and needs.fold_keys <= own.needs.fold_keys
-            and needs.earlier in (None, own.needs.earlier)
+            and (
+                needs.earlier is None
+                or needs.earlier is own.needs.earlier
+                or lies_on_bins(needs.earlier, own.data.plan)
+            )
         )
 
     def _encode(self, parameters: Parameters, needs: Needs, progress: Progress) -> _Encoded:

@@ -191,6 +191,17 @@ def test_folds_begin_afresh_and_a_dataset_continues():
     assert found["test_score"].tolist() == cold["test_score"].tolist()
 
 
+def test_a_dataset_continues_its_own_model_without_its_files(tmp_path):
+    OLD.to_parquet(path := tmp_path / "old.parquet")
+    model = GradientBoostingRegressor(5, loss="poisson", n_iter_no_change=5, warm_start=True)
+    expected = clone(model).fit(OLD, "cost", offset="log_years", X_val=NEW)
+    with Dataset(path, "cost", offset="log_years") as data:
+        path.unlink()
+        for n_rounds in (1, 3, 5):
+            sized(model, n_rounds).fit(data, X_val=NEW)
+    assert outcome(model) == outcome(expected)
+
+
 def test_a_checkpoint_resumes_only_from_the_same_model(tmp_path, monkeypatch):
     monkeypatch.setattr(state, "_WORK_FOR_A_SAVE", 0)
     first, other = (GradientBoostingRegressor(n, warm_start=True).fit(OLD, "cost") for n in (2, 3))

@@ -11,6 +11,7 @@ import pytest
 from scipy.stats import randint
 from sklearn import model_selection
 from sklearn.base import clone, is_classifier
+from sklearn.metrics import mean_poisson_deviance
 
 import disttree
 from disttree import (
@@ -58,6 +59,16 @@ def fold_scores(search, label="score"):
             4,
         ),
         (DecisionTreeClassifier(), [{"max_depth": [2, 3]}, {"min_samples_split": [90, 99]}], 2),
+        (
+            DecisionTreeRegressor(max_features=2, monotonic_cst={"size": -1}, min_weight_fraction_leaf=0.02),
+            {
+                "max_depth": [2, 5],
+                "max_leaf_nodes": [None, 5],
+                "ccp_alpha": [0, 0.02],
+                "random_state": [1, 2],
+            },
+            2,
+        ),
         (ID3Classifier(), {"max_depth": [1, 3], "min_samples_split": [2, 60]}, 1),
         (C45Classifier(), {"max_depth": [2, 4]}, 2),
         (RandomForestClassifier(max_depth=3), {"n_estimators": [4, 1, 2], "max_features": [1, 3]}, 2),
@@ -77,6 +88,21 @@ def test_nested_candidates_are_read_off_and_score_as_if_grown(estimator, grid, n
     assert fold_scores(search).tolist() == np.array(grown).tolist()
     assert len({tuple(each) for each in grown}) > 1
     assert search.best_estimator_.fingerprint_ == clone(search.best_estimator_).fit(*data).fingerprint_
+
+
+def test_poisson_trees_with_a_penalty_are_read_off_as_if_grown_apart():
+    random, fold = np.random.default_rng(0), np.arange(1500) % 2
+    frame = pd.DataFrame({"shop": random.integers(0, 50, 1500), "age": random.integers(0, 30, 1500)})
+    frame["y"] = random.poisson(np.exp(frame["shop"] % 3 / 2 + frame["age"] / 20))
+    tree = DecisionTreeRegressor("poisson", categorical=["shop"], category_penalty=1.0, max_features=1)
+    grid = {"max_depth": [2, 4], "min_impurity_decrease": [0, 0.02], "ccp_alpha": [0, 0.05]}
+    search = GridSearchCV(tree, grid, cv="fold", scoring="poisson_deviance").fit(frame.assign(fold=fold), "y")
+    alone = (
+        clone(tree).set_params(**each).fit(frame[fold == 1], "y") for each in search.cv_results_["params"]
+    )
+    expected = [mean_poisson_deviance(frame["y"][::2], each.predict(frame[::2])) for each in alone]
+    assert (search.report_["candidates_grown"], len(set(expected)) > 2) == (1, True)
+    assert search.cv_results_["split0_test_score"].tolist() == pytest.approx(expected)
 
 
 def test_the_results_are_those_of_scikit_learn_over_separate_fits():
