@@ -18,7 +18,7 @@ from benchmarks.accuracy import rows_of
 SHARED = {"n_estimators": 100, "learning_rate": 0.1, "min_child_weight": 1e-3}
 OURS = {"max_depth": None, "max_leaf_nodes": 31, "min_samples_leaf": 20}
 # LightGBM otherwise doubles Poisson's Hessian, which halves each step.
-THEIRS = {"num_leaves": 31, "min_child_samples": 20, "poisson_max_delta_step": 1e-9, "verbose": -1}
+THEIRS = {"num_leaves": 31, "min_child_samples": 20, "poisson_max_delta_step": 1e-9}
 POWERS = {"squared_error": 0, "poisson": 1, "tweedie": 1.5, "gamma": 2}
 OBJECTIVES = {"squared_error": "l2", "log_loss": "binary"}
 
@@ -90,7 +90,8 @@ def their_predictions(case, trained, y, held, transition):
         exposure, power = np.exp(trained[case.offset].to_numpy()), POWERS[case.loss]
         constant = np.log(np.sum(y * exposure ** (1 - power)) / np.sum(exposure ** (2 - power)))
         start, held_start = (constant + each[case.offset].to_numpy() for each in (trained, held))
-    model = lightgbm.LGBMRegressor(**SHARED, **THEIRS, **options).fit(trained[names], y, init_score=start)
+    model = lightgbm.LGBMRegressor(**SHARED, **THEIRS, **options, n_jobs=1, verbose=-1)
+    model.fit(trained[names], y, init_score=start)
     return model.predict(held[names]) * np.exp(held_start)
 
 
