@@ -113,7 +113,7 @@ def open_dataset(
             with_row_ids=with_row_ids,
             with_row_keys=ROW_KEY in fold_keys,
             key_makers=first.key_makers,
-            earlier=earlier and earlier_predictor(earlier, plan, first.schema),
+            earlier=None if earlier is None else earlier_predictor(earlier, plan, first.schema),
         )
         n_bytes = plan.n_rows * row_bytes
         most, share = held_at_most(limit, n_bytes, engine), n_bytes // engine.n_processes

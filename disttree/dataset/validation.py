@@ -79,7 +79,7 @@ def encode_validation(
     encoder, classes = Encoder(coders), target.class_coder(schema.field(outcome.target).type)
     weight = None if outcome.weight is None else _ANY_NUMBER
     outcomes = _ANY_NUMBER if target.classes is None else classes
-    scores = earlier and earlier_predictor(earlier, dataset.plan, schema)
+    scores = None if earlier is None else earlier_predictor(earlier, dataset.plan, schema)
     task = _EncodeNewRows(labelling, encoder, outcomes, weight, dataset.shard_rows, earlier=scores)
     shards = dataset.storage.keep(dataset.engine.spread(rows.partitions), task, tick)
     require_rows(shards.reduce(_count_rows, int.__add__), Counter(), outcome.target)

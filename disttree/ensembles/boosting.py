@@ -26,6 +26,7 @@ from disttree.errors import InputError
 from disttree.model.tree import Tree
 
 BYTES_PER_SCORE = 40  # for each row: the score, a snapshot of it, two derivatives and a position
+_MOST_NOISE = Fraction(1e308)  # that a float holds
 
 
 def loss_for(dataset: EncodedData, parameters: Parameters, validation: Validation | None = None) -> Loss:
@@ -185,7 +186,7 @@ class Booster:
             dataset=dataset,
             views=[view(seed=seed, output=output) for output, seed in enumerate(seeds)],
             statistic=gradient_statistic(dataset.plan.heaviest, scorer.loss, ranges, sums),
-            noise=float(min(sums.squared_gradient / sums.hessian, 10**308)) if sums.hessian else 0.0,
+            noise=float(min(sums.squared_gradient / sums.hessian, _MOST_NOISE)) if sums.hessian else 0.0,
             is_damped="damped_from_round" in state.history,
         )
 

@@ -65,6 +65,7 @@ def _clipped_sums(
         leaves = shard.leaves(router, positions.rows).astype(np.int64)
         for entries in chunks(len(leaves)):
             own = shard.outcomes(positions, entries)
+            assert own.weight is not None
             clipped = np.clip(own.target - centres[leaves[entries]], -limit, limit) * own.weight
             add_by_node(leaves[entries], statistic.terms(own._replace(target=clipped)), out)
     return out

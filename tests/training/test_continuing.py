@@ -25,7 +25,6 @@ from disttree import (
 )
 from disttree.ensembles import state
 from tests import SAVED
-from tests.ensembles.test_boosting import rare_classes
 from tests.helpers import tables
 from tests.helpers.claims import claims
 from tests.helpers.command import output, refusal
@@ -74,7 +73,8 @@ def test_on_the_same_data_it_is_one_longer_fit(model, tmp_path):
 
 
 def test_damping_carries_on():
-    x, y = rare_classes(1500, 4, 0.004)
+    x = np.random.default_rng(0).normal(size=(600, 3))
+    y = np.append([2, 3], x[2:, 0] > 0)
     model = GradientBoostingClassifier(5, learning_rate=0.5, warm_start=True)
     expected = clone(model).fit(x, y)
     assert expected.model_.history["damped_from_round"] < 3

@@ -48,7 +48,7 @@ class BoostingFitMixin(EnsembleFitMixin):
         sample_weight : str, array-like or None, default=None
             The rows' weights, given like `y`. None weighs them equally.
         monitor : None, default=None
-            scikit-learn's callback, which is refused.
+            The callback of scikit-learn's `fit`, which is refused.
         offset : str or None, default=None
             A column of `X`, and of `X_val`, that is added to each row's score: for an exposure, its
             logarithm. It is no feature, and prediction reads it again.
