@@ -28,7 +28,7 @@ CLASSIFIERS = [
     DecisionTreeClassifier(max_depth=3),
     RandomForestClassifier(4, max_depth=3, max_features=2),
     GradientBoostingClassifier(3, max_depth=2, learning_rate=0.7),
-    HistGradientBoostingClassifier(max_iter=3, max_leaf_nodes=4, learning_rate=0.7),
+    HistGradientBoostingClassifier(max_iter=3, max_depth=2, learning_rate=0.7),
 ]
 every_classifier = pytest.mark.parametrize("model", CLASSIFIERS, ids=lambda each: type(each).__name__)
 every_form = pytest.mark.parametrize("X", [FRAME, FRAME.to_numpy()], ids=["frame", "array"])
