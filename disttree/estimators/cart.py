@@ -5,17 +5,16 @@ from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
 import pandas as pd
-import sklearn.tree
 from sklearn.base import clone
 from sklearn.utils import Bunch
 
 from disttree._io.storage import StorageOptions
-from disttree._native import Array
 from disttree.algorithms.cost_complexity import WeakestLinks
 from disttree.errors import InputError
 from disttree.estimators.base import Seed, TreeClassifier, TreeEstimator, TreeRegressor, validation_of
 from disttree.estimators.public import public
 from disttree.estimators.refusals import absent
+from disttree.export.sklearn_tree import admit_to_exports, sklearn_tree_of
 
 
 class _CartEstimator(TreeEstimator):
@@ -83,8 +82,6 @@ class _CartEstimator(TreeEstimator):
     @property
     def tree_(self) -> Any:
         """The tree as scikit-learn's arrays, read-only. Absent if it tests categories or times."""
-        from disttree.export.sklearn_tree import sklearn_tree_of
-
         try:
             return sklearn_tree_of(self._model)
         except InputError as error:
@@ -404,13 +401,5 @@ class DecisionTreeRegressor(TreeRegressor, _CartEstimator):
     ) -> None:
         self._keep_parameters(locals())
 
-    def _compute_partial_dependence_recursion(self, grid: Array, target_features: Array) -> Array:
-        """scikit-learn's `partial_dependence` calls this on whatever passes for its regression tree."""
-        from disttree.export.sklearn_tree import dependence_by_shares
 
-        return dependence_by_shares(self._model, self.feature_names_in_[target_features].tolist(), grid)
-
-
-# `plot_tree` and `export_text` take only instances of these. Nothing is inherited.
-sklearn.tree.DecisionTreeClassifier.register(DecisionTreeClassifier)
-sklearn.tree.DecisionTreeRegressor.register(DecisionTreeRegressor)
+admit_to_exports(DecisionTreeClassifier, DecisionTreeRegressor)

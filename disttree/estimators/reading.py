@@ -290,6 +290,7 @@ class ReadingMixin(BaseEstimator):
         data, sparse = (_as_table(X), sparse) if row is None else (_as_table(row), bool(sparse))
         if not sparse:
             source = open_for(model, data, name)
+            data = data if is_spark(data) or is_lazy(data) else source  # a stream opens only once
             with engine_for(source, self.n_jobs) as engine:
                 rows = select_for(model, source, engine)
                 batches = [batch for head in engine.map(_head, rows.partitions) for batch in head]

@@ -1,18 +1,16 @@
-"""What scikit-learn's own tools ask of a tree: its `tree_`, its paths and its partial dependence."""
+"""What scikit-learn's own tools ask of a tree: its `tree_` and its paths."""
 
-from collections.abc import Sequence
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
-import pyarrow as pa
+import sklearn.tree
 from scipy.sparse import csr_matrix
 from sklearn.tree._tree import Tree as SklearnTree
 
-from disttree._native import Array, Floats, Int64s
-from disttree.export.path import branch_of as own_branch
+from disttree._native import Int64s
 from disttree.export.sklearn import fill_tree, float_thresholds, require_expressible
-from disttree.model import NONE, Model, Tree
+from disttree.model import Model, Tree
 
 
 class ReadOnlyTree(SklearnTree):  # type: ignore[misc]
@@ -47,35 +45,14 @@ def path_matrix(tree: Tree, ends: Int64s) -> csr_matrix:
     return csr_matrix((np.ones(len(passed), np.intp), passed, starts), (len(ends), len(tree)))
 
 
-def dependence_by_shares(model: Model, names: Sequence[str], grid: Array) -> Floats:
-    """The mean prediction at each point of a grid of (points, names).
+def admit_to_exports(classifier: type, regressor: type) -> None:
+    """Let `plot_tree` and `export_text`, which check their argument's class, take these.
 
-    A point follows its branch where one of these features is tested, and elsewhere goes down every branch
-    with that branch's share of the training weight.
+    The regressor must not pass for scikit-learn's: `partial_dependence` would then name features to it by
+    their places in X alone, which need not be their places in the model.
     """
-    tree, means = model.tree, np.zeros(len(grid))
-    values = {name: _distinct(column) for name, column in zip(names, grid.T, strict=True)}
-    waiting = [(0, np.ones(len(grid)))]
-    while waiting:
-        node, weights = waiting.pop()
-        children = tree.branching.child_range(node)
-        if not children:
-            means += weights * tree.value[node, 0]
-        elif (name := model.features[tree.branching.feature[node]].name) not in values:
-            waiting += [(child, weights * tree.branch_share[child]) for child in children]
-        else:
-            distinct, index = values[name]
-            branches = np.full(len(distinct), NONE)
-            for at in np.unique(index[weights > 0]).tolist():
-                branches[at] = own_branch(model, node, distinct[at])
-            taken = np.where(branches == NONE, tree.branching.default_branch[node], branches)[index]
-            parts = ((child, weights * (taken == branch)) for branch, child in enumerate(children))
-            waiting += [(child, part) for child, part in parts if part.any()]
-    return means
-
-
-def _distinct(column: Array) -> tuple[list[pa.Array | None], Int64s]:
-    """Each value as a column of one row, or None if it is missing; and each point's place among them."""
-    coded = pa.array(list(column), from_pandas=True).dictionary_encode()
-    distinct = [coded.dictionary[at : at + 1] for at in range(len(coded.dictionary))]
-    return [*distinct, None], coded.indices.fill_null(len(distinct)).to_numpy()
+    sklearn.tree.DecisionTreeClassifier.register(classifier)  # by which `export_text` knows to print classes
+    for export in (sklearn.tree.plot_tree, sklearn.tree.export_text):
+        accepted = getattr(export, "_skl_parameter_constraints", {}).get("decision_tree")
+        if isinstance(accepted, list):
+            accepted.append(regressor)

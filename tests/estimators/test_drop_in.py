@@ -8,6 +8,7 @@ from functools import cache
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import sklearn.ensemble
 import sklearn.tree
@@ -175,6 +176,7 @@ def test_the_arrays_and_paths_are_scikit_learns_but_for_the_numbering(name):
     assert ours.tree_.apply(X.to_numpy(np.float32)).tolist() == ours.apply(X).tolist()
     assert (ours.decision_path(X[:1], sparse=True) != paths[0]).nnz == 0
     assert ours.decision_path(X[:1])["node"].tolist() == paths[0].indices.tolist()
+    assert (ours.decision_path(pa.table(X).to_reader()) != paths).nnz == 0
     assert ours.decision_path(X[:0]).shape == (0, len(order))
 
 

@@ -65,30 +65,31 @@ def test_text_and_graphviz(kind, X):
     assert labels[0] == labels[1] != []
 
 
-def test_plot_tree(axes):
+@pytest.mark.parametrize("kind", [DecisionTreeClassifier, DecisionTreeRegressor])
+def test_plot_tree(kind, axes):
     options = {"ax": axes, "feature_names": list(FRAME), "class_names": True}
-    ours, theirs = (sklearn.tree.plot_tree(each, **options) for each in twins(DecisionTreeClassifier, FRAME))
+    ours, theirs = (sklearn.tree.plot_tree(each, **options) for each in twins(kind, FRAME))
     assert [each.get_text() for each in ours] == [each.get_text() for each in theirs]
+
+
+def test_an_ensembles_trees_print_too():
     for ensemble in CLASSIFIERS[1:]:
         assert "<=" in sklearn.tree.export_text(clone(ensemble).fit(FRAME, Y).estimators_[0])
 
 
 @every_form
-@pytest.mark.parametrize("method", ["auto", "brute"])
-def test_partial_dependence_of_a_regression_tree(X, method):
-    options = {"features": [2, 0], "method": method, "grid_resolution": 3}
-    ours, theirs = (partial_dependence(each, X, **options) for each in twins(DecisionTreeRegressor, X))
-    np.testing.assert_allclose(ours["average"], theirs["average"])
+def test_partial_dependence_of_a_regression_tree(X):
+    (ours, theirs), options = twins(DecisionTreeRegressor, X), {"features": [2, 0], "grid_resolution": 3}
+    expected = partial_dependence(theirs, X, method="brute", **options)["average"]
+    np.testing.assert_allclose(partial_dependence(ours, X, **options)["average"], expected)
 
 
-def test_partial_dependence_on_categories():
-    frame = FRAME.assign(town=np.array(["Ely", "Rye", "Wye"])[np.arange(200) % 3])
-    model = DecisionTreeRegressor(max_depth=3).fit(
-        frame, y := AMOUNT + 50 * (frame["town"] == "Rye").to_numpy()
-    )
+def test_partial_dependence_on_categories_in_a_frame_that_holds_the_target():
+    town = np.array(["Ely", "Rye", "Wye"])[np.arange(200) % 3]
+    frame = pd.DataFrame({"y": 50.0 * (town == "Rye"), "town": town}).join(FRAME)
+    model = DecisionTreeRegressor(max_depth=1).fit(frame, "y")
     found = partial_dependence(model, frame, ["town"], categorical_features=["town"])
-    assert found["average"][0, 1] == pytest.approx(y[frame["town"] == "Rye"].mean())
-    assert found["average"][0, 0] < 15
+    assert found["average"].tolist() == [[0, 50, 0]]
 
 
 @every_classifier
