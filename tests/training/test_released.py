@@ -73,6 +73,14 @@ def test_a_saved_checkpoint_resumes(stem, tmp_path):
     assert model.model_.parameters.get("category_penalty", 0) == 0
 
 
+@pytest.mark.parametrize("name", ["tree", "forest"])
+def test_it_resumes_without_the_penalty_that_is_now_the_default(name, tmp_path):
+    stem, case = SAVED / "0.2.0" / name, SAVED_CASES[name][0]
+    shutil.copy(f"{stem}.checkpoint.npz", tmp_path / "checkpoint.npz")
+    resumed, afresh = (case.fit(TABLE, checkpoint=at, category_penalty="auto") for at in (tmp_path, None))
+    assert resumed.fingerprint_ == expected_of(stem)["fingerprint"] != afresh.fingerprint_
+
+
 def test_a_checkpoint_that_left_nested_columns_out_resumes_without_them(tmp_path):
     model = disttree.GradientBoostingClassifier(n_estimators=4, max_depth=2, checkpoint=tmp_path)
     shutil.copy(SAVED / "0.2.0/nested.checkpoint.npz", tmp_path / "checkpoint.npz")
