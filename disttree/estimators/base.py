@@ -92,7 +92,8 @@ class Estimator(EvaluatingMixin, ExportingMixin, BaseEstimator):
         if state.pop("_is_score", False):
             state["model_"] = replace(state["model_"], is_score=True)
         # Parameters that are newer than the pickle take their defaults, or what its model was grown with.
-        defaults = next((vars(kind()) for kind in type(self).__mro__ if kind in ESTIMATORS.values()), {})
+        kinds = (kind for kind in type(self).__mro__ if kind in ESTIMATORS.values())
+        defaults: dict[str, Any] = next((vars(kind()) for kind in kinds), {})
         defaults |= as_recorded(self._algorithm, {}) if "model_" in state else {}
         self.__dict__.update(defaults | state)
 
