@@ -4,6 +4,7 @@ DISTTREE_REFERENCE_DATA=... python -m benchmarks.losses [DATA...]
 """
 
 import sys
+import warnings
 from typing import NamedTuple
 
 import lightgbm
@@ -120,6 +121,7 @@ def deviance(loss, truth, predicted, transition):
 
 
 if __name__ == "__main__":
+    warnings.filterwarnings("ignore", ".*training never saw")
     print("| Data | Loss | disttree | LightGBM | Difference |\n|---|---|---:|---:|---:|")
     for each in (case for case in CASES if case.data in (sys.argv[1:] or [case.data])):
         ours, theirs = deviances(each)
