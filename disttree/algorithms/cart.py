@@ -10,7 +10,7 @@ from disttree.algorithms.base import TreeAlgorithm
 from disttree.algorithms.cost_complexity import pruned
 from disttree.algorithms.domains import is_whole
 from disttree.algorithms.node_values import class_values, means_and_variances, target_values
-from disttree.algorithms.parameters import Parameters
+from disttree.algorithms.parameters import Parameters, parameters_of
 from disttree.dataset import Block, EncodedData
 from disttree.growth.algorithm import NodeValues
 from disttree.growth.criteria import costs_of
@@ -35,7 +35,7 @@ class Cart(TreeAlgorithm):
         # Pruning by folds comes later.
         self.ccp_alpha = 0.0 if isinstance(parameters.ccp_alpha, str) else parameters.ccp_alpha
         splitter = self.make_splitter(dataset, parameters)
-        if penalty := _category_penalty(dataset, parameters):
+        if penalty := category_penalty(dataset, parameters):
             splitter.category_penalty = penalty
             splitter.statistic.measure_noise()
         self._set_rules(splitter, dataset, parameters)
@@ -56,9 +56,10 @@ class Cart(TreeAlgorithm):
         return pruned(tree, self.ccp_alpha)
 
 
-def _category_penalty(dataset: EncodedData, parameters: Parameters) -> float:
-    """0 if no feature has many categories."""
-    if not has_many_categories(dataset.layout).any():
+def category_penalty(dataset: EncodedData, parameters: Parameters) -> float:
+    """0 if the algorithm has none, or no feature has many categories."""
+    is_taken = "category_penalty" in parameters_of(parameters.algorithm)
+    if not (is_taken and has_many_categories(dataset.layout).any()):
         return 0.0
     given = parameters.category_penalty
     penalty = float(parameters.max_bins is not None if isinstance(given, str) else given)

@@ -37,9 +37,8 @@ class Algorithm(ABC):
 
     @property
     def shares_passes(self) -> bool:
-        """Whether trees can grow together, which they cannot if a rule depends on the whole of one tree."""
-        rule = self.stopping
-        return not rule.max_leaves and not (rule.min_gain and rule.total_weight is None)
+        """Whether trees can grow together, which they cannot if a rule depends on one tree's weight."""
+        return not (self.stopping.min_gain and self.stopping.total_weight is None)
 
     def finish(self, skeletons: Sequence[Skeleton], dataset: EncodedData, progress: Progress) -> list[Tree]:
         """Turn trees that grew together into a model's: thresholds for codes, and floats for exact sums."""

@@ -13,23 +13,24 @@ from disttree._native import Bools, Floats, Int64s, kernel
 
 @kernel
 def replay_best_first(
-    n_children: Int64s, first_child: Int64s, gain: Floats, max_leaves: int
+    n_children: Int64s, first_child: Int64s, gain: Floats, max_leaves: int, n_roots: int
 ) -> tuple[Bools, Bools]:
     """Which splits are taken, and which nodes were candidates. Ties go to the earlier candidate.
 
-    All arrays have an entry for each node of one tree, whose root is 0.
+    All arrays have an entry for each node of some trees, whose roots come first.
     """
     is_taken, is_reached = np.zeros(len(gain), np.bool_), np.zeros(len(gain), np.bool_)
-    waiting = [(-gain[0], 0, 0)]
-    n_leaves, arrivals = 1, 0
-    while waiting and n_leaves < max_leaves:
-        node = heapq.heappop(waiting)[2]
-        if n_children[node] == 0 or n_leaves + n_children[node] - 1 > max_leaves:
-            continue
-        is_taken[node] = True
-        n_leaves += n_children[node] - 1
-        for child in range(first_child[node], first_child[node] + n_children[node]):
-            arrivals += 1
-            is_reached[child] = n_leaves < max_leaves
-            heapq.heappush(waiting, (-gain[child], arrivals, child))
+    for root in range(n_roots):
+        waiting = [(-gain[root], 0, root)]
+        n_leaves, arrivals = 1, 0
+        while waiting and n_leaves < max_leaves:
+            node = heapq.heappop(waiting)[2]
+            if n_children[node] == 0 or n_leaves + n_children[node] - 1 > max_leaves:
+                continue
+            is_taken[node] = True
+            n_leaves += n_children[node] - 1
+            for child in range(first_child[node], first_child[node] + n_children[node]):
+                arrivals += 1
+                is_reached[child] = n_leaves < max_leaves
+                heapq.heappush(waiting, (-gain[child], arrivals, child))
     return is_taken, is_reached

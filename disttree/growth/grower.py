@@ -91,12 +91,14 @@ class TreeGrower:
         is_split, is_reached = self._best_first()
         reached = np.setdiff1d(np.flatnonzero(is_reached), self._searched)
         self._searched = np.union1d(self._searched, reached)
-        self.check_size(1 + self.tree.branching.n_children[is_split].sum())
+        self.check_size(self.n_trees + self.tree.branching.n_children[is_split].sum())
         return reached
 
     def _best_first(self) -> tuple[Bools, Bools]:
         shape, max_leaves = self.tree.branching, self.stopping.max_leaves or 0
-        return replay_best_first(shape.n_children, shape.first_child, self.tree.gain, max_leaves)
+        return replay_best_first(
+            shape.n_children, shape.first_child, self.tree.gain, max_leaves, self.n_trees
+        )
 
     def _may_split(self, nodes: Int64s) -> Bools:
         """All that a node's totals can tell. Whether a numeric target is constant shows in the search."""

@@ -9,6 +9,7 @@ from disttree._io.journal import reporting
 from disttree._io.progress import EnsembleProgress, silent
 from disttree.algorithms import ENSEMBLES
 from disttree.algorithms.base import algorithm_class
+from disttree.algorithms.cart import category_penalty
 from disttree.algorithms.parameters import Parameters, refusal, warn_of_unreachable_leaves
 from disttree.columns import value_words
 from disttree.dataset.dataset import EncodedData
@@ -158,6 +159,15 @@ def fit(
         parts = cut_folds(dataset, FoldScheme.of(parameters.ccp_folds)) if by_folds else ()
         (grown,) = grow(dataset, algorithm_class(parameters)(dataset, parameters), (), progress, checkpoint)
         model = Model(tree=grown.tree, **described(parameters))
+        if (
+            len(grown.skeleton.nodes) == 1
+            and grown.tree.impurity[0]
+            and category_penalty(dataset, parameters)
+        ):
+            warn(
+                "The tree is a single leaf. A feature of many categories must gain more than chance would "
+                "give it, unless `category_penalty` is 0."
+            )
         return pruned_by_folds(model, dataset, parts, parameters, progress) if by_folds else model
     state = EnsembleState(checkpoint, earlier)
     if parameters.algorithm == "forest":

@@ -67,6 +67,8 @@ def test_an_identifier_is_left_out_with_a_warning(n_rows):
 def test_naming_an_identifier_keeps_it():
     table = pa.table({"id": [f"row {row}" for row in range(200)], "y": np.arange(200) % 2})
     assert DecisionTreeClassifier(features=["id"], category_penalty=0).fit(table, "y").score(table, "y") == 1
+    with pytest.warns(DisttreeWarning, match="single leaf.*`category_penalty` is 0"):
+        assert DecisionTreeClassifier(features=["id"]).fit(table, "y").get_n_leaves() == 1
 
 
 def test_rare_categories_share_a_branch(tmp_path):

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from disttree import HistGradientBoostingRegressor, cross_validate
+from disttree import HistGradientBoostingClassifier, HistGradientBoostingRegressor, cross_validate
 from disttree.histograms.builder import HistogramBuilder
 
 RANDOM = np.random.default_rng(0)
@@ -40,3 +40,9 @@ def test_a_best_first_tree_takes_about_a_pass_a_level(monkeypatch):
     assert {int(tree.is_leaf.sum()) for tree in trees} == {31}
     n_levels = sum(tree.depth.max() for tree in trees)
     assert n_levels <= len(passes) <= n_levels + 2 * len(trees) < 15 * len(trees)
+
+    passes.clear()
+    classes = np.digitize(Y, np.quantile(Y, [0.2, 0.4, 0.6, 0.8]))
+    trees = HistGradientBoostingClassifier(max_iter=1, early_stopping=False).fit(X, classes).model_.trees
+    assert len(trees) == 5
+    assert len(passes) <= max(tree.depth.max() for tree in trees) + 2

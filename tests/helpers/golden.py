@@ -148,6 +148,7 @@ CASES = {
     "boosting-constrained": boosting(
         "two", n_estimators=5, max_depth=4, monotonic_cst=_MONOTONE, interaction_cst="pairwise"
     ),
+    "boosting-best-first-six-classes": boosting("six", n_estimators=2, max_leaf_nodes=9, max_depth=None),
     "boosting-tweedie": number_boosting("six", "weight", n_estimators=4, loss="tweedie"),
 }
 

@@ -76,7 +76,7 @@ class SplitReader:
         is_split = ~tree.is_leaf & rule.may_split(tree.depth, tree.rows) & rule.accepts(self._gain)
         if rule.max_leaves:
             n_children, first_child = tree.branching.n_children * is_split, tree.branching.first_child
-            is_split = replay_best_first(n_children, first_child, self._gain, rule.max_leaves)[0]
+            is_split = replay_best_first(n_children, first_child, self._gain, rule.max_leaves, 1)[0]
         if ccp_alpha:
             if rule not in self._links:
                 self._links = {
