@@ -145,7 +145,7 @@ class Parameters:
         None, d.whole(1) | d.NONE, "Stop after this many rounds that do not improve.", BOOSTING,
         defaults={HIST: 10}, aliases="early_stopping_rounds early_stopping_round early_stopping")
     early_stopping: bool | str = declare(
-        "auto", d.SWITCH | d.one_of("auto"), "Whether to stop early. auto does, past 10,000 rows.", (HIST,))
+        "auto", d.SWITCH | d.one_of("auto"), "Whether to stop early. auto does, on many rows.", (HIST,))
     validation_fraction: float = declare(
         0.1, d.PROPER_FRACTION, "The share of the rows that is held out to stop by.", BOOSTING)
     tol: float = declare(

@@ -5,8 +5,9 @@ from statistics import fmean
 from typing import Any
 
 from disttree.algorithms.parameters import HIST, Parameters
+from disttree.dataset.binning.plan import Plan
 
-_FEW_ROWS = 10_000  # too few to spare any, as in scikit-learn
+_FEW_ROWS = 10_000  # for each tree of a round: too few to spare any
 
 
 def may_stop_early(parameters: Parameters) -> bool:
@@ -14,9 +15,10 @@ def may_stop_early(parameters: Parameters) -> bool:
     return bool(parameters.n_iter_no_change and parameters.early_stopping)
 
 
-def with_stopping_settled(parameters: Parameters, n_rows: int, has_validation: bool = False) -> Parameters:
+def with_stopping_settled(parameters: Parameters, plan: Plan, has_validation: bool = False) -> Parameters:
     """Without `n_iter_no_change` if `early_stopping` turns it off, so that it alone decides."""
-    is_too_small = parameters.early_stopping == "auto" and n_rows <= _FEW_ROWS and not has_validation
+    has_few_rows = plan.n_rows <= _FEW_ROWS * plan.target.n_scores
+    is_too_small = parameters.early_stopping == "auto" and has_few_rows and not has_validation
     is_off = parameters.algorithm == HIST and (is_too_small or not parameters.early_stopping)
     return parameters.but(n_iter_no_change=None) if is_off else parameters
 

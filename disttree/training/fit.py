@@ -176,7 +176,7 @@ def fit(
             tick = partial(progress, "out-of-bag")
             state.history["oob_score"] = forest_score(dataset, views, state, tick)
     else:
-        settled = with_stopping_settled(parameters, dataset.plan.n_rows, validation is not None)
+        settled = with_stopping_settled(parameters, dataset.plan, validation is not None)
         is_tol_relative = parameters.is_regression and not is_first_version
         Booster([dataset], settled, [state], validation).run(progress, is_tol_relative)
     return state.model(described(parameters))

@@ -33,6 +33,12 @@ def test_early_stopping_decides_whether_the_patience_applies(early_stopping, n_r
         )
 
 
+def test_three_classes_need_three_times_the_rows_to_stop_early():
+    model, rows = HistGradientBoostingClassifier(max_iter=1, max_leaf_nodes=2), np.arange(30_001)
+    found = [model.fit(rows[:n, None], rows[:n] % 3).do_early_stopping_ for n in (30_000, 30_001)]
+    assert found == [False, True]
+
+
 def test_a_best_first_tree_takes_about_a_pass_a_level(monkeypatch):
     passes, original = [], HistogramBuilder.__init__
     monkeypatch.setattr(HistogramBuilder, "__init__", lambda *a, **k: passes.append(original(*a, **k)))

@@ -132,7 +132,8 @@ class HistGradientBoostingClassifier(BoostingClassifier, _HistBoosting):
     warm_start : bool, default=False
         Keep the trees of the last fit, or of the file that was loaded, and add more up to `max_iter`.
     early_stopping : bool or "auto", default="auto"
-        Whether to stop once the validation loss no longer falls. "auto" does so past 10,000 rows.
+        Whether to stop once the validation loss no longer falls. "auto" does so past 10,000 rows or, with
+        more than two classes, past as many for each.
     scoring : "loss", default="loss"
         What early stopping goes by. scikit-learn's other scorers are refused.
     validation_fraction : float, default=0.1

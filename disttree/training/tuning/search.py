@@ -81,9 +81,7 @@ class CrossValidation:
                 self.trials |= checkpoint.begin(
                     dataset, parts, candidates, partial(self.progress, "checksum")
                 )
-                settled = {
-                    at: with_stopping_settled(each, dataset.plan.n_rows) for at, each in candidates.items()
-                }
+                settled = {at: with_stopping_settled(each, dataset.plan) for at, each in candidates.items()}
                 self._stop_early |= {at for at, each in settled.items() if each.n_iter_no_change}
                 waiting = {at: each for at, each in settled.items() if at not in self.trials}
                 for family in families(waiting, {n_rows for n_rows, _ in self.parts}):
