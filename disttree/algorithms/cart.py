@@ -16,7 +16,7 @@ from disttree.growth.algorithm import NodeValues
 from disttree.growth.criteria import costs_of
 from disttree.growth.splitting import BestCuts, LeastCostSplitter, OpenNodes, Runs, Ties
 from disttree.growth.splitting.bounds import mark_uncertain_bins
-from disttree.growth.splitting.chance import discount, has_many_categories, is_suspect, shares_by_chance
+from disttree.growth.splitting.chance import discount, has_many_categories, shares_by_chance
 from disttree.growth.splitting.scan import Scoring, Workspace
 from disttree.growth.splitting.screen import rough_costs
 from disttree.growth.splitting.subsets import search_subsets
@@ -96,10 +96,9 @@ class CartSplitter(LeastCostSplitter, skips_losers=True):
         if not self.category_penalty:
             search_subsets(runs, chosen, nodes, ties, work, best)
             return
-        by_chance, suspects = np.zeros(len(chosen)), is_suspect(runs, chosen, nodes, self.layout)
-        by_chance[suspects] = self.category_penalty * shares_by_chance(
-            runs, chosen[suspects], nodes, self.scoring
-        )
+        by_chance, many = np.zeros(len(chosen)), has_many_categories(self.layout)[runs.feature[chosen]]
+        shares = shares_by_chance(runs, chosen[many], nodes, self.scoring, self.statistic)
+        by_chance[many] = self.category_penalty * shares
         search_subsets(runs, chosen[by_chance < 1], nodes, ties, work, best)
         discount(best, chosen, by_chance, ties.unsplit[runs.node[chosen]])
 

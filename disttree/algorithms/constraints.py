@@ -23,6 +23,10 @@ def directions_of(dataset: EncodedData, parameters: Parameters) -> NDArray[np.in
             )
         given = dict(zip(columns, given, strict=True))
     _require_features(given, dataset, "monotonic_cst")
+    if dataset.offset is not None and given.get(dataset.offset):
+        raise InputError(
+            f"`monotonic_cst` constrains the offset {dataset.offset!r}, which is no feature. Give it 0."
+        )
     features = [bins.feature for bins in dataset.plan.bins]
     if unordered := [each.name for each in features if each.is_categorical and given.get(each.name)]:
         raise InputError(

@@ -43,6 +43,11 @@ def baselines(
     for slot, (dataset, scorer) in enumerate(weighted):
         holdout, n_rows = holdouts[slot], int(statistics[slot].rows(by_fit[slot])[0])
         _require_usable(dataset, holdout, n_rows)
+        if loss.link_name == "log" and not statistics[slot].means(by_fit[slot]).any():
+            raise InputError(
+                "Every row whose target is above 0 is held out, so there is no rate to fit. Give more rows, "
+                "or turn early stopping off."
+            )
         residuals = GradientView(sampling=holdout, is_cached=False, scorer=scorer, of_residuals=True)
         quantiles = partial(root_quantiles, dataset, residuals)
         if parameters.init == "zero":

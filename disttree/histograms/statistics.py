@@ -40,7 +40,7 @@ class Spreads(NamedTuple):
 
     low: Floats
     high: Floats
-    squares: Int64s  # (nodes, digits): of the weighted target, then of the weights; if the noise is wanted
+    squares: Int64s  # (nodes, digits), if the noise is wanted
 
     def merge(self, other: "Spreads") -> "Spreads":
         low, high = np.minimum(self.low, other.low), np.maximum(self.high, other.high)
@@ -128,6 +128,12 @@ class Statistic(ABC):
     def extents(self, totals: Array, spreads: Spreads) -> tuple[Floats, Floats, Bools]:
         """Each node's `spread`, `reach` and `is_mixed`, as `OpenNodes` has them."""
         return np.zeros(len(totals)), np.zeros(len(totals)), self.may_be_mixed(totals)
+
+    @property
+    def counts_at(self) -> tuple[int, float]:
+        """Where a sum tells how many rows it stands for, and in what unit. Whole weights are counts."""
+        point = self._weight
+        return (1, 2.0**point.exponent) if point and point.exponent >= 0 and point.n_digits == 1 else (0, 1.0)
 
     def measure_noise(self) -> None:  # noqa: B027
         """From now on, have `noise` answer. For classes, the totals tell it."""
@@ -227,26 +233,43 @@ class Moments(Statistic):
     def add_spreads(self, shard: Shard, positions: Positions, out: Spreads) -> None:
         widen_ranges(positions.nodes, shard.targets_of(positions), out.low, out.high)
         if self._noise_width:
-            self.add_squares(shard, positions, out.squares)
+            add = self.add_squares if self._counts_rows else self._add_squared_terms
+            add(shard, positions, out.squares)
 
     def extents(self, totals: Array, spreads: Spreads) -> tuple[Floats, Floats, Bools]:
         (low, high, _), units, centre = spreads, self.target.units, self.origins(totals)
         return units(high - low), np.maximum(units(high) - centre, centre - units(low)), low < high
 
+    @property
+    def _counts_rows(self) -> bool:
+        return self._weight is None or self.counts_at[0] > 0
+
     def measure_noise(self) -> None:
-        self._noise_width = self.square_width + (2 * self._weight.n_digits if self._weight else 0)
+        self._noise_width = self.square_width if self._counts_rows else 3 * (self._own_places.stop - 1)
+
+    def _add_squared_terms(self, shard: Shard, positions: Positions, out: Array) -> None:
+        """With w the weight and t the weighted target: w², then wt, then t²."""
+        for entries in chunks(len(positions.nodes)):
+            terms = self.terms(shard.outcomes(positions, entries))
+            w, t = (terms[:, each].copy() for each in (self.weight_places, self._own_places))
+            squares = np.hstack([fixed_point.products(*pair) for pair in ((w, w), (w, t), (t, t))])
+            add_by_node(positions.nodes[entries].astype(np.int64), squares, out)
 
     def noise(self, totals: Array, spreads: Spreads) -> Floats:
-        """The sum of squares about the mean, over one less than Kish's effective number of rows."""
+        """The variance; or with weights that are no counts, the sandwich of the weighted residuals."""
         out = np.zeros(len(totals))
         if not self._noise_width or not len(nodes := np.flatnonzero(spreads.low < spreads.high)):
             return out
-        weight, first = self.exact_sums(totals[nodes])
-        second = fixed_point.to_integers(spreads.squares[nodes, : self.square_width])
-        squared = (
-            fixed_point.to_integers(spreads.squares[nodes, self.square_width :]) if self._weight else weight
-        )
-        out[nodes] = (weight * second - first * first) * squared / (weight * (weight * weight - squared))
+        (weight, first), squares = self.exact_sums(totals[nodes]), spreads.squares[nodes]
+        if self._counts_rows:
+            n_rows = weight * int(self.counts_at[1])
+            out[nodes] = (weight * fixed_point.to_integers(squares) - first * first) / (weight * (n_rows - 1))
+            return out
+        n_digits = self.weight_places.stop - 1
+        parts = np.split(squares, [2 * n_digits, 2 * n_digits + self._own_places.stop - 1], axis=1)
+        ww, wt, tt = map(fixed_point.to_integers, parts)
+        residuals = weight * weight * tt - 2 * weight * first * wt + first * first * ww
+        out[nodes] = residuals / (weight * (weight * weight - ww))
         return out
 
     def target_digits(self, target: Array) -> Array:
@@ -266,17 +289,14 @@ class Moments(Statistic):
         return int(self._own_places.stop - self._own_places.start + self.target.n_digits)
 
     def add_squares(self, shard: Shard, positions: Positions, out: Array) -> None:
-        """Add each row's weight times its squared target to its node; and its squared weight, given room."""
+        """Add each row's weight times its squared target to its node."""
         if self.is_plain:
             plain_moments.add_squares(positions.nodes, shard.targets_of(positions), self._per_unit, out)
             return
         for entries in chunks(len(positions.nodes)):
             outcomes = shard.outcomes(positions, entries)
-            terms = self.terms(outcomes)
-            weight, weighted = (terms[:, each].copy() for each in (self.weight_places, self._own_places))
+            weighted = np.ascontiguousarray(self.terms(outcomes)[:, self._own_places])
             squares = fixed_point.products(weighted, self.target_digits(outcomes.target))
-            if out.shape[1] > self.square_width:
-                squares = np.hstack([squares, fixed_point.products(weight, weight)])
             add_by_node(positions.nodes[entries].astype(np.int64), squares, out)
 
     def _about_zero(self, totals: Array) -> Array:

@@ -1,5 +1,6 @@
 """Rank features by what one split on each would tell about the target."""
 
+import math
 from collections.abc import Iterable
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -19,7 +20,7 @@ from disttree.engines import map_on_engine
 from disttree.errors import InputError, listed, warn
 from disttree.growth.criteria import CODES, costs_of
 from disttree.growth.search.histogram_search import HistogramSearch
-from disttree.growth.splitting.chance import has_many_categories, noise_over_spread, spread_of_means
+from disttree.growth.splitting.chance import has_many_categories, spread_of_classes, spread_of_means
 from disttree.growth.splitting.nodes import OpenNodes
 from disttree.growth.stopping import StoppingRule
 from disttree.growth.tree import GrowingTree
@@ -169,10 +170,12 @@ def _best_splits(
 
 def _share_by_chance(statistic: Statistic, branches: Int64s, root: OpenNodes) -> float:
     """On average, and so without the margin that a tree adds."""
+    place, unit = statistic.counts_at
+    counts = branches[:, :, place].astype(np.float64)
     if isinstance(statistic, Moments):
         floats = floats_of(branches, statistic.packing, np.repeat(root.centres, len(branches), axis=0))
-        share = float(root.noise[0]) / spread_of_means(floats)
+        spread = spread_of_means(counts[:, 0] * unit, floats, float(root.noise[0]), float(root.reach[0]))
     else:
-        counts = branches[:, :, 0].astype(np.float64)
-        share = noise_over_spread(counts.sum(axis=1), counts, np.ones(counts.shape[1]))
-    return share * (len(branches) - 1)
+        spread = spread_of_classes(counts, unit, np.ones(counts.shape[1]))
+    total = math.fsum(spread.squares)
+    return spread.noise * (len(branches) - 1) / total if total else 1.0

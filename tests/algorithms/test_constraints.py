@@ -187,6 +187,13 @@ def test_a_wrong_constraint_is_named(parameters, message):
         GradientBoostingRegressor(**parameters).fit(*wavy_rows(0))
 
 
+def test_an_offset_has_no_direction():
+    with pytest.raises(InputError, match="the offset 'o'"):
+        GradientBoostingRegressor(monotonic_cst=[0, -1]).fit(
+            pd.DataFrame({"x": [1, 2], "o": 0.5}), [1, 2], offset="o"
+        )
+
+
 def test_more_than_two_classes_have_no_direction():
     with pytest.raises(InputError, match="two classes, but there are 3"):
         DecisionTreeClassifier(monotonic_cst=[1]).fit([[1], [2], [3]], ["a", "b", "c"])

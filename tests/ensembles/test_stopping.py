@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from disttree import HistGradientBoostingClassifier, HistGradientBoostingRegressor, cross_validate
+from disttree.errors import InputError
 from disttree.histograms.builder import HistogramBuilder
 
 RANDOM = np.random.default_rng(0)
@@ -52,3 +53,24 @@ def test_a_best_first_tree_takes_about_a_pass_a_level(monkeypatch):
     trees = HistGradientBoostingClassifier(max_iter=1, early_stopping=False).fit(X, classes).model_.trees
     assert len(trees) == 5
     assert len(passes) <= max(tree.depth.max() for tree in trees) + 2
+
+
+def test_a_warm_start_keeps_the_seed_that_a_generator_gave():
+    def fitted(*totals):
+        model = HistGradientBoostingRegressor(warm_start=True, early_stopping=True)
+        model.set_params(random_state=np.random.RandomState(0))
+        return [model.set_params(max_iter=total).fit(X[:500], Y[:500]).fingerprint_ for total in totals][-1]
+
+    assert fitted(2, 4) == fitted(4)
+
+
+def test_a_rate_needs_a_count_among_the_rows_that_are_not_held_out():
+    model = HistGradientBoostingRegressor(loss="poisson", early_stopping=True, validation_fraction=0.98)
+    with pytest.raises(InputError, match="above 0 is held out"):
+        model.fit(X[:500], np.arange(500) == 7)
+
+
+def test_a_mask_of_categories_is_refused_for_files(tmp_path):
+    (tmp_path / "rows.csv").write_text("y,k,z\n1,2,3\n4,5,6\n")
+    with pytest.raises(InputError, match="is a mask, which only an array"):
+        HistGradientBoostingRegressor(categorical_features=[False, True]).fit(tmp_path / "rows.csv", "y")

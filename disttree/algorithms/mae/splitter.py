@@ -13,7 +13,7 @@ from disttree.dataset import FeatureLayout
 from disttree.growth.constraints import LEAST_WEIGHT
 from disttree.growth.splitting import BestCuts, LeastCostSplitter, OpenNodes
 from disttree.growth.splitting.categories import value_bounds
-from disttree.growth.splitting.chance import discount, is_suspect, most_by_chance, noise_over_spread
+from disttree.growth.splitting.chance import discount, has_many_categories, share_by_chance, spread_of_classes
 from disttree.growth.splitting.limits import DIRECTION, set_limits
 from disttree.growth.splitting.runs import ROW_MASK, VALUE_SHIFT, Runs
 from disttree.growth.splitting.subsets import is_exhaustive, pick_subset, sort_by
@@ -53,10 +53,9 @@ class MaeSplitter(LeastCostSplitter, skips_losers=True):
     def scan_categories(self, runs: Runs, chosen: Int64s, nodes: OpenNodes, best: BestCuts) -> None:
         work, by_chance = self._workspace(runs, nodes), np.zeros(len(chosen))
         if self.category_penalty:
-            suspects = is_suspect(runs, chosen, nodes, self.layout)
-            by_chance[suspects] = self.category_penalty * _shares_by_chance(
-                runs, chosen[suspects], work.position
-            )
+            many = has_many_categories(self.layout)[runs.feature[chosen]]
+            shares = _shares_by_chance(runs, chosen[many], *self.statistic.counts_at, work.position)
+            by_chance[many] = self.category_penalty * shares
         _search_subsets(runs, chosen[by_chance < 1], nodes, self.ties(nodes), work, best)
         discount(best, chosen, by_chance, best.scores[chosen, 1])
 
@@ -195,26 +194,24 @@ def _orderings(by_value: _Categories, centre: Int64s, work: MedianWorkspace) -> 
 
 
 @kernel
-def _shares_by_chance(runs: Runs, chosen: Int64s, starts: Int64s) -> Floats:
+def _shares_by_chance(runs: Runs, chosen: Int64s, place: int, unit: float, starts: Int64s) -> Floats:
     """As for three classes: below the median, at it, and above. `starts` is room for the longest run."""
-    shares, targets = np.zeros(len(chosen)), runs.targets
+    shares, targets = np.empty(len(chosen)), runs.targets
     for index, run in enumerate(chosen):
-        n_values = value_bounds(runs, run, starts)
         median, excess = _first_row(runs, run) - 1, 0
         for entry in runs.entries[runs.start[run] : runs.stop[run]]:
-            excess += runs.terms[entry & ROW_MASK, 0]
+            excess += runs.terms[entry & ROW_MASK, place]
         while excess > 0:
             median += 1
-            excess -= 2 * runs.terms[median, 0]
-        rows, counts = np.zeros(n_values), np.zeros((n_values, 3))
-        for value in range(n_values):
+            excess -= 2 * runs.terms[median, place]
+        counts = np.zeros((value_bounds(runs, run, starts), 3))
+        for value in range(len(counts)):
             for entry in runs.entries[starts[value] : starts[value + 1]]:
                 row, is_median = entry & ROW_MASK, True
-                for place in range(targets.shape[1]):
-                    is_median &= targets[row, place] == targets[median, place]
-                rows[value] += runs.terms[row, 0]
-                counts[value, 1 if is_median else 2 * (row > median)] += runs.terms[row, 0]
-        shares[index] = noise_over_spread(rows, counts, np.ones(3)) * most_by_chance(n_values)
+                for digit in range(targets.shape[1]):
+                    is_median &= targets[row, digit] == targets[median, digit]
+                counts[value, 1 if is_median else 2 * (row > median)] += runs.terms[row, place]
+        shares[index] = share_by_chance(runs, run, spread_of_classes(counts, unit, np.ones(3)))
     return shares
 
 

@@ -1,5 +1,6 @@
 """How ensembles are fitted."""
 
+from numbers import Integral
 from typing import Any, Self
 
 from disttree._io.storage import StorageOptions
@@ -11,6 +12,17 @@ from disttree.training.fit import Labelled
 
 class EnsembleFitMixin(Estimator):
     warm_start: bool
+
+    def _settings(self) -> dict[str, Any]:
+        settings = super()._settings()
+        if (
+            self.warm_start
+            and "model_" in vars(self)
+            and not isinstance(settings["random_state"], Integral | None)
+        ):
+            # A generator would give another seed, and so hold out rows that the old trees have seen.
+            settings["random_state"] = self.model_.parameters.get("random_state")
+        return settings
 
     def _fit(
         self, training: Labelled, validation: Labelled | None, storage_options: StorageOptions, **options: Any

@@ -44,7 +44,11 @@ class _HistBoosting(BoostingEstimator):
         self, training: Labelled, validation: Labelled | None, storage_options: StorageOptions, **options: Any
     ) -> Self:
         columns, mask = getattr(training[0], "shape", ())[1:], self.categorical_features
-        if columns and _is_mask(mask) and len(mask) != columns[0]:
+        if _is_mask(mask) and not columns:
+            raise InputError(
+                "`categorical_features` is a mask, which only an array or a dataframe can take. Give names."
+            )
+        if _is_mask(mask) and len(mask) != columns[0]:
             raise InputError(
                 f"`categorical_features` is a mask of length {len(mask)}, but X has {columns[0]} columns. "
                 "Give an entry for each, or the columns' names."
