@@ -43,7 +43,8 @@ class _HistBoosting(BoostingEstimator):
     def _fit(
         self, training: Labelled, validation: Labelled | None, storage_options: StorageOptions, **options: Any
     ) -> Self:
-        columns, mask = getattr(training[0], "shape", ())[1:], self.categorical_features
+        columns: tuple[int, ...] = getattr(training[0], "shape", ())[1:]
+        mask = self.categorical_features
         if _is_mask(mask) and not columns:
             raise InputError(
                 "`categorical_features` is a mask, which only an array or a dataframe can take. Give names."
