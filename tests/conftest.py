@@ -32,7 +32,7 @@ FIRST = """
     end_to_end/test_doc_examples _io/test_object_storage _io/test_store_faults spark/test_estimators
     spark/test_pipelines engines/test_wide_clusters end_to_end/test_one_tree sources/test_nested
     sources/test_dask sources/test_delta sources/test_iceberg sources/test_streams training/test_checkpoint
-    training/tuning/test_search
+    training/tuning/test_search engines/test_spark algorithms/test_c45 end_to_end/test_sizes
 """
 
 

@@ -31,7 +31,7 @@ def test_flights_beat_the_baseline(flights):
 
 def test_optuna_keeps_its_best_trial(tmp_path):
     table = tables.class_table(400).rename_columns({"label": "arrival"})
-    printed = printed_by("optuna_search.py", tables.write_parts(table, tmp_path, 2), 3)
+    printed = printed_by("optuna_search.py", tables.write_parts(table, tmp_path, 2), "3")
     *trials, best = map(float, re.findall(r"log loss ([\d.]+)", printed))
     assert len(set(trials)) == 3
     assert best == min(trials)

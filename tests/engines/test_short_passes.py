@@ -29,7 +29,8 @@ def test_the_model_is_that_of_threads(tmp_path, n_workers, are_tasks_spared):
     expected = model.fit(data, "label").fingerprint_
     with in_process(n_workers) as client, use_engine(client), logged(client) as log:
         assert model.fit(data, "label").fingerprint_ == expected
-    assert (len(log.of("scorer_loss_sums")) < 11 * n_workers) == are_tasks_spared
+    assert log.of("loss_sums")
+    assert (len(log.of("loss_sums")) < 11 * n_workers) == are_tasks_spared
 
 
 def test_an_error_keeps_its_type():

@@ -86,7 +86,7 @@ def test_tasks_are_named_for_what_they_do(fits):
 
     assert steps("cart") >= {"profile", "encode", "histogram_builder", "send_rows", "grow_subtrees"}
     assert steps("forest") >= {"shuffle_cut", "shuffle_relay", "number_copies"}
-    assert steps("boosting") >= {"scorer_loss_sums", "histogram_builder_merge"}
+    assert steps("boosting") >= {"loss_sums", "histogram_builder_merge"}
     assert steps("exact") >= {"fetch_values", "sort_and_scan"}
 
 

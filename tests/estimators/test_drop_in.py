@@ -191,7 +191,7 @@ def test_the_arrays_are_read_only_and_follow_the_latest_fit():
 
 
 def test_a_tree_that_tests_categories_has_no_arrays():
-    model = DecisionTreeClassifier(max_depth=1, categorical=["c", "a", "b"]).fit(X, LABEL)
+    model = DecisionTreeClassifier(max_depth=1, categorical=["c", "a", "b"], category_penalty=0).fit(X, LABEL)
     assert not hasattr(model, "tree_")
     with pytest.raises(DisttreeError, match=r"holds categories.*`to_text`"):
         sklearn.tree.export_text(model)

@@ -42,6 +42,7 @@ def spark_builder(master):
 
     settings = {"ui.enabled": False, "ui.showConsoleProgress": False, "sql.shuffle.partitions": 2}
     settings |= {"driver.host": "127.0.0.1", "sql.session.timeZone": "UTC", "log.level": "OFF"}
+    settings["executorEnv.PYTHONPATH"] = ROOT  # the JVM may have started in another folder
     return SparkSession.builder.master(master).config(map={f"spark.{k}": v for k, v in settings.items()})
 
 
