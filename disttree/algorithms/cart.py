@@ -14,6 +14,7 @@ from disttree.algorithms.parameters import Parameters, parameters_of
 from disttree.dataset import Block, EncodedData
 from disttree.growth.algorithm import NodeValues
 from disttree.growth.criteria import costs_of
+from disttree.growth.search.drawn_search import DrawnSearch
 from disttree.growth.splitting import BestCuts, LeastCostSplitter, OpenNodes, Runs, Ties
 from disttree.growth.splitting.bounds import mark_uncertain_bins
 from disttree.growth.splitting.chance import discount, has_many_categories, shares_by_chance
@@ -39,6 +40,8 @@ class Cart(TreeAlgorithm):
             splitter.category_penalty = penalty
             splitter.statistic.measure_noise()
         self._set_rules(splitter, dataset, parameters)
+        if DrawnSearch.suits(self.splitter, dataset.layout):
+            self.search = DrawnSearch
 
     def make_splitter(self, dataset: EncodedData, parameters: Parameters) -> LeastCostSplitter:
         return CartSplitter(dataset, self.criterion, parameters.min_leaf_rows(dataset.plan.n_rows))

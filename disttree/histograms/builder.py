@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from disttree._native import Array, Int64s, filled
+from disttree._native import Array, Int64s, Ints, filled
 from disttree.dataset import Block, Positions, RoutingTree, Shard
 from disttree.histograms.accumulate import Tile, add_by_node
 from disttree.histograms.grouping import Grouped, group_rows
@@ -72,8 +72,13 @@ class HistogramBuilder:
         # Aligned, so that no bin straddles two cache lines.
         out = filled(((stop - first) * n_groups, self.block.n_bins, statistic.width), 0, statistic.dtype)
         for ready in shards:
-            statistic.add(ready, ready.grouped.bounds[first * n_groups : stop * n_groups + 1], out)
+            bounds = ready.grouped.bounds[first * n_groups : stop * n_groups + 1]
+            if bounds[0] < bounds[-1]:
+                self._add(ready, bounds, out)
         return out.reshape(-1, n_groups, *out.shape[1:])
+
+    def _add(self, ready: GroupedShard, bounds: Int64s, out: Ints) -> None:
+        self.statistic.add(ready, bounds, out)
 
     def _ready(self, shards: Iterable[Shard], spreads: Spreads) -> Iterator[GroupedShard]:
         """Route and group each shard's rows, and add them to the spreads of their nodes."""

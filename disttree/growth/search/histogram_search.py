@@ -20,7 +20,7 @@ from disttree.growth.search.ranges import Ranges, ranges_of_bins
 from disttree.growth.search.sorted_search import scan_ranges
 from disttree.growth.search.subtraction import Batch, ParentHistograms, plan_batches
 from disttree.growth.splitting import BestCuts, OpenNodes, Splits, Splitter, make_splits
-from disttree.growth.splitting.runs import from_histograms
+from disttree.growth.splitting.runs import Runs, from_histograms
 from disttree.growth.stopping import StoppingRule
 from disttree.growth.tree import GrowingTree
 from disttree.histograms.builder import HistogramBuilder, Histograms, LazyHistograms
@@ -70,34 +70,51 @@ class HistogramSearch:
         return self.candidates(nodes, tick).best_splits()
 
     def candidates(self, nodes: Int64s, tick: Tick) -> Candidates:
-        tree, candidates, routing = (
-            self.tree,
-            Candidates(self.splitter, self.tree, nodes),
-            self.tree.routing(),
-        )
-        # Rows that divide lose a little to rounding, so their children do not add up to their parent.
-        has_next_level = (self._stopping.levels_left(tree.depth[nodes]) > 1).any()
-        to_keep = nodes if has_next_level and not tree.statistic.divides_rows else nodes[:0]
-        build = partial(HistogramBuilder, tree=routing, statistic=tree.statistic)
-        for index, block in enumerate(self._blocks):
-            parents, kept = self._parents[index], self._room_for(to_keep, block)
-            nodes_per_pass = max(1, tuning().histogram_bytes // (block.n_bins * self._bin_bytes))
-            batches = list(plan_batches(tree, nodes, parents, nodes_per_pass))
-            for number, batch in enumerate(batches):
-                builder = build(block=block, counted=batch.counted, watched=batch.nodes)
-                own_tick = part_of(part_of(tick, index, len(self._blocks)), number, len(batches))
-                counted = self._count(builder, own_tick)
-                scan = partial(self._scan_part, candidates, block, batch, counted, parents, kept)
-                parts = batch.parts(self._costs(batch, block, isinstance(counted, LazyHistograms)))
-                uncertain = [each for each in self.threads.map_all(scan, parts) if each is not None]
-                del counted, scan
-                if uncertain:
-                    self._refine(routing, Ranges.concatenate(uncertain), candidates)
-            self._parents[index] = kept
+        candidates = Candidates(self.splitter, self.tree, nodes)
+        self._search(nodes, self.tree.routing(), candidates, tick)
         if nodes[0] == 0:
-            tree.root_scores = candidates.scores[0]
+            self.tree.root_scores = candidates.scores[0]
         tick(1.0)
         return candidates
+
+    def _search(self, nodes: Int64s, routing: RoutingTree, candidates: Candidates, tick: Tick) -> None:
+        # Rows that divide lose a little to rounding, so their children do not add up to their parent.
+        has_next_level = (self._stopping.levels_left(self.tree.depth[nodes]) > 1).any()
+        to_keep = nodes if has_next_level and not self.tree.statistic.divides_rows else nodes[:0]
+        for index, block in enumerate(self._blocks):
+            kept, own_tick = self._room_for(to_keep, block), part_of(tick, index, len(self._blocks))
+            self._search_block(block, nodes, routing, candidates, self._parents[index], kept, own_tick)
+            self._parents[index] = kept
+
+    def _search_block(
+        self,
+        block: Block,
+        nodes: Int64s,
+        routing: RoutingTree,
+        candidates: Candidates,
+        parents: ParentHistograms,
+        kept: ParentHistograms,
+        tick: Tick,
+    ) -> None:
+        nodes_per_pass = max(1, tuning().histogram_bytes // (block.n_bins * self._bin_bytes))
+        batches = list(plan_batches(self.tree, nodes, parents, nodes_per_pass))
+        for number, batch in enumerate(batches):
+            counted = self._count(self._builder(routing, block, batch), part_of(tick, number, len(batches)))
+            scan = partial(self._scan_part, candidates, block, batch, counted, parents, kept)
+            parts = batch.parts(self._costs(batch, block, isinstance(counted, LazyHistograms)))
+            uncertain = [each for each in self.threads.map_all(scan, parts) if each is not None]
+            del counted, scan
+            if uncertain:
+                self._refine(routing, Ranges.concatenate(uncertain), candidates)
+
+    def _builder(self, routing: RoutingTree, block: Block, batch: Batch) -> HistogramBuilder:
+        return HistogramBuilder(
+            tree=routing,
+            block=block,
+            statistic=self.tree.statistic,
+            counted=batch.counted,
+            watched=batch.nodes,
+        )
 
     def _most_bins(self) -> int:
         """Of one block."""
@@ -106,11 +123,15 @@ class HistogramSearch:
     def _count(self, builder: HistogramBuilder, tick: Tick) -> Histograms | LazyHistograms:
         """Threads share out the shards, or else the nodes, once those are many and none is too large."""
         n_bytes = len(builder.counted) * builder.block.n_bins * self._bin_bytes
-        if self.shards.is_shared and n_bytes > tuning().cached_bytes:
+        if n_bytes > tuning().cached_bytes and self._can_hold_rows(builder):
             rows = self.tree.rows(builder.counted)
             if 0 < 2 * self.threads.parallelism * rows.max() <= rows.sum():
                 return self.shards.reduce(builder.lazily, LazyHistograms.merge, tick)
         return self.shards.reduce(builder, Histograms.merge, tick)
+
+    def _can_hold_rows(self, builder: HistogramBuilder) -> bool:
+        """Whether all the shards can stay grouped in this process until their histograms are asked for."""
+        return self.shards.is_shared
 
     def _costs(self, batch: Batch, block: Block, is_lazy: bool) -> Floats:
         """Of each node, where 1 is what a thread should take at a time."""
@@ -156,7 +177,7 @@ class HistogramSearch:
     ) -> Ranges | None:
         """Offer the best splits between bins, and return the ranges of values that could hide better ones."""
         splitter, slots = self.splitter, candidates.slots(nodes.number)
-        runs = from_histograms(histograms, block, splitter.worth_scanning(histograms, block, nodes))
+        runs = self._runs(histograms, block, nodes)
         best = BestCuts.none(runs, splitter.unscanned(len(runs.node)))
         splitter.scan(runs, nodes, best)
         candidates.scores[slots[runs.node], runs.feature] = best.scores
@@ -170,6 +191,9 @@ class HistogramSearch:
         return ranges_of_bins(
             sums, block, nodes.number, uncertain, splitter.layout, self._task_values, self.scans_upward
         )
+
+    def _runs(self, histograms: Ints, block: Block, nodes: OpenNodes) -> Runs:
+        return from_histograms(histograms, block, self.splitter.worth_scanning(histograms, block, nodes))
 
     def _refine(self, routing: RoutingTree, ranges: Ranges, candidates: Candidates) -> None:
         scan_ranges(self.shards, routing, self.splitter, ranges, candidates)
