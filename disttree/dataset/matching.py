@@ -5,27 +5,28 @@ from collections.abc import Mapping, Sequence
 
 from disttree.columns import Kind
 from disttree.dataset.flattening import require_distinct_paths
+from disttree.dataset.records import as_records, frame_of
 from disttree.engines import Engine, ThreadEngine, choose_engine, map_on_engine
 from disttree.errors import InputError, counted, listed, warn
 from disttree.model.ensemble import Fitted
 from disttree.model.offsets import OFFSET_ROLE
 from disttree.model.predictor import tested_features
-from disttree.model.schema import outer_columns
+from disttree.model.schema import Nesting, outer_columns
 from disttree.sources import MemorySource, open_source
 from disttree.sources.base import Request, Rows, Source, positional_names
 
 
 def open_for(model: Fitted, data: object, estimator_name: str = "the model") -> Source:
     """Open data that must have the model's features: by name, or by position where there are no names."""
-    source = open_source(data, map_on_engine)
-    nesting = {feature.name: feature.nesting for feature in model.features if feature.nesting}
+    records = as_records(data)
+    source = open_source(data if records is None else frame_of(model, records), map_on_engine)
+    nesting = _nesting(model)
     columns = outer_columns(model.columns, nesting)
     lacks_names = columns == positional_names(len(columns)) and source.is_local and "x0" not in source.columns
-    if not source.has_names or lacks_names:
-        expected = outer_columns(model.all_columns or model.columns, nesting)
-        flat = (model.feature_names, model.columns, model.all_columns or model.columns)
-        layouts = {len(names): names for names in (*flat, columns, expected)}
+    if not source.has_names or (lacks_names and records is None):
+        layouts = names_by_width(model)
         if len(source.columns) not in layouts:
+            expected = outer_columns(model.all_columns or model.columns, nesting)
             raise InputError(
                 f"X has {len(source.columns)} features, but {estimator_name} is expecting "
                 f"{len(expected)} features as input. Give the training columns, in their order."
@@ -37,6 +38,17 @@ def open_for(model: Fitted, data: object, estimator_name: str = "the model") -> 
     source.require(model.feature_names, "a feature of the model")
     source.require(offset_names(model), OFFSET_ROLE)
     return source
+
+
+def names_by_width(model: Fitted) -> dict[int, Sequence[str]]:
+    """What the columns of data without names stand for, by their number."""
+    flat = (model.feature_names, model.columns, model.all_columns or model.columns)
+    outer = (outer_columns(names, _nesting(model)) for names in flat[1:])
+    return {len(names): names for names in (*flat, *outer)}
+
+
+def _nesting(model: Fitted) -> dict[str, Nesting]:
+    return {feature.name: feature.nesting for feature in model.features if feature.nesting}
 
 
 def _allow_absent(model: Fitted, source: Source) -> list[str]:

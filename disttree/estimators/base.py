@@ -197,8 +197,8 @@ class Estimator(EvaluatingMixin, ExportingMixin, BaseEstimator):
 
         Parameters
         ----------
-        X : path, list of paths, Files, dataframe or array
-            The rows, in any form that `fit` takes.
+        X : path, list of paths, Files, dataframe, array, dict or list of dicts
+            The rows, in any form that `fit` takes, or as dicts that each have every feature.
         check_input : bool, default=True
             Accepted as in scikit-learn. The input is always checked.
         storage_options : dict or None, default=None
@@ -427,8 +427,8 @@ class Classifier(ClassifierMixin, Estimator):
 
         Parameters
         ----------
-        X : path, list of paths, Files, dataframe or array
-            The rows, in any form that `fit` takes.
+        X : path, list of paths, Files, dataframe, array, dict or list of dicts
+            The rows, in any form that `predict` takes.
         check_input : bool, default=True
             Accepted as in scikit-learn. The input is always checked.
         storage_options : dict or None, default=None

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal
 
@@ -14,6 +14,7 @@ from disttree._native import Array
 from disttree.dataset import matching
 from disttree.engines import Engine
 from disttree.inference.blockwise import blockwise
+from disttree.inference.few_rows import route_few
 from disttree.model import Ensemble, Fitted
 from disttree.model.ensemble_predictor import EnsemblePredictions, Predictions, Predictor, predictor_of
 from disttree.sources import MemoryPartition, Partition, Source, is_lazy, is_spark
@@ -30,26 +31,36 @@ class _PredictTask:
     def __call__(self, partition: Partition) -> list[tuple[Array, Counter[str]]]:
         whole = self.predictor.of_views(partition.columns) if isinstance(partition, MemoryPartition) else None
         parts: Iterable[Predictions] = map(self.predictor, partition.batches()) if whole is None else [whole]
-        return [(self.of(routed), routed.unseen) for routed in parts]
+        return [(_values(self.model, routed, self.answer), routed.unseen) for routed in parts]
 
     def columns(self, batch: pa.RecordBatch) -> list[Any]:
         routed = self.predictor(batch)
         if self.answer == "prediction":
             return [prediction_column(self.model, routed)]
-        return list(self.of(routed).reshape(len(batch), -1).T.copy())
+        return list(_values(self.model, routed, self.answer).reshape(len(batch), -1).T.copy())
 
-    def of(self, routed: Predictions) -> Array:
-        if self.answer == "leaf":
-            return routed.nodes
-        if self.answer == "scores" and isinstance(routed, EnsemblePredictions):
-            return routed.scores if routed.scores.shape[1] > 1 else routed.scores[:, 0]
-        return (routed.probabilities if self.answer == "probabilities" else routed.predictions)(self.model)
+
+def _values(model: Fitted, routed: Predictions, answer: Answer) -> Array:
+    if answer == "leaf":
+        return routed.nodes
+    if answer == "scores" and isinstance(routed, EnsemblePredictions):
+        return routed.scores if routed.scores.shape[1] > 1 else routed.scores[:, 0]
+    return (routed.probabilities if answer == "probabilities" else routed.predictions)(model)
+
+
+def _kept_predictor(model: Fitted, schema: pa.Schema) -> Predictor:
+    """The last one is kept, since a service asks again and again with rows of one schema."""
+    kept: tuple[pa.Schema, Predictor] | None = model.prepared.get(predictor_of)
+    if kept is None or kept[0] != schema:
+        kept = model.prepared[predictor_of] = schema, predictor_of(replace(model), schema)
+    return kept[1]
 
 
 @stage("predict")
 def _answers(model: Fitted, source: Source, engine: Engine, answer: Answer) -> Array:
     rows = matching.select_for(model, source, engine)
-    task = _PredictTask(model, predictor_of(model, rows.schema), answer)
+    predictor = (_kept_predictor if source.is_local else predictor_of)(model, rows.schema)
+    task = _PredictTask(model, predictor, answer)
     batches = [each for result in engine.map(task, rows.partitions) for each in result]
     matching.warn_of_unseen(sum((unseen for _, unseen in batches), Counter()))
     return joined_answers(model, [values for values, _ in batches], answer)
@@ -89,6 +100,12 @@ def prediction_column(model: Fitted, routed: Predictions) -> pa.Array:
 
 
 def predict(model: Fitted, data: object, answer: Answer, n_jobs: int | None, estimator_name: str) -> Any:
+    if (routed := route_few(model, data)) is not None:
+        matching.warn_of_unseen(routed.unseen)
+        values = _values(model, routed, answer)
+        if answer == "prediction" and model.is_classifier:
+            return model.target.labels.take(values)
+        return np.ascontiguousarray(values, np.intp if answer == "leaf" else np.float64)
     source = matching.open_for(model, data, estimator_name)
     if is_spark(data):
         return _predict_on_spark(model, source, answer)

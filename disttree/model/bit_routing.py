@@ -47,12 +47,12 @@ class BitRouter(NamedTuple):
 
     def descend(self, narrow: Array, nodes: Array, rows: Array | None) -> Array:
         leaves = scratch(len(nodes), nodes.dtype)
-        _descend(self, narrow, rows, nodes, leaves)
+        descend_by_bits(self, narrow, rows, nodes, leaves)
         return leaves
 
 
 @inner
-def _descend(steps: BitRouter, codes: UInt8s, rows: Ints | None, nodes: Ints, out: Ints) -> None:
+def descend_by_bits(steps: BitRouter, codes: UInt8s, rows: Ints | None, nodes: Ints, out: Ints) -> None:
     """Write to `out` the leaf below each of `nodes`.
 
     Shapes: codes (n_rows, n_narrow); rows, nodes and out (n,), where None for rows means 0 to n. Assumes that

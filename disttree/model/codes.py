@@ -127,8 +127,13 @@ class Encoder:
         is_wide = n_codes > NARROW_CODES
         self.place = np.argsort(np.argsort(is_wide, kind="stable"))
         self.n_narrow = int((~is_wide).sum())
+        self._labelled = [
+            (feature, place)
+            for feature, place in zip(features, self.place.tolist(), strict=True)
+            if isinstance(feature.coder, LabelCoder)
+        ]
         self._n_keyed = sum(isinstance(feature.coder, KeyCoder) for feature in features)
-        self._wide_dtype = np.dtype(np.uint16 if n_codes.max(initial=0) <= 1 << 16 else np.uint32)
+        self.wide_dtype = np.dtype(np.uint16 if n_codes.max(initial=0) <= 1 << 16 else np.uint32)
 
     def __call__(self, batch: pa.RecordBatch) -> Codes:
         codes = (by_column := self.by_column(batch)).room_for(len(batch))
@@ -139,7 +144,7 @@ class Encoder:
         """The codes in column-major order, which is far quicker to write. `Codes.put` transposes them."""
         codes = Codes(
             narrow=scratch((self.n_narrow, len(batch)), np.uint8).T,
-            wide=np.empty((len(self._features) - self.n_narrow, len(batch)), self._wide_dtype).T,
+            wide=np.empty((len(self._features) - self.n_narrow, len(batch)), self.wide_dtype).T,
             keys=np.empty((self._n_keyed, len(batch)), np.int64),
         )
         key_rows, jobs = iter(codes.keys), []
@@ -158,8 +163,8 @@ class Encoder:
 
     def unseen(self, codes: Codes) -> Counter[str]:
         """For each categorical feature, how many rows have a value that it has no code for."""
-        unseen = Counter[str]()
-        for (name, n_codes, coder), place in zip(self._features, self.place, strict=True):
-            if isinstance(coder, LabelCoder):
-                unseen[name] = int(np.count_nonzero(codes.column(place) == n_codes))
-        return +unseen
+        unseen: Counter[str] = Counter()
+        for (name, n_codes, _), place in self._labelled:
+            if n_rows := int(np.count_nonzero(codes.column(place) == n_codes)):
+                unseen[name] = n_rows
+        return unseen

@@ -9,14 +9,18 @@ import numpy as np
 import pyarrow as pa
 
 from disttree._native import Array, Floats
+from disttree.model.bit_routing import BitRouter
 from disttree.model.codes import Codes
 from disttree.model.ensemble import Ensemble, Fitted
 from disttree.model.ensemble_routing import JoinedTrees
 from disttree.model.offsets import read_offsets
 from disttree.model.predictor import Coding, TreePredictions, TreePredictor
+from disttree.model.threshold_routing import ThresholdTrees
+
+_FEWEST_ROWS = 128  # of a batch that repays making a quicker router, on top of one for each node of a tree
 
 
-@dataclass(frozen=True)
+@dataclass
 class EnsemblePredictions:
     """An ensemble's predictions for a batch. Each kind is computed on demand, since all are costly."""
 
@@ -25,18 +29,25 @@ class EnsemblePredictions:
     codes: Codes
     unseen: Counter[str]
     offsets: Floats | None = None
+    quicker: ThresholdTrees | BitRouter | None = None  # the same trees
+    _scores: Array | None = None
 
     @property
     def nodes(self) -> Array:
         return self.trees.leaves(self.codes)
 
-    @cached_property
+    @property  # before Python 3.12, a cached_property lets only one thread at a time compute
     def scores(self) -> Array:
         """(rows, outputs): boosting's scores, or the mean of a forest's values."""
-        model = self.ensemble
-        sums = model.first_scores(len(self.codes.narrow), self.offsets)
-        self.trees.add(self.codes, sums, 0, len(model.trees))
-        return sums if model.is_boosted else sums / len(model.trees)
+        if self._scores is None:
+            model = self.ensemble
+            sums = model.first_scores(len(self.codes.narrow), self.offsets)
+            if isinstance(self.quicker, ThresholdTrees):
+                self.quicker.add(self.codes.narrow, self.trees.value, sums)
+            else:
+                self.trees.add(self.codes, sums, 0, len(model.trees), self.quicker)
+            self._scores = sums if model.is_boosted else sums / len(model.trees)
+        return self._scores
 
     def probabilities(self, model: Fitted) -> Array:
         return self.ensemble.probabilities(self.scores)
@@ -59,7 +70,16 @@ class EnsemblePredictor:
     def route(self, codes: Codes, offsets: Floats | None = None) -> EnsemblePredictions:
         assert (offsets is None) == (self._model.offset is None)
         unseen = self.coding.encoder.unseen(codes)
-        return EnsemblePredictions(self._model, self.trees, codes, unseen, offsets)
+        is_long = len(codes.narrow) >= _FEWEST_ROWS + len(self.trees.value) / len(self.trees.roots)
+        return EnsemblePredictions(
+            self._model, self.trees, codes, unseen, offsets, self._quicker if is_long else None
+        )
+
+    @cached_property
+    def _quicker(self) -> ThresholdTrees | BitRouter | None:
+        router, n_narrow = self.trees.router, self.coding.encoder.n_narrow
+        depths = [int(tree.depth[-1]) for tree in self._model.trees]
+        return ThresholdTrees.of(router, self.trees.roots, depths, n_narrow) or BitRouter.of(router, n_narrow)
 
     def of_views(self, columns: Mapping[str, object]) -> None:
         """Coding pays for itself over many trees, so columns always come as a batch."""

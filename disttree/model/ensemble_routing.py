@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from disttree._native import Array, Bools, Floats, Int64s, UInt32s, inlined, kernel
+from disttree.model.bit_routing import BitRouter, descend_by_bits
 from disttree.model.codes import Codes
 from disttree.model.routing import Router, child_of
 from disttree.model.tree import NONE, Branching, Tree
@@ -34,12 +35,15 @@ class JoinedTrees(NamedTuple):
     value: Floats
     is_split: Bools
 
-    def add(self, codes: Codes, sums: Floats, first: int, stop: int) -> None:
+    def add(
+        self, codes: Codes, sums: Floats, first: int, stop: int, by_bits: BitRouter | None = None
+    ) -> None:
         """Carry on from the `sums` of the trees before `first`, which must begin a round.
 
-        `sums` is (rows, scores). Trees with fewer values than that take its columns in turn.
+        `sums` is (rows, scores). Trees with fewer values than that take its columns in turn. `by_bits` is
+        a quicker form of the same router.
         """
-        _add_values(self._replace(roots=self.roots[first:stop]), codes, sums)
+        _add_values(self, by_bits, codes, self.roots[first:stop], sums)
 
     def leaves(self, codes: Codes) -> Array:
         """(rows, trees), numbered within each tree."""
@@ -73,19 +77,26 @@ def _descend_together(
 
 
 @kernel
-def _add_values(trees: JoinedTrees, codes: Codes, out: Floats) -> None:
-    """Add each tree's leaf values to `out`, tree by tree, so that the rounding is always the same.
+def _add_values(
+    trees: JoinedTrees, by_bits: BitRouter | None, codes: Codes, roots: Int64s, out: Floats
+) -> None:
+    """Add each root's leaf values to `out`, tree by tree, so that the rounding is always the same.
 
     Shapes: out (n_rows, n_scores), trees.value (n_nodes, width). Assumes that n_scores is a multiple of
     width.
     """
-    width = trees.value.shape[1]
+    value, width = trees.value, trees.value.shape[1]
     all_ends, moving = np.empty(_BLOCK, np.uint32), np.empty(_BLOCK, np.uint32)
     for start in range(0, len(out), _BLOCK):
         ends = all_ends[: len(out) - start]
-        for index in range(len(trees.roots)):
-            _descend_together(trees, codes, start, trees.roots[index], ends, moving)
-            first = index * width % out.shape[1]
-            for slot in range(len(ends)):
-                for column in range(width):
-                    out[np.uint64(start + slot), np.uint64(first + column)] += trees.value[ends[slot], column]
+        for index in range(len(roots)):
+            if by_bits is None:
+                _descend_together(trees, codes, start, roots[index], ends, moving)
+            else:
+                for slot in range(len(ends)):
+                    ends[slot] = roots[index]
+                descend_by_bits(by_bits, codes.narrow[start:], None, ends, ends)
+            for column in range(width):
+                to = np.uint64(index * width % out.shape[1] + column)
+                for slot in range(len(ends)):
+                    out[np.uint64(start + slot), to] += value[ends[slot], column]

@@ -31,6 +31,17 @@ class Schema:
         {}
     )  # of a model in a pickle of 0.2.0, which has no such field
 
+    @cached_property
+    def prepared(self) -> dict[Any, Any]:
+        """What prediction keeps from one call to the next. It is never pickled.
+
+        Its values must hold a copy of the model: with a cycle, dropping the model would free no memory.
+        """
+        return {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).copy().items() if name != "prepared"}
+
     @property
     def is_classifier(self) -> bool:
         return self.target.classes is not None

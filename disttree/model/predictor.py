@@ -62,8 +62,10 @@ class TreePredictions(NamedTuple):
 
 def tested_features(model: Fitted) -> dict[int, Feature]:
     """The features whose values prediction reads, by number."""
-    tested = np.unique(np.concatenate([tree.branching.feature[~tree.is_leaf] for tree in model.trees]))
-    return {number: model.features[number] for number in tested.tolist()}
+    if (tested := model.prepared.get(tested_features)) is None:
+        numbers = np.concatenate([tree.branching.feature[~tree.is_leaf] for tree in model.trees])
+        tested = model.prepared[tested_features] = np.unique(numbers).tolist()
+    return {number: model.features[number] for number in tested}
 
 
 class Coding:
@@ -75,6 +77,7 @@ class Coding:
         tested = tested_features(model)
         cut = np.zeros(len(threshold), np.int64)
         coders, self._mismatched = [], []
+        self.thresholds: dict[str, Array] = {}  # each ordered feature's, distinct and sorted
         for number, feature in tested.items():
             stored_as = plain_type(schema.field(feature.name).type)
             if not can_read(model, feature, stored_as):
@@ -86,9 +89,10 @@ class Coding:
             else:
                 nodes = np.flatnonzero(branching.feature == number)
                 thresholds, ranks = _distinct(threshold[nodes])
-                cut[nodes] = ranks + 1
+                cut[nodes], self.thresholds[feature.name] = ranks + 1, thresholds
                 coder = ThresholdCoder(stored_as, ordering_of(stored_as).floor(thresholds))
-                coders.append(FeatureCoder(feature.name, len(thresholds) + 2, coder))
+                n_codes = len(thresholds) + 1 + (thresholds[-1] != np.inf)  # nothing is above infinity
+                coders.append(FeatureCoder(feature.name, n_codes, coder))
         self.encoder = Encoder(coders)
         self.places = {each.name: int(at) for each, at in zip(coders, self.encoder.place, strict=True)}
 

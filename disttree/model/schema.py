@@ -74,10 +74,14 @@ class Feature:
         """The first code that no training row has."""
         return self.rare_code + (bool(self.rare) or self.unlisted_are_rare)
 
-    def category_coder(self, stored_as: pa.DataType) -> LabelCoder:
+    def category_codes(self) -> tuple[tuple[Value, ...], Array, int]:
+        """The values that training saw, their codes, and the code of any other."""
         values = (*(self.categories or ()), *self.rare)
         codes = np.minimum(np.arange(len(values)) + 1, self.rare_code)
-        unknown = self.rare_code if self.unlisted_are_rare else self.unseen_code
+        return values, codes, self.rare_code if self.unlisted_are_rare else self.unseen_code
+
+    def category_coder(self, stored_as: pa.DataType) -> LabelCoder:
+        values, codes, unknown = self.category_codes()
         coder = _coder_for(f"Column {self.name!r}", self.kind, stored_as)
         return coder(stored_as, values, codes, missing=MISSING, unknown=unknown)
 

@@ -1,5 +1,7 @@
 """The kernels that route rows and add up leaves, against a walk in NumPy."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -7,8 +9,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from disttree import DecisionTreeRegressor, GradientBoostingClassifier, RandomForestRegressor
+from disttree.model.bit_routing import BitRouter
 from disttree.model.ensemble_predictor import predictor_of
 from disttree.model.links import probabilities_of
+from disttree.model.threshold_routing import ThresholdTrees
 
 pytestmark = pytest.mark.quick
 
@@ -54,18 +58,35 @@ def test_a_tree_ends_where_numpy_does(data, columns):
     assert_array_equal(predictions(model, frame).nodes, walk(model, model.tree, frame))
 
 
-def test_a_forest_is_the_mean_of_its_leaves(data):
+@pytest.mark.parametrize(
+    ("columns", "router"), [("a b", ThresholdTrees), ("a b letter", BitRouter), ("a b kind", type(None))]
+)
+def test_a_forest_is_the_mean_of_its_leaves(data, columns, router):
     frame, y = data
-    model = RandomForestRegressor(n_estimators=3, max_depth=4, random_state=0).fit(frame, y).model_
+    frame = frame.assign(letter=frame["kind"].str[-1], b=frame["b"].mask(y > 2.5))[columns.split()]
+    model = RandomForestRegressor(3, max_depth=6, max_features=1, category_penalty=0).fit(frame, y).model_
     leaves = [walk(model, tree, frame) for tree in model.trees]
     found = predictions(model, frame)
+    assert type(found.quicker) is router
     assert_array_equal(found.nodes, np.transpose(leaves))
     values = [tree.value[own] for tree, own in zip(model.trees, leaves, strict=True)]
     assert_array_equal(found.scores, sum(values) / 3)
 
 
-def test_boosted_trees_take_the_scores_in_turn(data):
-    frame, y = data
+def test_every_code_of_a_byte_and_a_lone_leaf():
+    """The highest code must not wrap round with the missing ones, nor move a row off a leaf."""
+    frame = pd.DataFrame({"a": np.tile(np.append(np.arange(255.0), np.nan), 4)})
+    y = frame["a"].fillna(255).to_numpy()
+    model = RandomForestRegressor(1, bootstrap=False, max_depth=60).fit(frame, y).model_
+    model = replace(model, trees=(*model.trees, model.trees[0].pruned(np.zeros(len(model.trees[0]), bool))))
+    found = predictions(model, frame)
+    assert type(found.quicker) is ThresholdTrees
+    assert_allclose(found.scores[:, 0], (y + y.mean()) / 2, atol=1e-12)
+
+
+@pytest.mark.parametrize("columns", [["a", "b"], ["a", "b", "kind"]])
+def test_boosted_trees_take_the_scores_in_turn(data, columns):
+    frame, y = data[0][columns], data[1]
     model = GradientBoostingClassifier(n_estimators=2).fit(frame, np.digitize(y, [0, 2])).model_
     scores = np.tile(model.prior, (N_ROWS, 1))
     for index, tree in enumerate(model.trees):
