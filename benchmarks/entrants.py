@@ -109,6 +109,28 @@ def xgboost(path, parameters=XGBOOST_TREE, n_rounds=1):
     return _answers(lambda table: booster.inplace_predict(_encoded(table)), label)
 
 
+def onedal(path, estimator, **parameters):
+    """Intel's builds of scikit-learn's forests, and its own boosting."""
+    import daal4py.sklearn.ensemble
+    import sklearnex.ensemble
+
+    kind = getattr(sklearnex.ensemble, estimator, None) or getattr(daal4py.sklearn.ensemble, estimator)
+    features, label = read(path)
+    model = kind(max_bins=256, random_state=0, **parameters).fit(matrix(features), label)
+    return lambda table: model.predict(matrix(table))
+
+
+def catboost(path, **parameters):
+    """Its trees are symmetric. Plain boosting with no sampling solves the problem that the others do."""
+    from catboost import CatBoostClassifier
+
+    features, label = read(path)
+    quiet = {"verbose": False, "allow_writing_files": False, "thread_count": CORES}
+    model = CatBoostClassifier(boosting_type="Plain", bootstrap_type="No", **quiet, **parameters)
+    model.fit(matrix(features), label)
+    return lambda table: model.predict(matrix(table))
+
+
 def scikit_learn_histograms(path):
     from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
+from importlib.util import find_spec
 
 from benchmarks import clusters, data, entrants, tuning
 from benchmarks.measure import measure, measure_j48
@@ -35,6 +36,11 @@ class Race:
 
 def _peer(entrant, **parameters):
     return partial(measure, partial(entrant, **parameters))
+
+
+def _onedal(**parameters):
+    """It is built for x86-64 alone."""
+    return {"oneDAL": _peer(entrants.onedal, **parameters)} if find_spec("sklearnex") else {}
 
 
 def _against_scikit_learn(title, make_table, n_rows, more_peers=(), **parameters):
@@ -84,6 +90,15 @@ LIGHTGBM_ROUNDS = {
     "parameters": entrants.LIGHTGBM_TREE
     | {"max_depth": 6, "num_leaves": 64, "learning_rate": 0.1, "force_col_wise": False},
     "n_rounds": 100,
+}
+QUANTIZED_ROUNDS = LIGHTGBM_ROUNDS | {
+    "parameters": LIGHTGBM_ROUNDS["parameters"] | {"use_quantized_grad": True}
+}
+ONEDAL_ROUNDS = {
+    "estimator": "GBTDAALClassifier",
+    "max_iterations": 100,
+    "max_tree_depth": 6,
+    "shrinkage": 0.1,
 }
 XGBOOST_ROUNDS = {"parameters": entrants.XGBOOST_TREE | {"max_depth": 6, "eta": 0.1}, "n_rounds": 100}
 
@@ -145,7 +160,7 @@ RACES = {
         data.two_classes,
         2_000_000,
         FOREST,
-        {"scikit-learn": _peer(entrants.scikit_learn, **FOREST, n_jobs=-1)},
+        {"scikit-learn": _peer(entrants.scikit_learn, **FOREST, n_jobs=-1)} | _onedal(**FOREST, n_jobs=-1),
         True,
     ),
     "forest-spark": Race(
@@ -167,8 +182,11 @@ RACES = {
         BOOSTING,
         {
             "LightGBM": _peer(entrants.lightgbm, **LIGHTGBM_ROUNDS),
+            "LightGBM, quantized": _peer(entrants.lightgbm, **QUANTIZED_ROUNDS),
             "XGBoost": _peer(entrants.xgboost, **XGBOOST_ROUNDS),
-        },
+            "CatBoost": _peer(entrants.catboost, iterations=100, depth=6, learning_rate=0.1),
+        }
+        | _onedal(**ONEDAL_ROUNDS),
     ),
     "boosting-dask": Race(
         "Boosting on Dask, 100 rounds, depth 6",

@@ -1,13 +1,16 @@
-"""Time `predict` against scikit-learn and `explain` against shap: `python -m benchmarks.serving`."""
+"""Time `predict` and `explain` against the peers: `python -m benchmarks.serving`."""
 
 import argparse
 import time
 from functools import partial
+from importlib.util import find_spec
+from timeit import timeit
 
 import numpy as np
 import pandas as pd
 import shap
 import sklearn.tree
+import xgboost
 
 import disttree
 from benchmarks.data import two_classes
@@ -49,6 +52,40 @@ def on_threads(model, method, data):
     return lambda n_jobs: getattr(model.set_params(n_jobs=n_jobs), method)(data)
 
 
+def ensembles(training, labels, data, repeats):
+    """Each peer predicts with a model of its own, of the same shape, on all the cores."""
+    boosting = disttree.GradientBoostingClassifier(100, max_depth=6).fit(training, labels)
+    forest = disttree.RandomForestClassifier(100, max_depth=12).fit(training, labels)
+    peers = [("XGBoost", boosting, xgboost.XGBClassifier(n_estimators=100, max_depth=6, learning_rate=0.1))]
+    if find_spec("sklearnex"):
+        from daal4py.sklearn.ensemble import GBTDAALClassifier
+        from sklearnex.ensemble import RandomForestClassifier
+
+        peers += [
+            ("oneDAL", boosting, GBTDAALClassifier(max_iterations=100, max_tree_depth=6, shrinkage=0.1)),
+            ("oneDAL", forest, RandomForestClassifier(100, max_depth=12, max_bins=256, n_jobs=-1)),
+        ]
+    for name, ours, peer in peers:
+        work = f"`predict`, {type(ours).__name__}, {len(data):,} rows, against {name}"
+        theirs = partial(peer.fit(training, labels).predict, data)
+        race(work, theirs, on_threads(ours, "predict", data), repeats)
+    return boosting, forest
+
+
+def one_row(models, peer, row):
+    """The best of 20 turns of 200 calls each."""
+    record = {f"x{index}": value for index, value in enumerate(row[0].tolist())}
+    calls = {"scikit-learn's tree, an array": partial(peer.predict, row)}
+    for model in models:
+        calls[f"{type(model).__name__}, an array"] = partial(model.predict, row)
+        calls[f"{type(model).__name__}, a dict"] = partial(model.predict, record)
+        calls[f"{type(model).__name__}, a dataframe"] = partial(model.predict, frame_of(row))
+    seconds = np.min([[timeit(call, number=200) / 200 for call in calls.values()] for _ in range(20)], axis=0)
+    print("\n| One row | Microseconds |\n|---|---:|")
+    for name, own in zip(calls, seconds, strict=True):
+        print(f"| {name} | {own * 1e6:,.0f} |")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=10_000_000, help="rows to predict")
@@ -76,6 +113,10 @@ def main():
     work = f"`explain`, {len(data):,} rows, against shap on the same tree"
     peer_values = partial(peer.shap_values, data, check_additivity=False)
     race(work, peer_values, on_threads(model, "explain", data), options.repeats)
+
+    others = ensembles(training, labels, matrix[:PIECE_ROWS], options.repeats)
+    peer = sklearn.tree.DecisionTreeClassifier(max_depth=options.depth).fit(training, labels)
+    one_row([model, *others], peer, matrix[:1])
 
 
 if __name__ == "__main__":
