@@ -53,6 +53,7 @@ def search_in_mllib(path):
     from pyspark.ml.evaluation import MulticlassClassificationEvaluator
     from pyspark.ml.tuning import CrossValidator, ParamGridBuilder
 
+    clusters.spark_session()  # an MLlib estimator is made in the JVM
     tree = DecisionTreeClassifier(**clusters.MLLIB_TREE)
     grid = ParamGridBuilder().addGrid(tree.maxDepth, DEPTHS).addGrid(tree.minInstancesPerNode, LEAF_SIZES)
     return clusters.fitted_on_vectors(
