@@ -11,11 +11,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from disttree._native import Array, Floats, Int64s, Ints, kernel, taken
+from disttree._native import Array, Floats, Int64s, Ints, UInt8s, UInt32s, inner, kernel, scratch, taken
 from disttree.model.bit_routing import BitRouter
 from disttree.model.codes import Codes
 from disttree.model.routing import Router
 from disttree.model.tree import J48_ZERO, Branching
+
+ONCE_EACH: UInt8s = np.empty(0, np.uint8)  # stands for copies that are all 1
+_FEW_COPIES = 4
 
 
 class Positions(NamedTuple):
@@ -37,6 +40,39 @@ class Positions(NamedTuple):
     def concatenate(parts: Sequence["Positions"]) -> "Positions":
         fields = zip(*parts, strict=True)
         return Positions._make(None if each[0] is None else np.concatenate(each) for each in fields)
+
+
+class DistinctPositions(NamedTuple):
+    """A row that was drawn several times has one entry, which stands for all its copies."""
+
+    positions: Positions
+    copies: UInt8s = ONCE_EACH
+
+    def repeated(self) -> Positions:
+        """An entry for each copy."""
+        if not len(self.copies):
+            return self.positions
+        entries = repeated_indices(self.copies)
+        return Positions(nodes=taken(self.positions.nodes, entries), rows=self.positions.rows_of(entries))
+
+
+def repeated_indices(counts: UInt8s) -> UInt32s:
+    """Each index, as often as its count says."""
+    out = scratch(int(counts.sum()) + _FEW_COPIES, np.uint32)
+    _repeat_indices(counts, out)
+    return out[:-_FEW_COPIES]
+
+
+@inner
+def _repeat_indices(counts: UInt8s, out: UInt32s) -> None:
+    """`out` has `_FEW_COPIES` spare places. Writing so many each time saves a branch that is a coin toss."""
+    at = 0
+    for index in range(len(counts)):
+        for copy in range(_FEW_COPIES):
+            out[np.uint64(at + copy)] = index
+        for copy in range(_FEW_COPIES, counts[index]):
+            out[np.uint64(at + copy)] = index
+        at += counts[index]
 
 
 def divided(tree: Branching, share: Array, positions: Positions) -> Positions:

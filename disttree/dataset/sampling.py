@@ -7,15 +7,18 @@ from functools import partial
 
 import numpy as np
 
-from disttree._native import Array, UInt8s, UInt64s, inner
+from disttree._native import Array, Int64s, UInt8s, UInt32s, UInt64s, inner, scratch
+from disttree._native.buffers import read_only
 from disttree._native.elementary import exp_of_negative
-from disttree.dataset.binning.sample import mixed
+from disttree.dataset.binning.sample import mix, mixed
 from disttree.dataset.folds.fold import Fold
+from disttree.dataset.positions import repeated_indices
 from disttree.dataset.shard import IDENTITY, Shard
 from disttree.engines import Distributed
 
 _MOST_COPIES = 20  # a Poisson draw of mean 1 passes this about once in 1e19
 _SURELY_SOME = 60  # with this many rows expected, the chance of none is below 1e-26
+_BLOCK = 256  # draws that are compared with one limit after another
 
 
 def keys_for(seed: int, purpose: int, numbers: Array) -> Array:
@@ -60,7 +63,15 @@ class Sampling:
         """Each as often as it is drawn. None stands for every row once."""
         if not self.is_random:
             return None if self.fold is None else np.flatnonzero(self.fold.trains(shard)).astype(np.uint32)
-        return np.repeat(np.arange(len(shard), dtype=np.uint32), self.counts(shard, key))
+        return repeated_indices(self.counts(shard, key))
+
+    def distinct_rows(self, shard: Shard, key: int) -> tuple[UInt32s, UInt8s]:
+        """The rows that are drawn, and how often each is."""
+        counts = self.counts(shard, key)
+        n_drawn = int(np.count_nonzero(counts))
+        rows, copies = scratch(n_drawn + 1, np.uint32), scratch(n_drawn + 1, np.uint8)
+        _list_drawn(counts, rows, copies)
+        return rows[:-1], copies[:-1]
 
     def tree_keys(self, shards: Distributed[Shard], n_rows: int, seed: int, trees: Array) -> Array:
         """On tiny data a tree may draw no row at all, and then draws again."""
@@ -85,17 +96,35 @@ class Sampling:
 
 def _counts(shard: Shard, key: int, cumulative: list[float]) -> Array:
     """How many of these chances each row's own uniform number has passed."""
-    limits = np.array([min(int(chance * 2**63), 2**63) for chance in cumulative], np.uint64)
+    limits = np.array([min(int(chance * 2**63), 2**63) - 1 for chance in cumulative], np.int64)
     out = np.zeros(len(shard), np.uint8)
-    _count_passed(mixed(shard.extras[IDENTITY] + np.uint64(key)), limits, out)
+    _count_passed(read_only(shard.extras[IDENTITY]), np.uint64(key), limits, np.empty(_BLOCK, np.int64), out)
     return out
 
 
 @inner
-def _count_passed(uniform: UInt64s, limits: UInt64s, out: UInt8s) -> None:
-    """Add to `out` how many of the 63-bit `limits` each draw reaches. `uniform` and `out` are by row."""
-    for first in range(0, len(out), 2048):
-        own, counts = uniform[first : first + 2048], out[first : first + 2048]
+def _count_passed(ids: UInt64s, key: np.uint64, limits: Int64s, uniform: Int64s, out: UInt8s) -> None:
+    """Add to `out` how many of the ascending `limits` each row's 63-bit draw is above.
+
+    `ids` and `out` are by row, and `uniform` is room for a block of draws.
+    """
+    for first in range(0, len(out), len(uniform)):
+        own, counts = ids[first : first + len(uniform)], out[first : first + len(uniform)]
+        highest = 0
+        for row in range(len(own)):
+            uniform[row] = mix(own[row] + key) >> np.uint64(1)
+            highest = max(highest, uniform[row])
         for limit in limits:
+            if highest <= limit:
+                break
             for row in range(len(own)):
-                counts[row] += own[row] >> np.uint64(1) >= limit
+                counts[row] += uniform[row] > limit
+
+
+@inner
+def _list_drawn(counts: UInt8s, rows: UInt32s, copies: UInt8s) -> None:
+    """List the rows whose count is not 0, with no branch. `rows` and `copies` have one spare place."""
+    at = 0
+    for row in range(len(counts)):
+        rows[np.uint64(at)], copies[np.uint64(at)] = row, counts[row]
+        at += counts[row] > 0

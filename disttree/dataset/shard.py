@@ -7,7 +7,7 @@ import numpy as np
 
 from disttree._native import Array, filled, taken
 from disttree.dataset.binning.sample import add_to_hashes
-from disttree.dataset.positions import Positions, RoutingTree
+from disttree.dataset.positions import DistinctPositions, Positions, RoutingTree
 from disttree.errors import InputError
 from disttree.model.bit_routing import BitRouter
 from disttree.model.codes import Codes
@@ -66,6 +66,10 @@ class Shard:
             positions = tree.to_leaves(self.codes, positions)
         self.cache[self.root] = (tree.name, len(tree), positions)
         return positions
+
+    def distinct_positions(self, tree: RoutingTree) -> DistinctPositions:
+        """The same rows, for sums that can take all of a row's copies at once."""
+        return DistinctPositions(self.positions(tree))
 
     def at_root(self) -> Positions:
         return Positions(nodes=np.zeros(len(self), np.int32))

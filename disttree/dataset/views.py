@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from disttree._native import Array, filled
-from disttree.dataset.positions import Positions
+from disttree.dataset.positions import DistinctPositions, Positions, RoutingTree
 from disttree.dataset.sampling import Sampling
 from disttree.dataset.shard import Shard
 from disttree.engines import Distributed
@@ -42,10 +42,37 @@ class ShardView(Shard):
         )
 
 
+class BootstrapView(ShardView):
+    """Rows are drawn with replacement. Each is kept and routed once, with the number of its copies.
+
+    The tree must not divide rows.
+    """
+
+    def __init__(self, shard: Shard, view: View, root: int) -> None:
+        super().__init__(shard, view, root)
+        self._draw_distinct = partial(view.sampling.distinct_rows, shard, view.key)
+
+    def positions(self, tree: RoutingTree) -> Positions:
+        return self.distinct_positions(tree).repeated()
+
+    def distinct_positions(self, tree: RoutingTree) -> DistinctPositions:
+        distinct: DistinctPositions
+        name, n_nodes, distinct = self.cache.get(self.root, ("", 0, None))
+        if name != tree.name or n_nodes > len(tree):
+            n_nodes, (rows, copies) = 1, self._draw_distinct()
+            at_root = Positions(nodes=filled(len(rows), self.root, np.int32), rows=rows)
+            distinct = DistinctPositions(positions=at_root, copies=copies)
+        if n_nodes < len(tree) and tree.router.branching.n_children[self.root]:
+            distinct = distinct._replace(positions=tree.descend(self.codes, distinct.positions))
+        self.cache[self.root] = (tree.name, len(tree), distinct)
+        return distinct
+
+
 def viewed(shards: Distributed[Shard], views: Sequence[View], first_root: int = 0) -> Distributed[Shard]:
     """Each shard once for each view. Their roots count up from the first."""
     return Viewed(shards, partial(_through, views, first_root))
 
 
 def _through(views: Sequence[View], first_root: int, shard: Shard) -> Iterator[Shard]:
-    return (ShardView(shard, view, root) for root, view in enumerate(views, first_root))
+    for root, view in enumerate(views, first_root):
+        yield (BootstrapView if view.sampling.with_replacement else ShardView)(shard, view, root)

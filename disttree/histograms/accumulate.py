@@ -3,14 +3,15 @@
 Only `out` changes, and only by integer addition, so the order of rows and shards cannot matter. Indices
 are unsigned, which spares numba's test for a negative index in the innermost loops.
 
-Rows come grouped by cell: `rows[bounds[cell] : bounds[cell + 1]]` go to `out[cell]`.
+Rows come grouped by cell: `rows[bounds[cell] : bounds[cell + 1]]` go to `out[cell]`. Where a kernel takes
+`copies`, `rows[i]` counts `copies[i]` times, or once if that array is empty.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from disttree._native import Floats, Int32s, Int64s, Ints, UInt32s, UInt64s, inlined, inner
+from disttree._native import Floats, Int32s, Int64s, Ints, UInt8s, UInt32s, UInt64s, inlined, inner
 from disttree._native.intrinsics import LANES, add_vector, prefetch
 
 _LOOK_AHEAD = 24
@@ -42,16 +43,21 @@ def add_to_bins(tile: Tile, row: int, terms: tuple[int, ...], out: Int64s, width
         add_vector(out, own_bin * np.uint64(width) + np.uint64(lane), terms)
 
 
+@inlined
+def copies_of(copies: UInt8s, index: int) -> int:
+    return int(copies[np.uint64(index)]) if len(copies) else 1
+
+
 @inner
-def add_counts(tile: Tile, rows: UInt32s, bounds: Int64s, out: Ints) -> None:
+def add_counts(tile: Tile, rows: UInt32s, copies: UInt8s, bounds: Int64s, out: Ints) -> None:
     """Count each row in its bin of each feature. `out` is (cells, bins, 1)."""
     codes, starts, first = tile.codes, tile.starts, np.uint64(tile.first)
     for cell in range(len(out)):
         for index in range(bounds[cell], bounds[cell + 1]):
             fetch_ahead(tile, rows, index)
-            row = rows[np.uint64(index)]
+            row, times = rows[np.uint64(index)], copies_of(copies, index)
             for feature in range(np.uint64(len(starts))):
-                out[np.uint64(cell), starts[feature] + codes[row, first + feature], 0] += 1
+                out[np.uint64(cell), starts[feature] + codes[row, first + feature], 0] += times
 
 
 @inner

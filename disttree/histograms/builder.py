@@ -84,8 +84,8 @@ class HistogramBuilder:
         """Route and group each shard's rows, and add them to the spreads of their nodes."""
         slots, n_groups = self.tree.slots(self.counted), self.statistic.n_groups
         for shard in shards:
-            positions = shard.positions(self.tree)
-            self.statistic.add_spreads(shard, positions, spreads)
+            positions, copies = shard.distinct_positions(self.tree)
+            self.statistic.add_spreads(shard, positions, spreads, copies)
             if len(self.tree) == n_groups == 1:  # a lone root's rows need no grouping
                 n_rows = len(positions.nodes)
                 grouped = Grouped(entries=np.arange(n_rows, dtype=np.uint32), bounds=np.array([0, n_rows]))
@@ -93,7 +93,10 @@ class HistogramBuilder:
                 labels = self._groups(shard, positions, slots) if n_groups > 1 else None
                 grouped = group_rows(positions.nodes, slots, len(self.counted), labels, n_groups)
             rows, tiles = positions.rows_of(grouped.entries), list(self._tiles(shard))
-            yield GroupedShard(shard=shard, positions=positions, grouped=grouped, rows=rows, tiles=tiles)
+            copies = copies.take(grouped.entries) if len(copies) else copies
+            yield GroupedShard(
+                shard=shard, positions=positions, grouped=grouped, rows=rows, tiles=tiles, copies=copies
+            )
 
     def _groups(self, shard: Shard, positions: Positions, slots: Array) -> Array:
         return shard.targets_of(positions)

@@ -6,9 +6,9 @@ They give the sums that `Moments` otherwise would, with each row's digits kept i
 
 import numpy as np
 
-from disttree._native import Floats, Int32s, Int64s, UInt32s, inlined, inner
+from disttree._native import Floats, Int32s, Int64s, UInt8s, UInt32s, inlined, inner
 from disttree._native.intrinsics import LANES, prefetch
-from disttree.histograms.accumulate import Tile, add_to_bins, fetch_ahead
+from disttree.histograms.accumulate import Tile, add_to_bins, copies_of, fetch_ahead
 from disttree.histograms.fixed_point import DIGIT_BITS, DIGIT_MASK
 
 PLAIN_DIGITS = LANES - 1
@@ -25,15 +25,15 @@ def _digits(units: float) -> tuple[int, int, int]:
 
 @inner
 def add_moments(
-    tile: Tile, rows: UInt32s, bounds: Int64s, target: Floats, per_unit: float, out: Int64s
+    tile: Tile, rows: UInt32s, copies: UInt8s, bounds: Int64s, target: Floats, per_unit: float, out: Int64s
 ) -> None:
     """Like `add_terms`, with each row's count and digits made in registers. `target` is by row."""
     for cell in range(len(out)):
         for index in range(bounds[cell], bounds[cell + 1]):
             prefetch(target, fetch_ahead(tile, rows, index))
-            row = rows[np.uint64(index)]
+            row, times = rows[np.uint64(index)], copies_of(copies, index)
             low, middle, high = _digits(target[row] * per_unit)
-            add_to_bins(tile, row, (1, low, middle, high), out[cell], LANES, 0)
+            add_to_bins(tile, row, (times, times * low, times * middle, times * high), out[cell], LANES, 0)
 
 
 @inner

@@ -14,6 +14,7 @@ from disttree._native import Array, Bools, Floats, Int64s
 from disttree._native.intrinsics import LANES
 from disttree._native.tuning import tuning
 from disttree.dataset import EncodedData, Positions, Span
+from disttree.dataset.positions import ONCE_EACH, DistinctPositions
 from disttree.dataset.shard import Shard, Targets
 from disttree.histograms import fixed_point, plain_moments
 from disttree.histograms.accumulate import Tile, add_by_node, add_counts, add_terms, widen_ranges
@@ -33,6 +34,7 @@ class GroupedShard(NamedTuple):
     grouped: Grouped
     rows: Array  # of the grouped entries
     tiles: list[Tile]
+    copies: Array = ONCE_EACH  # of the grouped entries, in a bootstrap sample
 
 
 class Spreads(NamedTuple):
@@ -102,11 +104,13 @@ class Statistic(ABC):
         """Add the grouped entries within these bounds to their cells' histograms: (cells, bins, width)."""
         if self.width == 1:
             for tile in ready.tiles:
-                add_counts(tile, ready.rows, bounds, out)
+                add_counts(tile, ready.rows, ready.copies, bounds, out)
             return
         for first in range(bounds[0], bounds[-1], _TERM_ROWS):
             chunk = slice(first, min(first + _TERM_ROWS, bounds[-1]))
             terms = self.terms(ready.shard.outcomes(ready.positions, ready.grouped.entries[chunk]))
+            if len(ready.copies):
+                terms *= ready.copies[chunk, None]
             for tile in ready.tiles:
                 add_terms(tile, ready.rows[chunk], np.clip(bounds - first, 0, len(terms)), terms, out)
 
@@ -122,7 +126,9 @@ class Statistic(ABC):
         squares = np.zeros((n_nodes, self._noise_width), np.int64)
         return Spreads(low=np.full(n_nodes, np.inf), high=np.full(n_nodes, -np.inf), squares=squares)
 
-    def add_spreads(self, shard: Shard, positions: Positions, out: Spreads) -> None:  # noqa: B027
+    def add_spreads(  # noqa: B027
+        self, shard: Shard, positions: Positions, out: Spreads, copies: Array = ONCE_EACH
+    ) -> None:
         """Add a numeric target of the rows to their nodes. Classes have none."""
 
     def extents(self, totals: Array, spreads: Spreads) -> tuple[Floats, Floats, Bools]:
@@ -227,14 +233,17 @@ class Moments(Statistic):
         if not self.is_plain:
             super().add(ready, bounds, out)
             return
+        rows, copies, target = ready.rows, ready.copies, ready.shard.target
         for tile in ready.tiles:
-            plain_moments.add_moments(tile, ready.rows, bounds, ready.shard.target, self._per_unit, out)
+            plain_moments.add_moments(tile, rows, copies, bounds, target, self._per_unit, out)
 
-    def add_spreads(self, shard: Shard, positions: Positions, out: Spreads) -> None:
+    def add_spreads(
+        self, shard: Shard, positions: Positions, out: Spreads, copies: Array = ONCE_EACH
+    ) -> None:
         widen_ranges(positions.nodes, shard.targets_of(positions), out.low, out.high)
         if self._noise_width:
             add = self.add_squares if self._counts_rows else self._add_squared_terms
-            add(shard, positions, out.squares)
+            add(shard, DistinctPositions(positions, copies).repeated(), out.squares)
 
     def extents(self, totals: Array, spreads: Spreads) -> tuple[Floats, Floats, Bools]:
         (low, high, _), units, centre = spreads, self.target.units, self.origins(totals)
