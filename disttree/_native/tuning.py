@@ -13,7 +13,8 @@ class Tuning:
     batch_rows: int = 1 << 16  # rows decoded at a time
     batch_values: int = 1 << 23  # fewer rows than that when the data is wide
     partition_rows: int = 1 << 19  # row groups and in-memory rows are dealt out in runs of about this
-    reused_bytes: int = 1 << 29  # of small files, kept from the first pass for the second
+    reused_bytes: int = 1 << 29  # of a stream, twice what is kept in memory and not on disk
+    reread_bytes: int = 1 << 32  # of files, kept from one reading for the next, if memory allows
     text_bytes: int = 1 << 22  # of CSV, parsed at a time; a partition has eight times as much
     shard_bytes: int = 1 << 24
     histogram_bytes: int = 1 << 27  # what one thread fills in one pass, if the process has the room

@@ -15,7 +15,7 @@ from disttree.dataset.binning.plan import BinningOptions, Plan, make_plan, requi
 from disttree.dataset.class_weights import class_weights, weights_by_value
 from disttree.dataset.flattening import Flattened, flatten, warn_of_left_out
 from disttree.dataset.folds.keys import FoldKey, FoldKind, KeyMaker, key_maker
-from disttree.dataset.memory import readers_within, require_room
+from disttree.dataset.memory import allowance_within, readers_within, require_room
 from disttree.dataset.roles import Outcome, choose_features, column_names
 from disttree.engines import Distributed, Engine
 from disttree.model.schema import required_lengths
@@ -69,7 +69,10 @@ def first_pass(
     require_room(source, len(candidates), engine)
     holders = source.holders(candidates, only_columns=True)
     columns = list(dict.fromkeys([*holders.values(), *others]))
-    request = Request(columns, attached, run=engine.map, is_read_twice=True, target=outcome.target)
+    allowance = allowance_within(parameters.memory_bytes, engine)
+    request = Request(
+        columns, attached, run=engine.map, is_read_twice=True, allowance=allowance, target=outcome.target
+    )
     rows = source.select(request)
     if not rows.partitions:
         require_rows(0, {FILTERED: source.is_filtered}, outcome.target)

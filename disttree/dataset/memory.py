@@ -9,6 +9,7 @@ from disttree.engines import Engine, ThreadEngine
 from disttree.errors import InputError
 from disttree.sources import Source
 from disttree.sources.dataframes.sparse import SparseSource
+from disttree.sources.held import Allowance
 
 _SAMPLED_ROWS, _BYTES_A_SAMPLED_VALUE = 4096, 32  # the profile's smallest sample is dense, and has copies
 _LEAST_ROOM = 1 << 23  # for each thread; with less, passes would be too many to finish
@@ -24,6 +25,13 @@ def reading_within(limit: int | None, engine: Engine) -> AbstractContextManager[
     room = max(_LEAST_ROOM, limit * engine.n_processes // engine.parallelism)
     for_batches = _at_most(batch_values=room // 48, shard_bytes=room // 64, text_bytes=room // 64)
     return tuned(**for_batches, **_at_most(reused_bytes=limit // 8))
+
+
+def allowance_within(limit: int | None, engine: Engine) -> Allowance | None:
+    """For the rows that one reading of files leaves to the next. A cluster's tasks hold nothing over."""
+    if not isinstance(engine, ThreadEngine):
+        return None
+    return Allowance(min(tuning().reread_bytes, (limit or engine.memory_bytes or 0) // 8))
 
 
 def require_room(source: Source, n_features: int, engine: Engine) -> None:

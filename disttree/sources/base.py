@@ -14,6 +14,7 @@ from disttree.columns import Kind
 from disttree.columns.nested import flat_name, leaves, possible_parents, steps_to
 from disttree.columns.types import OBJECT
 from disttree.errors import InputError, listed, unknown_column
+from disttree.sources.held import Allowance
 from disttree.sources.nested import Extraction
 from disttree.sources.schemas import conform, is_nameless_index
 
@@ -76,6 +77,7 @@ class Request:
     expected: Mapping[str, Kind] = field(default_factory=dict)  # for columns whose type is only a guess
     run: Run = map  # for a look at the data
     is_read_twice: bool = False
+    allowance: Allowance | None = None  # for rows to wait in between readings, if tasks run in this process
     target: str | None = None  # the one column that may hold pandas' intervals or periods in any form
     lengths: Mapping[str, int] = field(default_factory=dict)  # that the lists of these names must have
 

@@ -9,13 +9,13 @@ from operator import itemgetter
 import pyarrow as pa
 
 from disttree._io import Location
-from disttree._native.tuning import tuning
 from disttree.errors import InputError
 from disttree.sources.base import Chunk, Partition, Request, Rows, Source, require_few_columns
 from disttree.sources.dataframes.memory import compact
 from disttree.sources.listing import DataFile
 from disttree.sources.nested import Extraction
 from disttree.sources.parquet.bundles import bundled
+from disttree.sources.reuse import Reused
 from disttree.sources.schemas import conform, unify
 from disttree.sources.stored import Contents, FilePartition
 from disttree.sources.where import matching
@@ -95,12 +95,13 @@ class FileSource(Source):
                 start += piece.n_rows
         partitions: list[Partition] = []
         for where, run in groupby(zip(wheres, wholes, strict=True), itemgetter(0)):
-            alike = [whole for _, whole in run]
-            reused_bytes = tuning().reused_bytes * request.is_read_twice * len(alike) // len(wholes)
-            bundles = bundled(alike, reused_bytes)
+            bundles = bundled([whole for _, whole in run])
             partitions += (
                 bundles if where is True else [_Filtered(each, where, operands, schema) for each in bundles]
             )
+        if request.allowance is not None:
+            copied = {file.path for file, own in zip(self.files, contents, strict=True) if own.is_copied}
+            partitions = [p if p.label in copied else Reused(p, request.allowance) for p in partitions]
         reading = {"rows_read": start, "files_read": len({each.label for each in wholes})}
         reading["files_skipped"] = self.n_files - reading["files_read"]
         reading["row_groups_skipped"] = sum(each.n_skipped_groups for each in contents)

@@ -30,6 +30,7 @@ class Contents:
     n_skipped_groups: int = 0
     categorical: frozenset[str] = frozenset()
     reader_bytes: int = 0
+    is_copied: bool = False  # reading it only copies bytes, which costs less than the memory to keep them
 
 
 class FileFormat(Protocol):

@@ -79,11 +79,12 @@ class Reader:
         for chunk in self._span.chunks():
             if len(waiting) > LONGEST_ROW_BYTES:
                 raise row_too_long(self._header.stream.location)
-            waiting += chunk
-            cut = _likely_end(waiting)
-            if cut and (cells := self._parsed(waiting[:cut])) is not None:
+            block, rest = _cut_at_row(waiting, chunk)
+            if block and (cells := self._parsed(block)) is not None:
                 yield cells
-                waiting = waiting[cut:]
+                waiting = rest
+            else:
+                waiting = block + rest
         if waiting:
             if (cells := self._parsed(waiting)) is None:
                 raise EndsInQuotesError
@@ -100,10 +101,10 @@ class Reader:
         if self._header.width > 1 and _blank_rows(table).any():
             whole = self._table(text, range(self._header.width))
             table = table.filter(~_blank_rows(whole))
-        if block.strip():
+        if not block.isspace():
             self.ends_in_total = bool(_TOTAL.search(b"\n" + block[-4096:]))
         self.n_lines += count_lines(block)
-        cells = [table[str(at)].combine_chunks() for at in (0, *positions)]
+        cells = [_joined(table[str(at)]) for at in (0, *positions)]
         return pa.record_batch(cells, names=["", *self._names]).select(self._names)
 
     def _as_utf8(self, block: bytes) -> bytes:
@@ -126,7 +127,8 @@ class Reader:
         if separator == WHITESPACE:
             text = _replaced(text, rf"[ \t]*({_QUOTED}[^ \t\r\n]*|[^ \t\r\n]+)[ \t]*", rf"\1{_GAP}")
             return _replaced(text, rf"{_GAP}([\r\n]|$)", r"\1")
-        if b' "' in text and separator != " ":  # Arrow sees a quote only at the very start of a cell
+        # Arrow sees a quote only at the very start of a cell. A search for one byte is far the quicker.
+        if b'"' in text and b' "' in text and separator != " ":
             return _replaced(text, f"({cell_start}) *({_QUOTED})", r"\1\2")
         return text
 
@@ -142,14 +144,14 @@ class Reader:
             return "skip"
 
         # A blank first line keeps Arrow from taking a byte order mark out of the first cell.
-        whole = b"".join([b"\n", text, f"\n{_LAST_ROW}{self._delimiter * header.width}\n".encode()])
+        whole = _in_pool(b"\n", text, f"\n{_LAST_ROW}{self._delimiter * header.width}\n".encode())
         names, chosen = list(map(str, range(header.width))), list(map(str, positions))
         reading = csv.ReadOptions(use_threads=False, block_size=len(whole) + 1, column_names=names)
         parsing = csv.ParseOptions(newlines_in_values=True, invalid_row_handler=on_ragged_row)
         parsing.delimiter = self._delimiter
         converting = csv.ConvertOptions(check_utf8=False, null_values=[""], strings_can_be_null=True)
         converting.include_columns, converting.column_types = chosen, dict.fromkeys(chosen, pa.string())
-        table = csv.read_csv(pa.py_buffer(whole), reading, parsing, converting)
+        table = csv.read_csv(whole, reading, parsing, converting)
         if is_closed and ragged:
             row = ragged[0]
             above = text[: max(0, (b"\n" + text).find(b"\n" + row.text.encode() + b"\n"), 0)]
@@ -163,9 +165,24 @@ class Reader:
         return table if is_closed else None
 
 
+def _in_pool(*texts: bytes) -> pa.Buffer:
+    """Joined, without the GIL, on pages that Arrow uses again. Fresh ones cost more than the copy."""
+    joined = pa.allocate_buffer(sum(map(len, texts)))
+    np.concatenate([np.frombuffer(each, np.uint8) for each in texts], out=np.frombuffer(joined, np.uint8))
+    return joined
+
+
 def _replaced(text: bytes, pattern: str, replacement: str) -> bytes:
     replaced = pc.replace_substring_regex(pa.array([text], pa.large_binary()), pattern, replacement)
     return bytes(replaced[0].as_py())
+
+
+def _cut_at_row(waiting: bytes, chunk: bytes) -> tuple[bytes, bytes]:
+    """The two together, cut where a row probably ends."""
+    if b'"' not in waiting and b'"' not in chunk and (cut := chunk.rfind(b"\n") + 1):  # one copy is enough
+        return b"".join([waiting, memoryview(chunk)[:cut]]), chunk[cut:]
+    cut = _likely_end(text := waiting + chunk)
+    return text[:cut], text[cut:]
 
 
 def _likely_end(text: bytes) -> int:
@@ -179,6 +196,11 @@ def _likely_end(text: bytes) -> int:
         earlier = text.rfind(line_break, 0, max(0, end))
         n_quotes, end = n_quotes - text.count(b'"', max(0, earlier), max(0, end)), earlier
     return last + 1
+
+
+def _joined(column: pa.ChunkedArray) -> pa.Array:
+    """`combine_chunks` copies even a lone chunk."""
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
 
 def _blank_rows(table: pa.Table) -> Any:

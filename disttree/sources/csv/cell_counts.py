@@ -2,14 +2,17 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from disttree._native import Bools
 from disttree.columns import Kind
 from disttree.sources.csv import spellings
+from disttree.sources.csv.plain_numbers import PlainNumbers
 from disttree.sources.csv.spellings import MISSING_ANYWHERE, SPELLINGS, cast_or_none, present, split_units
 
 _SAMPLED = 64
@@ -65,23 +68,58 @@ class CellCounts:
         return self.fits[spelling].misfit is None
 
 
-def count_cells(column: pa.Array, missing: tuple[str, ...]) -> CellCounts:
+def count_cells(column: pa.Array, missing: tuple[str, ...]) -> tuple[CellCounts, pa.Array | None]:
+    """Also the column as floats, if Arrow casts it as it stands and finds no NaN."""
     floats = None if missing else cast_or_none(column, pa.float64())
-    is_clean = floats is not None and not pc.any(floats.is_nan()).as_py()
-    column = column if is_clean else present(column, (*MISSING_ANYWHERE, *missing), is_text=False)
-    counts = _count_matches(column, is_clean)
-    if is_clean or not counts.n_cells or not spellings.has_units(_sample(column.drop_null())):
-        return counts
+    if floats is not None and not pc.any(floats.is_nan()).as_py():
+        return _count_plain_numbers(column), floats
+    column = present(column, (*MISSING_ANYWHERE, *missing), is_text=False)
+    counts = _count_matches(column)
+    if not counts.n_cells or not spellings.has_units(_sample(column.drop_null())):
+        return counts, None
     numbers, units = split_units(column)
     first_units = tuple(sorted(units.drop_null().unique().to_pylist())[:2])
-    return replace(counts, amounts=_count_matches(numbers, is_clean=False), units=first_units)
+    return replace(counts, amounts=_count_matches(numbers), units=first_units), None
 
 
 def _sample(cells: pa.Array) -> pa.Array:
-    return cells.take(np.linspace(0, len(cells) - 1, min(_SAMPLED, len(cells)), dtype=int))
+    return cells.take(_sampled_rows(len(cells)))
 
 
-def _count_matches(column: pa.Array, is_clean: bool) -> CellCounts:
+@lru_cache(maxsize=16)
+def _sampled_rows(n_cells: int) -> pa.Array:
+    return pa.array(np.linspace(0, n_cells - 1, min(_SAMPLED, n_cells), dtype=int))
+
+
+def _count_plain_numbers(column: pa.Array) -> CellCounts:
+    """What `_count_matches` gives for cells that Arrow casts to floats, in a fraction of the time."""
+    cells = column.drop_null() if column.null_count else column
+    if not len(cells):
+        return CellCounts()
+
+    def cell(at: int) -> Cell:
+        row = np.flatnonzero(column.is_valid().to_numpy(False))[at] if column.null_count else at
+        return Cell(cells[at].as_py(), int(row))
+
+    def first(is_chosen: Bools) -> Cell | None:
+        return cell(at) if is_chosen[at := int(is_chosen.argmax())] else None
+
+    numbers, sample, differing = PlainNumbers(cells), PlainNumbers(_sample(cells)), None
+    fits = dict.fromkeys(SPELLINGS, Matches(0, cell(0)))
+    fits["."] = Matches(len(cells), None, _traits(Kind.NUMBER, cells))
+    if not sample.has_point() and not numbers.has_point():
+        fits[","] = fits["."]
+    elif np.any(sample.without_fraction()):
+        is_whole, is_grouped = numbers.without_fraction()
+        text = pc.replace_substring(cells.filter(is_whole | is_grouped), ".", "")
+        fits[","] = Matches(len(text), first(~(is_whole | is_grouped)), _traits(Kind.NUMBER, text))
+        differing = first(is_grouped)
+    if sample.are_bits().any():
+        fits["yes"] = Matches(int((is_bit := numbers.are_bits()).sum()), first(~is_bit))
+    return CellCounts(len(cells), fits, differing)
+
+
+def _count_matches(column: pa.Array) -> CellCounts:
     rows, cells = np.flatnonzero(column.is_valid().to_numpy(zero_copy_only=False)), column.drop_null()
     if not len(cells):
         return CellCounts()
@@ -92,11 +130,10 @@ def _count_matches(column: pa.Array, is_clean: bool) -> CellCounts:
 
     sample, fits, standards = _sample(cells), {}, {}
     for name, (kind, standard) in SPELLINGS.items():
-        is_hopeless = is_clean and kind in (Kind.DATE, Kind.TIME)
-        if is_hopeless or standard(sample).null_count == len(sample):
+        if standard(sample).null_count == len(sample):
             fits[name] = Matches(0, Cell(cells[0].as_py(), int(rows[0])))
             continue
-        standards[name] = text = cells if is_clean and name == "." else standard(cells)
+        standards[name] = text = standard(cells)
         fits[name] = Matches(len(text) - text.null_count, first(text.is_null()), _traits(kind, text))
     rivals = [(a, b) for a, b in ((".", ","), ("dmy", "mdy")) if {a, b} <= standards.keys()]
     pairs = [(standards[a], standards[b]) for a, b in rivals]
@@ -107,6 +144,10 @@ def _count_matches(column: pa.Array, is_clean: bool) -> CellCounts:
 def _traits(kind: Kind, text: pa.Array) -> frozenset[str]:
     if kind is Kind.NUMBER and pc.any(pc.match_substring(text[:_SAMPLED], ".")).as_py():
         return frozenset({"fraction"})
+    if kind is Kind.NUMBER and text.null_count < len(text):
+        numbers = PlainNumbers(text.drop_null())
+        if numbers.are_short_integers():
+            return frozenset({"padded"} if numbers.has_leading_zero() else ())
     patterns = spellings.TRAITS.get(kind, {})
     found = {name for name, each in patterns.items() if pc.any(pc.match_substring_regex(text, each)).as_py()}
     if "long" in found and cast_or_none(text, pa.int64()) is not None:

@@ -28,14 +28,19 @@ class Converter:
     missing: tuple[str, ...] = ()
     unit: str = ""
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether cells that Arrow casts as they stand need nothing more."""
+        return self.spelling == "." and self.missing == MISSING_ANYWHERE and not self.unit
+
     def read(self, cells: pa.Array) -> pa.Array:
         if pa.types.is_null(self.type):
             return pa.nulls(len(cells))
         if self.spelling is None:
             return present(cells, self.missing, is_text=True)
-        is_plain = self.spelling == "." and self.missing == MISSING_ANYWHERE and not self.unit
-        if is_plain and (numbers := cast_or_none(cells, self.type)) is not None:
-            return pc.if_else(pc.is_nan(numbers), None, numbers)
+        if self.is_plain and (numbers := cast_or_none(cells, self.type)) is not None:
+            is_nan = pc.is_nan(numbers)
+            return pc.if_else(is_nan, None, numbers) if pc.any(is_nan).as_py() else numbers
         cells = present(cells, self.missing, is_text=False)
         standard = SPELLINGS[self.spelling].standard(split_units(cells)[0] if self.unit else cells)
         if standard.null_count > cells.null_count:

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
+from typing import NamedTuple
 
 import pyarrow as pa
 
@@ -17,12 +18,30 @@ from disttree.sources.csv.cell_counts import CellCounts, count_cells
 from disttree.sources.csv.converters import Converter, TypeInferrer
 from disttree.sources.csv.header import Header, read_header
 from disttree.sources.csv.options import CsvOptions
+from disttree.sources.held import Allowance, HeldBatches
 from disttree.sources.listing import OPENING_THREADS, DataFile
 from disttree.sources.stored import Contents
 from disttree.sources.where.syntax import Filter
 
 _BLOCKS_PER_SPAN = 8
 _FEWEST_ROWS_IN_A_BLOCK = 1024  # about; each column of each block costs a little
+
+
+@dataclass
+class _Parsed:
+    """What a span's scan leaves for its first reading: the cells, or floats where those are plainly so."""
+
+    blocks: HeldBatches = field(default_factory=HeldBatches)
+    names: frozenset[str] = frozenset()
+    floats: set[str] = field(default_factory=set)  # the columns that some block holds as floats
+
+    def take(self, converters: Mapping[str, Converter]) -> Iterator[pa.RecordBatch] | None:
+        """None if the span must be parsed again, as when 1.234 turns out to be a whole number or a code."""
+        guessed = [converters[name] for name in self.floats.intersection(converters)]
+        are_floats = all(each.is_plain and each.type == pa.float64() for each in guessed)
+        if not (are_floats and converters and self.names.issuperset(converters)):
+            self.blocks.drop()
+        return self.blocks.take()
 
 
 @dataclass
@@ -34,19 +53,36 @@ class _Scan:
     counts: dict[str, CellCounts] = field(default_factory=dict)
     ends_in_total: bool = False
     fault: Exception | None = None
+    parsed: _Parsed = field(default_factory=_Parsed)
 
 
-def _scan_cells(job: tuple[LineSpan, tuple[str, ...]]) -> _Scan:
-    span, missing = job
-    names = list(span.header.positions)
-    reader, scan = Reader(span, names), _Scan(counts=dict.fromkeys(names, CellCounts()))
+class _ScanJob(NamedTuple):
+    span: LineSpan
+    missing: tuple[str, ...]
+    allowance: Allowance | None
+    wanted: frozenset[str]  # the columns to hold within it
+
+
+def _scan_cells(job: _ScanJob) -> _Scan:
+    names = list(job.span.header.positions)
+    parsed = _Parsed(HeldBatches(job.allowance), job.wanted)
+    reader, scan = Reader(job.span, names), _Scan(counts=dict.fromkeys(names, CellCounts()), parsed=parsed)
     try:
         for cells in reader.blocks():
-            for name, column in zip(names, cells.columns, strict=True):
-                scan.counts[name] = scan.counts[name].followed_by(count_cells(column, missing), scan.n_rows)
+            columns = dict(zip(names, cells.columns, strict=True))
+            for name, column in columns.items():
+                counts, floats = count_cells(column, job.missing)
+                scan.counts[name] = scan.counts[name].followed_by(counts, scan.n_rows)
+                if floats is not None and counts.n_cells and "fraction" in counts.fits["."].traits:
+                    columns[name] = floats
+                    parsed.floats.add(name)
+            if held := {name: column for name, column in columns.items() if name in job.wanted}:
+                parsed.blocks.add(pa.record_batch(held))
             scan.n_rows += len(cells)
+        parsed.blocks.finish()
     except (EndsInQuotesError, NotAsciiError, RowError, InputError) as fault:
         scan.fault = fault.with_traceback(None)
+        parsed.blocks.drop()
     return replace(scan, n_lines=reader.n_lines, ends_in_total=reader.ends_in_total)
 
 
@@ -54,13 +90,14 @@ def _scan_cells(job: tuple[LineSpan, tuple[str, ...]]) -> _Scan:
 class _CsvPiece:
     span: LineSpan
     n_rows: int
+    parsed: _Parsed
     converters: Mapping[str, Converter] = field(default_factory=dict)
 
     def read(self, batch_rows: int) -> Iterator[pa.RecordBatch]:
-        n_rows = 0
+        n_rows, converters = 0, self.converters
         try:
-            for cells in Reader(self.span, list(self.converters)).blocks():
-                columns = {name: converter.read(cells[name]) for name, converter in self.converters.items()}
+            for cells in self.parsed.take(converters) or Reader(self.span, list(converters)).blocks():
+                columns = {name: _converted(cells[name], each) for name, each in converters.items()}
                 values = pa.record_batch(columns) if columns else cells
                 n_rows += len(cells)
                 for at in range(0, len(cells), batch_rows):
@@ -69,6 +106,10 @@ class _CsvPiece:
             raise changed(self.span.header) from error
         if n_rows != self.n_rows:
             raise changed(self.span.header)
+
+
+def _converted(column: pa.Array, converter: Converter) -> pa.Array:
+    return column if column.type == pa.float64() else converter.read(column)
 
 
 class CsvFiles:
@@ -134,8 +175,10 @@ class CsvFiles:
         spans: dict[str, list[tuple[LineSpan, _Scan | None]]] = {
             path: [(span, None) for span in _spans(header)] for path, header in self._headers.items()
         }
+        missing = tuple(self._options.missing)
+        wanted = frozenset(request.columns if request.allowance else ())
         while due := [span for own in spans.values() for span, scan in own if scan is None]:
-            jobs = [(span, tuple(self._options.missing)) for span in due]
+            jobs = [_ScanJob(span, missing, request.allowance, wanted) for span in due]
             scans = iter(list(request.run(_scan_cells, jobs)))
             spans = {
                 path: _joined(path, [(span, scan or next(scans)) for span, scan in own])
@@ -152,7 +195,7 @@ class CsvFiles:
             n_rows += scan.n_rows
         if next((scan.ends_in_total for _, scan in reversed(scans) if scan.n_rows), False):
             warn(f"The last row of {path} looks like a total, and is read as data. Remove it if it is one.")
-        return [_CsvPiece(span, scan.n_rows) for span, scan in scans]
+        return [_CsvPiece(span, scan.n_rows, scan.parsed) for span, scan in scans]
 
 
 def _require_one_unit(converters: Sequence[Mapping[str, Converter]]) -> None:
@@ -187,6 +230,7 @@ def _joined(path: str, scans: list[tuple[LineSpan, _Scan]]) -> list[tuple[LineSp
     is_sure, n_lines, remaining = True, scans[0][0].header.n_lines, iter(scans)
     for span, scan in remaining:
         if isinstance(scan.fault, EndsInQuotesError) and (following := next(remaining, None)):
+            following[1].parsed.blocks.drop()
             kept.append((replace(span, stop=following[0].stop), None))
             is_sure = False
             continue

@@ -6,6 +6,8 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import compress, islice, pairwise
 
+import numpy as np
+
 from disttree._io import Location
 from disttree.errors import InputError, counted, warn
 from disttree.sources.base import positional_names, require_few_columns
@@ -14,6 +16,7 @@ from disttree.sources.csv.options import CsvOptions
 from disttree.sources.csv.spellings import MISSING_ANYWHERE
 from disttree.sources.csv.streams import Stream
 
+_COUNTED_BYTES = 1 << 19
 LONGEST_ROW_BYTES = 1 << 24
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n|\Z)")
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;]*(?:\r\n?|\n)')
@@ -67,7 +70,10 @@ def read_header(location: Location, options: CsvOptions) -> Header:
 
 
 def count_lines(text: bytes) -> int:
-    return text.count(b"\n") or text.count(b"\r")
+    """NumPy counts several times as fast as `bytes.count`, and without the GIL."""
+    values = np.frombuffer(text, np.uint8)
+    parts = (values[at : at + _COUNTED_BYTES] for at in range(0, len(text), _COUNTED_BYTES))
+    return sum(int(np.count_nonzero(part == ord("\n"))) for part in parts) or text.count(b"\r")
 
 
 def row_too_long(location: Location) -> InputError:

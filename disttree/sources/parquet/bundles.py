@@ -17,8 +17,7 @@ _MANY_FILES = 64
 _SMALL_SHARE = 8  # of a batch
 
 
-def bundled(partitions: Sequence[FilePartition], reused_bytes: int) -> list[Partition]:
-    """Bundles hold up to `reused_bytes` from their first reading to their second."""
+def bundled(partitions: Sequence[FilePartition]) -> list[Partition]:
     if sum(map(_is_small, partitions)) < _MANY_FILES:
         return list(partitions)
     bundles: list[Partition] = []
@@ -30,10 +29,7 @@ def bundled(partitions: Sequence[FilePartition], reused_bytes: int) -> list[Part
         rows = np.cumsum([each.piece.n_rows for each in members])
         bundle_of = rows // members[0].batch_rows + np.arange(len(rows)) // _MANY_FILES // 4
         cuts = np.flatnonzero(np.diff(bundle_of)) + 1
-        for first, stop in pairwise([0, *cuts, len(members)]):
-            n_rows = sum(each.piece.n_rows for each in members[first:stop])
-            reused_bytes -= 8 * len(members[0].schema) * n_rows
-            bundles.append(_Bundle(members[first:stop], reused_bytes >= 0))
+        bundles += [_Bundle(members[first:stop]) for first, stop in pairwise([0, *cuts, len(members)])]
     return bundles
 
 
@@ -44,24 +40,15 @@ def _is_small(partition: FilePartition) -> bool:
 
 
 class _Bundle(Partition):
-    def __init__(self, members: Sequence[FilePartition], is_reused: bool) -> None:
+    def __init__(self, members: Sequence[FilePartition]) -> None:
         first = members[0]
         others = f" or one of the {len(members) - 1} files after it" if members[1:] else ""
         super().__init__(first.label + others, first.schema, first.batch_rows)
-        self._members, self._is_reused = members, is_reused
-        self._held: list[Chunk] | None = None
-
-    def __getstate__(self) -> dict[str, Any]:
-        """A copy is read only once."""
-        return vars(self) | {"_is_reused": False, "_held": None}
+        self._members = members
 
     def _read(self) -> Iterator[Chunk]:
-        runs, self._held = self._held, None
-        if runs is None:
-            alike = groupby(self._members, lambda each: (id(each.piece.types), tuple(each.constants)))  # type: ignore[attr-defined]
-            runs = [run for _, members in alike for run in _together(list(members))]
-            self._held, self._is_reused = runs if self._is_reused else None, False
-        return iter(runs)
+        alike = groupby(self._members, lambda each: (id(each.piece.types), tuple(each.constants)))  # type: ignore[attr-defined]
+        return (run for _, members in alike for run in _together(list(members)))
 
 
 def _wholes(members: Sequence[Any]) -> list[pa.Table]:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -24,6 +25,7 @@ from disttree.sources.stored import Contents
 from disttree.sources.where.syntax import Filter, columns_in
 
 _SEARCH_GROWTH = 16
+_FEW_ROWS = 1 << 14  # a shorter file costs more to open than to copy
 _NARROW_FLOATS = {pa.float16(), pa.float32()}
 
 
@@ -163,7 +165,23 @@ def _contents(
     alike = (stored, places, coarse, renamed_inside.intersection(stored) or ())
     pieces = [RowGroups(footer.location, run, n_rows, *alike) for run, n_rows in runs_of(groups, sizes)]
     n_bytes = reader_bytes(max(sizes, default=0), len(stored))
-    return Contents(types, pieces, any(sizes), len(sizes) - len(groups), footer.categorical, n_bytes)
+    n_skipped = len(sizes) - len(groups)
+    return Contents(types, pieces, any(sizes), n_skipped, footer.categorical, n_bytes, _is_copied(footer))
+
+
+def _is_copied(footer: Footer) -> bool:
+    """A local file of the size that its values have in memory is neither encoded nor compressed."""
+    types, n_rows = footer.types.values(), sum(footer.group_rows)
+    if footer.location.store is not None or n_rows < _FEW_ROWS or not all(map(_has_width, types)):
+        return False
+    with suppress(OSError):  # reading it will say what is wrong
+        size = footer.location.measured().size or 0
+        return bool(abs(n_rows * sum(each.bit_width for each in types) / 8 - size) < size / 32)
+    return False
+
+
+def _has_width(arrow_type: pa.DataType) -> bool:
+    return bool(pa.types.is_primitive(arrow_type) and not pa.types.is_null(arrow_type))
 
 
 def runs_of(groups: Sequence[int], group_rows: Sequence[int]) -> Iterator[tuple[list[int], int]]:
