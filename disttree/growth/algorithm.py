@@ -12,6 +12,7 @@ from disttree.dataset import EncodedData
 from disttree.dataset.binning.bins import by_ordered_feature
 from disttree.growth.constraints import Constraints
 from disttree.growth.search.histogram_search import HistogramSearch
+from disttree.growth.search.presorted_search import PresortedSearch
 from disttree.growth.splitting import Splitter
 from disttree.growth.stopping import StoppingRule
 from disttree.growth.tree import Skeleton
@@ -34,6 +35,7 @@ class Algorithm(ABC):
     stopping: StoppingRule
     constraints: Constraints | None = None
     search: type[HistogramSearch] = HistogramSearch  # for nodes whose rows are spread over the shards
+    subtree_search: type[PresortedSearch] = PresortedSearch  # and for those that were handed off
 
     @property
     def shares_passes(self) -> bool:

@@ -22,7 +22,6 @@ from disttree.engines import Distributed, Engine, ThreadEngine
 from disttree.growth.algorithm import Algorithm
 from disttree.growth.grower import TreeGrower
 from disttree.growth.search.hand_off import HandOff, Parcel, Subtrees
-from disttree.growth.search.presorted_search import PresortedSearch
 from disttree.growth.splitting import Splits
 from disttree.growth.stopping import StoppingRule
 from disttree.growth.tree import GrowingTree, Skeleton
@@ -115,5 +114,7 @@ def _grow_subtrees(
         with ThreadEngine(1) as thread:
             own_shards = thread.spread([shard for shard in shards if len(shard)])
             return Splits.concatenate(list(_passes(own_shards, grower, algorithm, thread)))
-    search = PresortedSearch(splitter, tree, Shard.concatenate(shards), Positions.concatenate(positions))
-    return Splits.concatenate(list(grower.levels(search)))
+    search = algorithm.subtree_search(
+        splitter, tree, Shard.concatenate(shards), Positions.concatenate(positions)
+    )
+    return Splits.concatenate(list(search.grow(grower)))

@@ -49,6 +49,11 @@ class TreeGrower:
             self.open_nodes = children[self._may_split(children)]
             yield splits
 
+    def graft(self, splits: Splits) -> None:
+        """Between levels, add splits of open nodes and of their children. Not for best-first growth."""
+        nodes = np.append(self.open_nodes, self._add(splits))
+        self.open_nodes = nodes[(self.tree.branching.n_children[nodes] == 0) & self._may_split(nodes)]
+
     def skeletons(self) -> list[Skeleton]:
         """Each tree, with only the splits that belong in it."""
         is_split = self._best_first()[0] if self.stopping.max_leaves else self.tree.branching.n_children > 0

@@ -18,10 +18,12 @@ from disttree._native.tuning import tuning
 from disttree.columns.ordering import ordering_of
 from disttree.dataset import RoutingTree, Shard
 from disttree.engines import Distributed
+from disttree.growth.shortcuts import with_shortcuts
 from disttree.growth.tree import GrowingTree
 from disttree.histograms import fixed_point
 from disttree.histograms.statistics import Medians, Statistic, chunks
 from disttree.histograms.sums import Packing, weight_of
+from disttree.model.tree import NONE
 
 _KEYS = np.iinfo(np.int64)
 _FLOATS = ordering_of(pa.float64())
@@ -44,6 +46,13 @@ class _KeyedRows(NamedTuple):
     terms: Int64s  # (rows, width)
 
 
+class _Stops(NamedTuple):
+    """Nodes in a line that ask the same of a row count it once, or a chain would take quadratic time."""
+
+    next_node: Int64s  # for each node, the next above that a row must visit, or NONE
+    heir: Int64s  # the next wanted node above, if that asks the same and so takes this one's sums; or NONE
+
+
 @dataclass(frozen=True)
 class _QuantileWalk:
     """Takes each row from its leaf up through the nodes above it."""
@@ -63,21 +72,32 @@ class _QuantileWalk:
                     leaves=positions.nodes[rows], keys=keys, terms=self.statistic.terms(outcomes)
                 )
 
+    def _stops(self, slots: Array, low: Array, high: Array) -> _Stops:
+        stops = _Stops(
+            next_node=np.empty(len(self.parent), np.int64), heir=np.empty(len(self.parent), np.int64)
+        )
+        _find_stops(self.parent, slots, low, high, stops)
+        return stops
+
     def buckets(self, low: Array, high: Array, n_buckets: int, shards: Iterable[Shard]) -> _Buckets:
         shape, slots = (len(self.nodes), n_buckets), self.tree.slots(self.nodes)
         weight = np.zeros((*shape, self.statistic.packing.weight_stop), np.int64)
         out = _Buckets(weight=weight, low=np.full(shape, _KEYS.max), high=np.full(shape, _KEYS.min))
         step = (high - low).view(np.uint64) // np.uint64(n_buckets) + np.uint64(1)
+        stops = self._stops(slots, low, high)
         for rows in self._rows(shards):
-            _fill_buckets(rows, self.parent, slots, low, high, step, out)
+            _fill_buckets(rows, stops.next_node, slots, low, high, step, out)
+        _pass_up(stops.heir, slots, out.weight.reshape(len(low), -1), out.low, out.high)
         return out
 
     def balances(self, median: Array, shards: Iterable[Shard]) -> Array:
         """The sum of each node's rows above its median, less the sum of the others."""
         out = np.zeros((len(self.nodes), 1, self.statistic.width), np.int64)
         slots = self.tree.slots(self.nodes)
+        stops, no_keys = self._stops(slots, median, median), np.empty((len(out), 0), np.int64)
         for rows in self._rows(shards):
-            _fill_balances(rows, self.parent, slots, median, out)
+            _fill_balances(rows, stops.next_node, slots, median, out)
+        _pass_up(stops.heir, slots, out.reshape(len(out), -1), no_keys, no_keys)
         return out
 
 
@@ -110,13 +130,42 @@ def medians_and_deviations(
     statistic: Medians, shards: Distributed[Shard], tree: GrowingTree, nodes: Array
 ) -> tuple[Array, Array]:
     """Where exactly half of the weight is reached, the median lies midway to the next value."""
-    walk = _QuantileWalk(tree=tree.routing(), parent=tree.parent, statistic=statistic, nodes=nodes)
+    walk = _QuantileWalk(tree=with_shortcuts(tree), parent=tree.parent, statistic=statistic, nodes=nodes)
     keys, lower, upper = _select(walk, -tree.totals[nodes, 0, : statistic.packing.weight_stop], shards)
     balances = shards.reduce(partial(walk.balances, keys), operator.add)
     weight, _ = statistic.exact_sums(tree.totals[nodes])
     net_weight, net_target = statistic.exact_sums(balances)
     deviation = (net_target - net_weight * fixed_point.to_integers(statistic.target_digits(lower))) / weight
     return (lower + upper) / 2, np.ldexp(deviation.astype(np.float64), statistic.target.exponent)
+
+
+@inner
+def _find_stops(parent: Int64s, slots: Int32s, low: Int64s, high: Int64s, out: _Stops) -> None:
+    """Shapes: parent and slots (nodes,), with parents before children; what each asks (slots,)."""
+    for node in range(len(parent)):
+        above, slot = parent[node], slots[node]
+        if above >= 0 and slots[above] >= len(low):
+            above = out.next_node[above]
+        out.next_node[node], out.heir[node] = above, NONE
+        if (
+            above >= 0
+            and slot < len(low)
+            and (low[slot], high[slot]) == (low[slots[above]], high[slots[above]])
+        ):
+            out.next_node[node], out.heir[node] = out.next_node[above], above
+
+
+@inner
+def _pass_up(heir: Int64s, slots: Int32s, sums: Int64s, low: Int64s, high: Int64s) -> None:
+    """Merge each node's results into its heir's. Shapes: heir and slots (nodes,); the rest (slots, any)."""
+    for node in range(len(heir) - 1, -1, -1):
+        if heir[node] >= 0:
+            own, to = slots[node], slots[heir[node]]
+            for place in range(sums.shape[1]):
+                sums[to, place] += sums[own, place]
+            for place in range(low.shape[1]):
+                low[to, place] = min(low[to, place], low[own, place])
+                high[to, place] = max(high[to, place], high[own, place])
 
 
 @inner

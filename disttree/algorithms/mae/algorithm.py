@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from functools import partial
 
 from disttree.algorithms.cart import Cart
-from disttree.algorithms.mae.search import BracketedSearch, MedianSearch
+from disttree.algorithms.mae.chains import ChainSearch
+from disttree.algorithms.mae.search import BracketedSearch, ChainAwareSearch, MedianSearch
 from disttree.algorithms.mae.splitter import MaeSplitter
 from disttree.algorithms.node_values import target_values
 from disttree.algorithms.parameters import Parameters
@@ -23,6 +24,8 @@ class Mae(Cart):
         # One feature's cost rules another out only if each node takes the least cost among them all.
         can_rule_out = isinstance(self.splitter, MaeSplitter) and self.splitter.skips_losers
         self.search = BracketedSearch if can_rule_out else MedianSearch
+        if can_rule_out and self.constraints is None and not self.stopping.min_gain:
+            self.search, self.subtree_search = ChainAwareSearch, ChainSearch
 
     def make_splitter(self, dataset: EncodedData, parameters: Parameters) -> MaeSplitter:
         return MaeSplitter(dataset.layout, self._medians, parameters.min_leaf_rows(dataset.plan.n_rows))

@@ -15,6 +15,7 @@ import numpy as np
 
 from disttree._native import Array, Bools, Floats, Int32s, Int64s, Ints, inner, kernel
 from disttree._native.tuning import tuning
+from disttree.algorithms.mae.chains import is_on_chain
 from disttree.dataset import Block, Positions, RoutingTree, Shard
 from disttree.growth.search.candidates import Candidates
 from disttree.growth.search.histogram_search import HistogramSearch
@@ -26,6 +27,7 @@ from disttree.histograms.statistics import Statistic
 from disttree.histograms.sums import floats_of
 
 _SAMPLED_PER_BIN = 32
+_KEPT = 0.95  # stricter than in a task, since a large node that is no chain is better left to the passes
 
 
 class MedianSearch(HistogramSearch):
@@ -99,6 +101,13 @@ class BracketedSearch(MedianSearch):
         ordered = np.flatnonzero(~layout.is_categorical[block.features])
         _fill_bounds(by_bin, block.start, ordered, layout.key_row[block.features] >= 0, bounds)
         return bounds
+
+
+class ChainAwareSearch(BracketedSearch):
+    """For an algorithm whose subtrees grow by a `ChainSearch`."""
+
+    def starts_chain(self, nodes: Int64s) -> Bools:
+        return is_on_chain(self.tree, self._stopping, nodes, _KEPT)
 
 
 def _sample_targets(

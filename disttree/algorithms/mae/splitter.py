@@ -22,7 +22,7 @@ from disttree.histograms.fixed_point import push_digit
 from disttree.histograms.statistics import Medians
 from disttree.histograms.sums import Packing, centred_target, weight_of
 
-_TOLERANCE = 1e-14  # tight, since an outlier inflates every cost, and these are exact but for a few roundings
+TOLERANCE = 1e-14  # tight, since an outlier inflates every cost, and these are exact but for a few roundings
 
 
 class _Categories(NamedTuple):
@@ -41,11 +41,11 @@ class MaeSplitter(LeastCostSplitter, skips_losers=True):
 
     def __init__(self, layout: FeatureLayout, statistic: Medians, min_leaf_rows: int) -> None:
         super().__init__(layout, statistic)
-        self._min_leaf_rows = min_leaf_rows
+        self.min_leaf_rows = min_leaf_rows
 
     def ties(self, nodes: OpenNodes, scores: Floats | None = None) -> Ties:
         unsplit = np.zeros(len(nodes.number)) if scores is None else scores[:, :, 1].max(axis=1)
-        return Ties(unsplit=unsplit, tolerance=_TOLERANCE * unsplit, per_gain=0.0)
+        return Ties(unsplit=unsplit, tolerance=TOLERANCE * unsplit, per_gain=0.0)
 
     def scan_thresholds(self, runs: Runs, chosen: Int64s, nodes: OpenNodes, best: BestCuts) -> None:
         _search_thresholds(runs, chosen, nodes, self.ties(nodes), self._workspace(runs, nodes), best)
@@ -60,7 +60,7 @@ class MaeSplitter(LeastCostSplitter, skips_losers=True):
         discount(best, chosen, by_chance, best.scores[chosen, 1])
 
     def _workspace(self, runs: Runs, nodes: OpenNodes) -> MedianWorkspace:
-        return MedianWorkspace.of(runs, self._min_leaf_rows, self.statistic.packing, nodes.is_constrained)
+        return MedianWorkspace.of(runs, self.min_leaf_rows, self.statistic.packing, nodes.is_constrained)
 
 
 @inner
@@ -76,7 +76,7 @@ def _first_row(runs: Runs, run: int) -> int:
 def _note_unsplit(cost: float, runs: Runs, run: int, ties: Ties, best: BestCuts) -> None:
     """Record a node's own cost, which also sets its tolerance for ties."""
     best.scores[run, 1] = ties.unsplit[runs.node[run]] = cost
-    ties.tolerance[runs.node[run]] = _TOLERANCE * cost
+    ties.tolerance[runs.node[run]] = TOLERANCE * cost
 
 
 @inner
@@ -85,33 +85,39 @@ def _search_thresholds(
 ) -> None:
     """Fill in `best` for the runs that `chosen` lists. Their rows must be numbered in the targets' order."""
     for run in chosen:
-        start, n_rows, position = runs.start[run], runs.stop[run] - runs.start[run], work.position
-        n_values, first_row = value_bounds(runs, run, position), _first_row(runs, run)
-        if n_values < 2:
-            continue
-        n_missing = position[1] - start if runs.entries[start] >> VALUE_SHIFT == 0 else 0
-        n_ways = 2 if n_missing else 1
-        cuts, n_cuts = position[n_ways : n_values + 1], n_values - n_ways
-        origin = 0
         set_limits(runs, run, nodes, work.limits)
-        # Missing values come last, where the end of the known ones is a cut too, and then first.
-        for way in range(n_ways):
-            shift = 0 if way else n_missing
-            for index in range(n_rows):
-                at = index + shift - (n_rows if index + shift >= n_rows else 0)
-                work.sequence[index] = (runs.entries[start + at] & ROW_MASK) - first_row
-            for cut in range(len(cuts)):
-                cuts[cut] += origin - (start + shift)
-            origin, n_scored = start + shift, n_cuts + (shift > 0)
-            unsplit = score_sequence(runs, first_row, n_rows, cuts[:n_scored], work, work.costs[1 - way])
-            _note_unsplit(unsplit, runs, run, ties, best)
-            for cut in range(n_cuts if len(work.limits) else 0):
-                if work.limits[DIRECTION] * work.rise[cut] < 0:
-                    work.costs[1 - way, cut] = np.inf
+        search_run(runs, run, ties, work, best)
+
+
+@inner
+def search_run(runs: Runs, run: int, ties: Ties, work: MedianWorkspace, best: BestCuts) -> None:
+    """Fill in `best` for one run of an ordered feature, within `work.limits`."""
+    start, n_rows, position = runs.start[run], runs.stop[run] - runs.start[run], work.position
+    n_values, first_row = value_bounds(runs, run, position), _first_row(runs, run)
+    if n_values < 2:
+        return
+    n_missing = position[1] - start if runs.entries[start] >> VALUE_SHIFT == 0 else 0
+    n_ways = 2 if n_missing else 1
+    cuts, n_cuts = position[n_ways : n_values + 1], n_values - n_ways
+    origin = 0
+    # Missing values come last, where the end of the known ones is a cut too, and then first.
+    for way in range(n_ways):
+        shift = 0 if way else n_missing
+        for index in range(n_rows):
+            at = index + shift - (n_rows if index + shift >= n_rows else 0)
+            work.sequence[index] = (runs.entries[start + at] & ROW_MASK) - first_row
         for cut in range(len(cuts)):
-            cuts[cut] += origin
-        last_cost = work.costs[1, n_cuts] if n_missing else np.inf
-        pick_threshold(runs, run, work.costs, cuts[:n_cuts], last_cost, False, ties, best)
+            cuts[cut] += origin - (start + shift)
+        origin, n_scored = start + shift, n_cuts + (shift > 0)
+        unsplit = score_sequence(runs, first_row, n_rows, cuts[:n_scored], work, work.costs[1 - way])
+        _note_unsplit(unsplit, runs, run, ties, best)
+        for cut in range(n_cuts if len(work.limits) else 0):
+            if work.limits[DIRECTION] * work.rise[cut] < 0:
+                work.costs[1 - way, cut] = np.inf
+    for cut in range(len(cuts)):
+        cuts[cut] += origin
+    last_cost = work.costs[1, n_cuts] if n_missing else np.inf
+    pick_threshold(runs, run, work.costs, cuts[:n_cuts], last_cost, False, ties, best)
 
 
 @inner

@@ -58,7 +58,9 @@ class HandOff:
         rows, limit = self._tree.rows(nodes), tuning().hand_off_rows
         fair_share = self._tree.rows(slice(1))[0] // (_TASKS_PER_THREAD * self._shards.parallelism)
         fits = rows <= min(self._task_rows, max(limit, fair_share) if limit else 0)
-        return np.asarray(fits & self._search.is_cheaper_as_rows(rows, self._levels_left(nodes)))
+        is_small = fits & self._search.is_cheaper_as_rows(rows, self._levels_left(nodes))
+        most_rows = tuning().large_node_bytes // (8 * self._tree.layout.n_features) if limit else 0
+        return np.asarray(is_small | (rows <= most_rows) & self._search.starts_chain(nodes))
 
     def _is_worth_a_shuffle(self, nodes: Int64s) -> bool:
         """A shuffle visits every row, which a few small nodes near the depth limit do not repay."""

@@ -63,6 +63,10 @@ class HistogramSearch:
         is_cheaper = rows * (levels_left + 2) <= cells * (2.0**levels_left - 1)
         return np.asarray(is_cheaper & (rows <= max(tuning().hand_off_rows, cells)))
 
+    def starts_chain(self, nodes: Int64s) -> Bools:
+        """Whether very many levels may follow each node, which a task would grow far faster than passes."""
+        return np.zeros(len(nodes), bool)
+
     def forget_histograms(self) -> None:
         self._parents = [self._room_for(np.empty(0, np.int64), block) for block in self._blocks]
 

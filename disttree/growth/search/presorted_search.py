@@ -4,12 +4,15 @@ Each feature's values are sorted once. Every level then deals each node's entrie
 order, so that runs stay sorted.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from disttree._io.progress import Tick
 from disttree._native import Array, Int32s, Int64s, UInt64s, inner
 from disttree.dataset import Shard
 from disttree.dataset.positions import Positions, divided
+from disttree.growth.grower import TreeGrower
 from disttree.growth.splitting import BestCuts, Splits, Splitter, make_splits
 from disttree.growth.splitting.runs import NO_TARGETS, ROW_MASK, VALUE_SHIFT, Runs
 from disttree.growth.tree import GrowingTree
@@ -47,6 +50,10 @@ class PresortedSearch:
             cursor, out = starts.copy(), entries[feature]
             n_values = _fill_runs(order, codes, own_keys, self._node, cursor, out, keys, n_values)
         return entries, keys
+
+    def grow(self, grower: TreeGrower) -> Iterator[Splits]:
+        """Grow the subtrees to the end, giving their splits in the order that they are added."""
+        return grower.levels(self)
 
     def split(self, nodes: Array, tick: Tick) -> Splits:
         splitter, statistic, n_features = self._splitter, self._tree.statistic, self._tree.layout.n_features
