@@ -7,6 +7,7 @@ from importlib.util import find_spec
 from timeit import timeit
 
 import numpy as np
+import onnxruntime
 import pandas as pd
 import shap
 import sklearn.tree
@@ -72,6 +73,11 @@ def ensembles(training, labels, data, repeats):
     return boosting, forest
 
 
+def in_onnxruntime(model, rows):
+    session = onnxruntime.InferenceSession(model.to_onnx().SerializeToString())
+    return partial(session.run, None, {f"x{index}": column.copy() for index, column in enumerate(rows.T)})
+
+
 def one_row(models, peer, row):
     """The best of 20 turns of 200 calls each."""
     record = {f"x{index}": value for index, value in enumerate(row[0].tolist())}
@@ -80,6 +86,7 @@ def one_row(models, peer, row):
         calls[f"{type(model).__name__}, an array"] = partial(model.predict, row)
         calls[f"{type(model).__name__}, a dict"] = partial(model.predict, record)
         calls[f"{type(model).__name__}, a dataframe"] = partial(model.predict, frame_of(row))
+        calls[f"{type(model).__name__}, in onnxruntime"] = in_onnxruntime(model, row)
     seconds = np.min([[timeit(call, number=200) / 200 for call in calls.values()] for _ in range(20)], axis=0)
     print("\n| One row | Microseconds |\n|---|---:|")
     for name, own in zip(calls, seconds, strict=True):

@@ -5,6 +5,7 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from disttree import RandomForestRegressor
 from tests.helpers import hard_cases, offsets
 from tests.helpers.exports import assert_sql_agrees, feeds, session_of
 from tests.helpers.trained import every_kind, trained
@@ -36,6 +37,14 @@ def test_onnx(kind):
     assert len(shares) == ("numbers" not in kind)
     for each in shares:
         assert_allclose(each, model.predict_proba(ROWS), rtol=0, atol=1e-15 * (kind != "forest"))
+    assert [len(each) for each in session_of(model).run(None, feeds(ROWS[:0]))] == [0] * (2 + len(shares))
+
+
+def test_onnx_adds_many_trees_in_order_with_no_more_operators():
+    X = np.random.default_rng(0).normal(size=(200, 2))
+    few, many = (RandomForestRegressor(n, max_depth=3).fit(X, X.prod(axis=1)) for n in (2, 40))
+    assert len(many.to_onnx().graph.node) == len(few.to_onnx().graph.node)
+    assert_array_equal(session_of(many).run(None, {"x0": X[:, 0], "x1": X[:, 1]})[0], many.predict(X))
 
 
 def test_sql_with_a_link_and_an_offset(database):

@@ -1,7 +1,7 @@
 """Write a model as an ONNX graph that gives, on every row, what `predict` gives.
 
-The graph loops over the tree's levels with ordinary operators. ONNX's own tree operators have two-way
-splits only, and cannot divide a row.
+The graph loops over the levels of all the trees at once, with ordinary operators. ONNX's own tree operators
+have two-way splits only, and cannot divide a row.
 """
 
 from importlib.util import find_spec

@@ -102,7 +102,7 @@ class Inputs:
                 column = graph("Where", self.masks[features[number].name].name, np.nan, column)
             columns.append(graph("Unsqueeze", column, [1]))
         self.table = graph("Reshape", graph("Concat", *columns, axis=1), [-1]) if columns else ""  # row-major
-        self.thresholds = np.split(cuts, np.cumsum([len(tree) for tree in trees])[:-1])
+        self.thresholds = cuts  # of the trees' nodes, end to end
 
     def _ordered(self, feature: Feature, thresholds: Array) -> tuple[str, Array]:
         """A column of floats, and the thresholds that make the same tests of it."""

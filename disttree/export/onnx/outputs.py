@@ -27,7 +27,7 @@ def model_graph(model: Fitted) -> onnx.ModelProto:
     if isinstance(model, Ensemble):
         ends, values, winners = ensemble_answers(graph, inputs, model)
     else:
-        nodes = TreeNodes(graph, inputs, model.tree, inputs.thresholds[0])
+        nodes = TreeNodes(graph, inputs, model.trees)
         ends = nodes.ends()
         values, winners = _shares_and_winners(graph, model, nodes, ends)
     graph("Identity", ends, name=leaf)

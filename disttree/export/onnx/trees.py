@@ -1,4 +1,6 @@
-"""One tree as graph nodes: where rows end, and how C4.5 mixes the answers of those that it divides."""
+"""Trees as graph nodes: where rows end, and how C4.5 mixes the answers of those that it divides."""
+
+from collections.abc import Sequence
 
 import numpy as np
 from onnx import TensorProto, helper
@@ -7,6 +9,7 @@ from disttree._native import Array
 from disttree.export.onnx.graph import Graph
 from disttree.export.onnx.inputs import Inputs
 from disttree.model import NONE, Tree, default_children, missing_children
+from disttree.model.ensemble_routing import joined
 
 _INDICES = helper.make_tensor_type_proto(TensorProto.INT64, [None])
 _WEIGHTS = helper.make_tensor_type_proto(TensorProto.DOUBLE, [None])
@@ -14,34 +17,41 @@ _SHARES = helper.make_tensor_type_proto(TensorProto.DOUBLE, [None, None])
 
 
 class TreeNodes:
-    def __init__(self, graph: Graph, inputs: Inputs, tree: Tree, thresholds: Array) -> None:
-        """`thresholds` are the tree's own in `inputs.thresholds`."""
-        self._graph, self._inputs, self._tree, self._thresholds = graph, inputs, tree, thresholds
-        self._depth = int(tree.depth[-1])
+    """Trees that are numbered end to end. A row is known by where it starts in the inputs' table."""
 
-    def _step(self, graph: Graph, rows: str, nodes: str) -> str:
+    def __init__(self, graph: Graph, inputs: Inputs, trees: Sequence[Tree]) -> None:
+        self._graph, self._inputs, self._tree = graph, inputs, trees[0]
+        self._branching, self.roots = joined(trees)
+        self._depth = max(int(tree.depth[-1]) for tree in trees)
+
+    def _step(self, graph: Graph, starts: str, nodes: str) -> str:
         """The child that each of these rows goes to from its node; the node itself where it has none."""
-        tree, branching, inputs = self._tree, self._tree.branching, self._inputs
-        itself = np.arange(len(tree))
+        branching, inputs = self._branching, self._inputs
+        itself, n_listed = (
+            np.arange(len(branching.feature)),
+            branching.category_stop - branching.category_start,
+        )
+
+        def at_nodes(values: Array) -> str:
+            return graph("GatherElements", values, nodes)  # onnxruntime's Gather is far slower on scalars
 
         def child(children: Array) -> str:
-            return graph("Gather", np.where(children == NONE, itself, children), nodes)
+            return at_nodes(np.where(children == NONE, itself, children))
 
-        column = graph("Gather", np.searchsorted(inputs.tested, branching.feature), nodes)
-        value = graph("Gather", inputs.table, graph("Add", graph("Mul", rows, len(inputs.tested)), column))
+        column = at_nodes(np.searchsorted(inputs.tested, branching.feature))
+        value = graph("GatherElements", inputs.table, graph("Add", starts, column))
         is_missing = graph("IsNaN", value)
         # Only a threshold's node has a threshold below infinity, so only there is a value high.
-        is_high = graph.cast(graph("Greater", value, graph("Gather", self._thresholds, nodes)), np.int64)
-        low = child(np.where(tree.tests_threshold, branching.first_child, default_children(branching)))
+        is_high = graph.cast(graph("Greater", value, at_nodes(inputs.thresholds)), np.int64)
+        low = child(np.where(n_listed == 0, branching.first_child, default_children(branching)))
         found = graph("Add", low, is_high)
         if len(branching.category_code):
-            owner = np.repeat(itself, branching.category_stop - branching.category_start)
-            tests_category = graph("Gather", ~tree.is_leaf & ~tree.tests_threshold, nodes)
-            has_code = graph("And", tests_category, graph("Not", is_missing))
+            owner = np.repeat(itself, n_listed)
+            has_code = graph("And", at_nodes(n_listed > 0), graph("Not", is_missing))
             code = graph.cast(graph("Where", has_code, value, 0.0), np.int64)
             listed = graph.looked_up(
-                graph("Add", graph("Mul", code, len(tree)), nodes),
-                (branching.category_code * len(tree) + owner).tolist(),
+                graph("Add", graph("Mul", code, len(itself)), nodes),
+                (branching.category_code * len(itself) + owner).tolist(),
                 (branching.first_child[owner] + branching.category_branch).tolist(),
                 NONE,
             )
@@ -49,16 +59,24 @@ class TreeNodes:
         return graph("Where", is_missing, child(missing_children(branching)), found)
 
     def ends(self) -> str:
-        """Where each row stops: at a leaf, or at a split that has no branch for it."""
+        """Where each row stops, tree after tree: at a leaf, or at a split that has no branch for it.
+
+        All the trees share one loop, since an operator costs far more to start than to run on a few rows.
+        """
         graph, rows = self._graph, self._inputs.rows
-        roots = graph.filled(graph("Shape", rows), 0)
+        shape = graph("Concat", [len(self.roots)], graph("Shape", rows), axis=0)
+        roots = graph("Reshape", graph("Expand", self.roots[:, None], shape), [-1])
         if not self._depth:
             return roots
+        starts = graph("Tile", self._starts(graph, rows), [len(self.roots)])
         state = [(roots, _INDICES)]
-        return graph.loop(self._depth, state, lambda body, _, at: [self._step(body, rows, at[0])])[0]
+        return graph.loop(self._depth, state, lambda body, _, at: [self._step(body, starts, at[0])])[0]
+
+    def _starts(self, graph: Graph, rows: str) -> str:
+        return graph("Mul", rows, len(self._inputs.tested))
 
     def blends(self, rows: str, nodes: str) -> str:
-        """The class shares of these rows, from these nodes, going down every branch where they have none.
+        """One tree's class shares for these rows, from these nodes, down every branch where they have none.
 
         An *entry* is a row at a node. Going down, each level's entries record the entry that they came from
         and their weight. Coming up, their answers are added in order, as prediction adds them.
@@ -86,7 +104,7 @@ class TreeNodes:
     def _divide(self, graph: Graph, _: str, state: list[str]) -> list[str]:
         """Move each entry down a level, and replace one that has no branch by one for each child."""
         (rows, nodes, origins, weights), tree = state, self._tree
-        taken = self._step(graph, rows, nodes)
+        taken = self._step(graph, self._starts(graph, rows), nodes)
         divides = graph("And", graph("Equal", taken, nodes), graph("Gather", ~tree.is_leaf, nodes))
         counts = graph("Where", divides, graph("Gather", tree.branching.n_children, nodes), 1)
         firsts = graph("Where", divides, graph("Gather", tree.branching.first_child, nodes), taken)
