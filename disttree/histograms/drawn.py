@@ -4,14 +4,15 @@ Fetching a few codes from each of a node's scattered rows would wait for memory.
 own order, and those codes are dealt out to their cells, from where they are counted in one sweep.
 
 A dealt row is a record of 64-bit words: a byte for each code, and in the last byte how many copies it has.
+Each step is a loop of its own, since a store is slow if its address takes many loads to find.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from disttree._native import Int32s, Int64s, Ints, Numbers, UInt8s, UInt32s, UInt64s, inlined, inner, scratch
+from disttree._native import Int32s, Int64s, Ints, Numbers, UInt8s, UInt32s, UInt64s, inner, scratch
 from disttree.dataset import Positions, Shard
 from disttree.dataset.positions import DistinctPositions
 from disttree.histograms.accumulate import copies_of
@@ -32,7 +33,7 @@ class DrawnBuilder(HistogramBuilder):
 
     @property
     def row_bytes(self) -> int:
-        """What a row takes once it is dealt out: its record, and maybe its number, target and weight."""
+        """What a row takes once it is dealt out: a record, and maybe a number, copies, target and weight."""
         return _WORD * self._n_words + (0 if self._only_counts else 21)
 
     @property
@@ -51,129 +52,124 @@ class DrawnBuilder(HistogramBuilder):
             super()._add(ready, bounds, out)
 
     def _ready(self, shards: Iterable[Shard], spreads: Spreads) -> Iterator[GroupedShard]:
-        slots = self.tree.slots(self.counted)
-        columns = self.columns.repeat(self.statistic.n_groups, axis=0)
+        slots, n_groups = self.tree.slots(self.counted), self.statistic.n_groups
+        by_word = np.split(self.columns, _WORD * np.arange(1, self._n_words), axis=1)
+        columns = [each.repeat(n_groups, axis=0) for each in by_word]
         for shard in shards:
             distinct = shard.distinct_positions(self.tree)
             self.statistic.add_spreads(shard, distinct.positions, spreads, distinct.copies)
             yield self._dealt(shard, distinct, slots, columns)
 
     def _dealt(
-        self, shard: Shard, distinct: DistinctPositions, slots: Int32s, columns: UInt32s
+        self, shard: Shard, distinct: DistinctPositions, slots: Int32s, columns: Sequence[UInt32s]
     ) -> GroupedShard:
-        """The counted rows in the order of their cells. To count needs only their records."""
-        (positions, copies), n_groups, n_cells = distinct, self.statistic.n_groups, len(columns)
+        """The counted rows in the order of their cells. To count needs only their records.
+
+        `columns` has an array (cells, codes) for each word.
+        """
+        (positions, copies), n_groups, n_cells = distinct, self.statistic.n_groups, len(columns[0])
         rows = np.arange(len(shard), dtype=np.uint32) if positions.rows is None else positions.rows
-        cells, starts = scratch(len(rows), np.uint32), np.zeros(n_cells + n_groups + 1, np.int64)
-        _find_cells(
-            positions.nodes, rows, slots, shard.target if n_groups > 1 else None, n_groups, cells, starts
-        )
-        n_rows, cursors = int(starts[n_cells]), starts[:n_cells]
-        records = scratch((n_rows, self._n_words), np.uint64)
-        _deal_records(shard.codes.narrow, rows, copies, cells, columns, cursors.copy(), records)
+        cells, ranks = scratch((2, len(rows)), np.uint32)
+        _find_cells(positions.nodes, rows, slots, shard.target if n_groups > 1 else None, n_groups, cells)
+        _find_ranks(cells, bounds := np.zeros(n_cells + n_groups + 2, np.int64), ranks)
+        records = scratch((int(bounds[n_cells]), len(columns)), np.uint64)
+        for word, own in enumerate(columns):
+            _deal_word(shard.codes.narrow, rows, copies, cells, own, ranks, word, records)
         codes = shard.codes._replace(narrow=records.view(np.uint8))
 
         def dealt(values: Numbers) -> Numbers:
-            _deal_values(values, rows, cells, cursors.copy(), out := scratch(n_rows, values.dtype))
+            _deal_values(values, rows, ranks, out := scratch(len(records), values.dtype))
             return out
 
         if self._only_counts:
-            own, numbers, copies = Shard(codes, shard.target[:0], None), _NO_ROWS, copies[:0]
+            ordered, numbers, copies = Shard(codes, shard.target[:0], None), _NO_ROWS, copies[:0]
         else:
-            own = Shard(codes, dealt(shard.target), None if shard.weight is None else dealt(shard.weight))
-            numbers, copies = np.arange(n_rows, dtype=np.uint32), codes.narrow[:, -1].copy()
+            ordered = Shard(codes, dealt(shard.target), None if shard.weight is None else dealt(shard.weight))
+            numbers, copies = np.arange(len(records), dtype=np.uint32), codes.narrow[:, -1].copy()
         return GroupedShard(
-            shard=own,
+            shard=ordered,
             positions=_IN_ORDER,
-            grouped=Grouped(entries=numbers, bounds=starts),
+            grouped=Grouped(entries=numbers, bounds=bounds),
             rows=numbers,
-            tiles=[] if self._only_counts else list(self._tiles(own)),
+            tiles=[] if self._only_counts else list(self._tiles(ordered)),
             copies=copies,
         )
 
 
 @inner
 def _find_cells(
-    nodes: Int32s,
-    rows: UInt32s,
-    slots: Int32s,
-    labels: Ints | None,
-    n_groups: int,
-    cells: UInt32s,
-    starts: Int64s,
+    nodes: Int32s, rows: UInt32s, slots: Int32s, labels: Ints | None, n_groups: int, out: UInt32s
 ) -> None:
-    """Write each entry's cell, and where each cell starts.
-
-    Shapes: nodes, rows and cells by entry; slots by node; labels by row. `starts` comes as zeros, with one
-    more place than there are cells, those of the spare slot included.
-    """
+    """Write each entry's cell. Shapes: nodes, rows and out by entry; slots by node; labels by row."""
     for entry in range(len(nodes)):
-        cell = slots[np.uint32(nodes[entry])] * n_groups + (0 if labels is None else labels[rows[entry]])
-        cells[entry] = cell
-        starts[np.uint64(cell + 1)] += 1
-    for cell in range(1, len(starts)):
-        starts[cell] += starts[cell - 1]
-
-
-@inlined
-def _packed(codes: UInt8s, columns: UInt32s, n_codes: int) -> np.uint64:
-    """One row's codes in the first few columns, as a word. The loop has a fixed bound, so it is unrolled."""
-    word = np.uint64(0)
-    for byte in range(_WORD):
-        if byte == n_codes:
-            break
-        word |= np.uint64(codes[columns[byte]]) << np.uint64(8 * byte)
-    return word
+        label = 0 if labels is None else labels[rows[entry]]
+        out[entry] = slots[np.uint32(nodes[entry])] * n_groups + label
 
 
 @inner
-def _deal_records(
+def _find_ranks(cells: UInt32s, bounds: Int64s, out: UInt32s) -> None:
+    """Write where a stable sort by cell puts each entry, and make `bounds[cell]` where that cell starts.
+
+    `bounds` comes as zeros, with two more places than there are cells, those of the spare slot included.
+    """
+    cursors, counts = bounds[1:], bounds[2:]
+    for cell in cells:
+        counts[cell] += 1
+    for cell in range(1, len(counts)):
+        counts[cell] += counts[cell - 1]
+    for entry, cell in enumerate(cells):
+        rank = cursors[cell]
+        out[np.uint64(entry)], cursors[cell] = rank, rank + 1
+
+
+@inner
+def _deal_word(
     codes: UInt8s,
     rows: UInt32s,
     copies: UInt8s,
     cells: UInt32s,
     columns: UInt32s,
-    cursors: Int64s,
+    ranks: UInt32s,
+    word: int,
     out: UInt64s,
 ) -> None:
-    """At its cell's cursor, write the record of each entry's codes in that cell's `columns`.
+    """Write one word of each entry's record: its codes in its cell's `columns`, and if there is room, copies.
 
-    Shapes: rows, cells and copies by entry; columns (cells, places); out (entries that are in such a cell,
-    places // 8 + 1).
+    Shapes: rows, copies, cells and ranks by entry; columns (cells, at most 8); out (entries that are in such
+    a cell, words). The other entries rank after those.
     """
-    last, n_left = np.uint64(columns.shape[1]) // np.uint64(_WORD), columns.shape[1] & (_WORD - 1)
-    for entry in range(len(cells)):
-        cell, own = cells[entry], codes[rows[entry]]
-        if cell < len(cursors):
-            at, drawn = np.uint64(cursors[cell]), columns[cell]
-            cursors[cell] += 1
-            for word in range(last):
-                out[at, word] = _packed(own, drawn, _WORD)
-                drawn = drawn[_WORD:]
-            out[at, last] = _packed(own, drawn, n_left) | np.uint64(copies_of(copies, entry) << 56)
+    n_codes = columns.shape[1]
+    per_copy = np.uint64(n_codes < _WORD) << np.uint64(56)
+    for entry in range(len(rows)):
+        if ranks[entry] < len(out):
+            own, drawn = codes[rows[entry]], columns[cells[entry]]
+            packed = np.uint64(copies_of(copies, entry)) * per_copy
+            for byte in range(_WORD):  # with a fixed bound, the loop is unrolled
+                if byte == n_codes:
+                    break
+                packed |= np.uint64(own[drawn[byte]]) << np.uint64(8 * byte)
+            out[ranks[entry], np.uint64(word)] = packed
 
 
 @inner
-def _deal_values(values: Numbers, rows: UInt32s, cells: UInt32s, cursors: Int64s, out: Numbers) -> None:
-    """Like `_deal_records`, for one value a row."""
-    for entry in range(len(cells)):
-        cell = cells[entry]
-        if cell < len(cursors):
-            out[np.uint64(cursors[cell])] = values[rows[entry]]
-            cursors[cell] += 1
+def _deal_values(values: Numbers, rows: UInt32s, ranks: UInt32s, out: Numbers) -> None:
+    """Like `_deal_word`, for `values` that are by row."""
+    for entry in range(len(rows)):
+        if ranks[entry] < len(out):
+            out[ranks[entry]] = values[rows[entry]]
 
 
 @inner
 def _count_records(records: UInt64s, bounds: Int64s, n_places: int, out: Ints) -> None:
     """Count the copies in each cell. Shapes: records (rows, words), out (cells, places * bins)."""
-    n_bins, last = np.uint64(out.shape[1] // n_places), np.uint64(records.shape[1] - 1)
+    n_bins, last = out.shape[1] // n_places, np.uint64(records.shape[1] - 1)
     for cell in range(len(out)):
         for first in range(0, n_places, _WORD):
-            counts, n_codes = out[cell, first * np.int64(n_bins) :], n_places - first
+            counts, n_codes = out[cell, first * n_bins :], n_places - first
             for row in range(np.uint64(bounds[cell]), np.uint64(bounds[cell + 1])):
-                word, times = records[row, np.uint64(first // _WORD)], records[row, last] >> np.uint64(56)
-                for byte in range(_WORD):  # a fixed bound, as in `_packed`
+                packed, times = records[row, np.uint64(first // _WORD)], records[row, last] >> np.uint64(56)
+                for byte in range(_WORD):
                     if byte == n_codes:
                         break
-                    code = word >> np.uint64(8 * byte) & np.uint64(255)
-                    counts[np.uint64(byte) * n_bins + code] += np.int64(times)
+                    code = packed >> np.uint64(8 * byte) & np.uint64(255)
+                    counts[np.uint64(byte * n_bins) + code] += np.int64(times)

@@ -43,6 +43,11 @@ def from_histograms(histograms: Array, block: Block, is_wanted: Array) -> Runs:
     if is_wanted.all():
         cells, first, code_step, group_step = histograms, node * n_groups * n_bins + start, 1, n_bins
         groups = _groups_of_cells(1 << (n_nodes - 1).bit_length(), n_groups, n_bins)  # a few sizes serve all
+    elif np.ptp(np.diff(block.start)) == 0:  # features of one length are copied out whole
+        n_codes = int(block.start[1])
+        cells = histograms.reshape(n_nodes, n_groups, -1, n_codes, width)[node, :, position]
+        first, code_step, group_step = np.arange(len(node)) * n_groups * n_codes, 1, n_codes
+        groups = _groups_of_cells(1 << len(node).bit_length(), n_groups, n_codes)
     else:  # few are wanted, so they are copied out, bin by bin
         cells = histograms[np.repeat(node, length), :, spans(start, length)]
         first, code_step, group_step = (np.cumsum(length) - length) * n_groups, n_groups, 1
@@ -62,7 +67,7 @@ def from_histograms(histograms: Array, block: Block, is_wanted: Array) -> Runs:
     )
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=4)
 def _groups_of_cells(n_nodes: int, n_groups: int, n_bins: int) -> Array:
     return np.tile(np.repeat(np.arange(n_groups, dtype=np.int32), n_bins), n_nodes)
 
