@@ -78,7 +78,7 @@ class EnsemblePredictor:
     @cached_property
     def _quicker(self) -> ThresholdTrees | BitRouter | None:
         router, n_narrow = self.trees.router, self.coding.encoder.n_narrow
-        depths = [int(tree.depth[-1]) for tree in self._model.trees]
+        depths = [tree.depth for tree in self._model.trees]
         return ThresholdTrees.of(router, self.trees.roots, depths, n_narrow) or BitRouter.of(router, n_narrow)
 
     def of_views(self, columns: Mapping[str, object]) -> None:

@@ -73,6 +73,15 @@ def test_a_forest_is_the_mean_of_its_leaves(data, columns, router):
     assert_array_equal(found.scores, sum(values) / 3)
 
 
+@pytest.mark.parametrize("shape", [{"max_depth": 9}, {"max_leaf_nodes": 64}, {"max_leaf_nodes": 65}], ids=str)
+def test_trees_on_either_side_of_the_size_that_is_swept(data, shape):
+    frame, y = data[0][["a", "b"]], data[1]
+    model = RandomForestRegressor(2, **shape).fit(frame, y).model_
+    found = predictions(model, frame)
+    assert all(found.quicker.n_stepped > 0) == (shape != {"max_leaf_nodes": 64})
+    assert_array_equal(found.scores, sum(tree.value[walk(model, tree, frame)] for tree in model.trees) / 2)
+
+
 def test_every_code_of_a_byte_and_a_lone_leaf():
     """The highest code must not wrap round with the missing ones, nor move a row off a leaf."""
     frame = pd.DataFrame({"a": np.tile(np.append(np.arange(255.0), np.nan), 4)})
