@@ -4,6 +4,7 @@ Positions count through an array's flat, contiguous items. NUMBA_BOUNDSCHECK=1 c
 in `prefetch`, for which any address is harmless.
 """
 
+import sys
 from typing import Any
 
 from llvmlite import ir
@@ -48,6 +49,31 @@ def add_vector(_: Any, target: Any, at: Any, terms: Any) -> Any:
         builder.store(builder.add(builder.load(pointer, align=8), vector), pointer, align=8)
 
     return types.void(target, at, types.UniTuple(types.int64, len(terms))), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def load_vector(_: Any, source: Any, at: Any, like: Any) -> Any:
+    """source.flat[at : at + len(like)], as a tuple of int64s."""
+    result = types.UniTuple(types.int64, len(like))
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind = ir.VectorType(_INT64, len(like))
+        vector = builder.load(_checked_pointer(context, builder, source, *arguments[:2], kind), align=8)
+        words = [builder.extract_element(vector, _INT32(lane)) for lane in range(len(like))]
+        return context.make_tuple(builder, result, words)
+
+    return result(source, at, like), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def load_word(_: Any, source: Any, at: Any) -> Any:
+    """The four bytes from source.flat[at] on, as a uint32 whose lowest byte is the first."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        word = builder.load(_checked_pointer(context, builder, source, *arguments, _INT32), align=1)
+        return word if sys.byteorder == "little" else builder.bswap(word)
+
+    return types.uint32(source, at), generate
 
 
 @intrinsic  # type: ignore[untyped-decorator]

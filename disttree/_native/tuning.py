@@ -23,6 +23,8 @@ class Tuning:
     block_bytes: int = 1 << 24  # one node's histogram; wider data goes in blocks of features
     parent_bytes: int = 1 << 28  # parents' histograms kept on the driver for subtraction
     position_bytes: int = 1 << 27  # where the rows of a forest's growing trees are, in each process
+    in_memory_bytes: int = 1 << 36  # what boosting may add to the shards, to grow whole trees beside them
+    thread_values: int = 1 << 18  # a step of that growth takes a thread for each so many values
     guide_bins: int = 255  # the bins that guide an exact search
     target_bins: int = 32  # and those of the target, for absolute deviations
     exchange_values: int = 1 << 21  # what one task receives when rows are sorted or handed off

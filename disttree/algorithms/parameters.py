@@ -141,6 +141,12 @@ class Parameters:
     subsample: float = declare(
         1.0, d.FRACTION, "The share of the rows that each round uses.", BOOSTING,
         aliases="bagging_fraction subsamplingRate")
+    gradient_subsample: float = declare(
+        1.0, d.FRACTION, "The share of the rows that each tree uses, drawn by the sizes of their gradients.",
+        BOOSTING, aliases="data_sample_strategy sampling_method top_rate")
+    gradient_bits: int | None = declare(
+        None, d.whole(2, 8) | d.NONE, "Round the gradients to this many bits, up or down at random.",
+        BOOSTING, aliases="use_quantized_grad num_grad_quant_bins")
     n_iter_no_change: int | None = declare(
         None, d.whole(1) | d.NONE, "Stop after this many rounds that do not improve.", BOOSTING,
         defaults={HIST: 10}, aliases="early_stopping_rounds early_stopping_round early_stopping")
@@ -219,6 +225,10 @@ class Parameters:
         """Their rows are left out."""
         weights = self.class_weight if isinstance(self.class_weight, Mapping) else {}
         return frozenset(label for label, weight in weights.items() if not weight)
+
+    @property
+    def draws_gradients(self) -> bool:
+        return self.gradient_subsample < 1 or self.gradient_bits is not None
 
     def min_leaf_rows(self, n_rows: int) -> int:
         return row_count(self.min_samples_leaf, n_rows)

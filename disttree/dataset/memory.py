@@ -82,10 +82,11 @@ def working_within(limit: int | None, held_bytes: int, engine: Engine) -> Abstra
     threads = max(1, engine.parallelism // engine.n_processes)
     histograms = _histogram_room(engine.memory_bytes, threads)
     if limit is None:
-        return tuned(**_at_most(histogram_bytes=histograms, block_bytes=histograms))
+        spare = max(0, (engine.memory_bytes or 1 << 62) // 2 - held_bytes)
+        return tuned(**_at_most(histogram_bytes=histograms, block_bytes=histograms, in_memory_bytes=spare))
     held = min(held_bytes, limit // 2)
     room = max(_LEAST_ROOM, (limit - held) // threads)
     sizes = _at_most(histogram_bytes=min(histograms, room // 6), block_bytes=min(histograms, room // 48))
-    sizes |= _at_most(exchange_values=room // 512)
+    sizes |= _at_most(exchange_values=room // 512, in_memory_bytes=room * threads // 2)
     sizes |= _at_most(large_node_bytes=room // 8, replica_bytes=room // 8, position_bytes=room * threads // 8)
     return tuned(**sizes, **_at_most(parent_bytes=room * threads // 10), most_rounds=1 << 62)

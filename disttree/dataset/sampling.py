@@ -43,7 +43,13 @@ class Sampling:
         """For each row, whether any tree may draw it. None stands for all."""
         if self.fold is not None:
             return self.fold.trains(shard)
-        return _counts(shard, self.held_key, [self.held_share]).astype(bool) if self.held_share else None
+        if not self.held_share:
+            return None
+        share, key, is_used = shard.cache.get("not held", ("", 0, None))  # each round of boosting asks again
+        if (share, key) != (stamp := (repr(self.held_share), self.held_key)):
+            is_used = _counts(shard, self.held_key, [self.held_share]).astype(bool)
+            shard.cache["not held"] = (*stamp, is_used)
+        return np.asarray(is_used)
 
     def is_held(self, shard: Shard) -> Array | None:
         """For each row, whether it is there to be scored. None stands for none."""

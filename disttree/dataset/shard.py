@@ -14,7 +14,8 @@ from disttree.model.codes import Codes
 from disttree.model.routing import Router
 
 IDENTITY, OFFSET, EARLIER_SCORES = "identity", "offset", "earlier scores"  # among the extras
-_ROWS_A_NODE = 16  # with fewer, making the quicker router costs more than it saves
+COLUMNS = "columns"  # in the cache: `Codes.column_major`
+_ROWS_A_NODE = 64  # with fewer, making the quicker router costs more than it saves
 
 
 class Targets(NamedTuple):

@@ -23,6 +23,10 @@ class View:
     seed: int = 0  # of its root, for the features that nodes draw
     is_cached: bool = True  # whether there is room to keep each row's node from one pass to the next
 
+    def rows(self, shard: Shard) -> Array | None:
+        """Each as often as it is drawn, in a new array. None stands for every row once."""
+        return self.sampling.rows(shard, self.key)
+
     def target_and_weight(self, shard: Shard) -> tuple[Array, Array | None]:
         return shard.target, shard.weight
 
@@ -33,7 +37,7 @@ class ShardView(Shard):
     def __init__(self, shard: Shard, view: View, root: int) -> None:
         super().__init__(shard.codes, *view.target_and_weight(shard))
         self.cache, self.root = shard.cache if view.is_cached else {}, root
-        self._draw = partial(view.sampling.rows, shard, view.key)
+        self._draw = partial(view.rows, shard)
 
     def at_root(self) -> Positions:
         rows = self._draw()

@@ -76,6 +76,13 @@ class ThreadEngine(Engine):
     def spread(self, items: Sequence[Any], at_once: int | None = None) -> Distributed[Any]:
         return _LazyLocalItems(self, items) if are_delayed(items) else _LocalItems(self, items, at_once)
 
+    def together(self, tasks: Sequence[Callable[[], None]]) -> None:
+        """The calling thread takes the first, since waking it again can take as long as a task."""
+        running = [self.pool.submit(task) for task in tasks[1:]]
+        tasks[0]()
+        for future in running:
+            future.result()
+
     def close(self) -> None:
         self.pool.shutdown(cancel_futures=True)
 

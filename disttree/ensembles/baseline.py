@@ -12,11 +12,13 @@ from disttree._native import Array, Floats, Int64s
 from disttree.algorithms.parameters import Parameters
 from disttree.dataset import EncodedData, Shard, Span, View, viewed
 from disttree.dataset.sampling import Sampling
+from disttree.ensembles.gradient_view import GradientView
 from disttree.ensembles.losses.base import Loss, RowTerms
 from disttree.ensembles.residuals import root_quantiles
-from disttree.ensembles.scores import GradientView, ShardScores, sum_of
+from disttree.ensembles.shard_scores import ShardScores
 from disttree.errors import InputError
 from disttree.histograms.builder import totals_of
+from disttree.histograms.fixed_point import exact_sum
 from disttree.histograms.statistics import Statistic, statistic_of
 
 _LARGEST_WEIGHT = 1e50
@@ -135,5 +137,5 @@ def _sums(
     for shard in shards:
         weight, is_used = scorer.weights(shard), sampling.may_draw(shard)
         for at, each in enumerate([*terms(shard.target, scorer.scores(shard) + shift), np.ones(len(shard))]):
-            totals[at] += sum_of(each if weight is None else each * weight, is_used)
+            totals[at] += exact_sum(each if weight is None else each * weight, is_used)
     return totals

@@ -12,20 +12,26 @@ from disttree._io.progress import Countdown, EnsembleProgress, stage
 from disttree.algorithms.newton.splitter import FEW_CATEGORIES
 from disttree.algorithms.parameters import HIST, Parameters
 from disttree.dataset import EncodedData
+from disttree.dataset.coalescing import coalesced
 from disttree.dataset.sampling import Sampling, keys_for
 from disttree.dataset.validation import Validation
 from disttree.ensembles.baseline import baselines
+from disttree.ensembles.gradient_draws import planned_draw
+from disttree.ensembles.gradient_view import GradientView
+from disttree.ensembles.loss_sums import LossSums, Wanted
 from disttree.ensembles.losses import loss_class
 from disttree.ensembles.losses.base import Loss
 from disttree.ensembles.residuals import root_quantiles
 from disttree.ensembles.rounds import Step, gradient_statistic, grow_round, with_room_for
-from disttree.ensembles.scores import GradientView, LossSums, NewTrees, RunningScores, ShardScores
+from disttree.ensembles.scores import NewTrees, RunningScores
+from disttree.ensembles.shard_scores import ShardScores
 from disttree.ensembles.state import EnsembleState
 from disttree.ensembles.stopping import best_rounds, mean_held_losses
 from disttree.errors import InputError
 from disttree.model.tree import Tree
 
 BYTES_PER_SCORE = 40  # for each row: the score, a snapshot of it, two derivatives and a position
+BYTES_PER_DRAW = 17  # more, if derivatives are sampled or quantized
 _MOST_NOISE = Fraction(1e308)  # that a float holds
 
 
@@ -52,6 +58,8 @@ class Booster:
         validation: Validation | None = None,
     ) -> None:
         """`n_iter_no_change` alone says whether to stop early: see `with_stopping_settled`."""
+        shards = coalesced(datasets[0])
+        datasets = [replace(each, shards=shards) for each in datasets]
         self._parameters, self._states, first = parameters, states, datasets[0]
         self._loss, self._seed = loss_for(first, parameters, validation), parameters.random_state or 0
         holds_out = parameters.n_iter_no_change and not validation and first.fold is None
@@ -92,13 +100,18 @@ class Booster:
         with_noise = bool((layout.is_categorical & (layout.n_codes > FEW_CATEGORIES)).any())
         patience = parameters.n_iter_no_change
         curves = ["train_loss", "validation_loss"] if patience or self._validation else ["train_loss"]
-        has_held_rows = bool(patience) and not self._validation
+        wanted = Wanted(
+            held=bool(patience) and not self._validation,
+            noise=with_noise,
+            sizes=self._loss.is_unbounded or parameters.draws_gradients,
+            derivatives=self._datasets[0].storage.is_resident,
+        )
         countdown = Countdown("rounds", self._n_rounds, parameters.n_estimators, bool(patience))
         n_settled = max(states[0].n_earlier // self._loss.n_outputs - 1, 0)  # an earlier model is never cut
         while True:
             with stage(f"loss after round {(n_rounds := self._n_rounds)}"):
                 self._adapt()
-                sums = self._training.sums(self._holdouts, has_held_rows, with_noise)
+                sums = self._training.sums(self._holdouts, wanted)
             if parameters.algorithm == HIST:
                 self._record_beginning(sums, curves)
             if n_rounds > len(states[0].history.get(curves[-1], ())):
@@ -179,13 +192,20 @@ class Booster:
         dataset, scorer = replace(self._datasets[slot], shards=training.shards), training.scorers[slot]
         sampling = replace(self._holdouts[slot], rate=max(self._parameters.subsample, 1 / n_rows))
         (key,) = sampling.tree_keys(training.shards, n_rows, self._seed, np.array([self._n_rounds]))
-        seeds = keys_for(self._seed, 1, len(state.trees) + np.arange(self._loss.n_outputs)).tolist()
+        numbers = len(state.trees) + np.arange(self._loss.n_outputs)
+        seeds = keys_for(self._seed, 1, numbers).tolist()
         view = partial(GradientView, sampling=sampling, key=int(key), scorer=scorer)
         ranges = scorer.loss.ranges(self._targets[slot], training.spans[slot])
+        statistic = gradient_statistic(dataset.plan.heaviest, scorer.loss, ranges, sums)
+        views = [view(seed=seed, output=output) for output, seed in enumerate(seeds)]
+        if self._parameters.draws_gradients:
+            draw, statistic = planned_draw(self._parameters, scorer.loss, sums, n_rows)
+            keys = keys_for(self._seed, 3, numbers).tolist()
+            views = [replace(each, draw=draw, draw_key=own) for each, own in zip(views, keys, strict=True)]
         return Step(
             dataset=dataset,
-            views=[view(seed=seed, output=output) for output, seed in enumerate(seeds)],
-            statistic=gradient_statistic(dataset.plan.heaviest, scorer.loss, ranges, sums),
+            views=views,
+            statistic=statistic,
             noise=float(min(sums.squared_gradient / sums.hessian, _MOST_NOISE)) if sums.hessian else 0.0,
             is_damped="damped_from_round" in state.history,
         )

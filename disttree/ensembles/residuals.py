@@ -9,7 +9,7 @@ import numpy as np
 
 from disttree._native import Floats, Int64s
 from disttree.dataset import EncodedData, Shard, viewed
-from disttree.ensembles.scores import GradientView
+from disttree.ensembles.gradient_view import GradientView
 from disttree.growth.grow import GrownTree
 from disttree.growth.quantiles import quantiles
 from disttree.growth.tree import GrowingTree
@@ -45,7 +45,7 @@ def root_quantiles(dataset: EncodedData, view: GradientView, quantile: float) ->
 def _clipped_means(
     grown: GrownTree, view: GradientView, dataset: EncodedData, centres: Floats, limit: float
 ) -> Floats:
-    tree, heaviest = grown.tree, dataset.plan.heaviest
+    tree, heaviest = grown.tree, dataset.plan.heaviest if view.draw is None else view.draw.largest_hessian
     statistic, by_node = Gradients(heaviest * limit, heaviest), np.zeros(len(tree))
     by_node[tree.is_leaf] = centres
     task = partial(

@@ -10,10 +10,13 @@ import numpy as np
 from disttree.algorithms.newton.algorithm import Newton
 from disttree.algorithms.parameters import Parameters
 from disttree.dataset import EncodedData, Span
+from disttree.ensembles.gradient_view import GradientView
 from disttree.ensembles.light_leaves import precise_steps
+from disttree.ensembles.loss_sums import LossSums
 from disttree.ensembles.losses.base import Loss
 from disttree.ensembles.residuals import refitted
-from disttree.ensembles.scores import GradientView, LossSums, NewTrees, Shortcut
+from disttree.ensembles.scores import NewTrees
+from disttree.ensembles.shard_scores import Shortcut
 from disttree.errors import InputError
 from disttree.growth.grow import grow
 from disttree.histograms.gradients import Gradients, WideGradients
@@ -72,7 +75,7 @@ def grow_round(steps: Sequence[Step], parameters: Parameters) -> list[NewTrees]:
             unshrunk, dataset = tree.value, steps[at].dataset
             if loss.refits:
                 unshrunk = newton.constrained(skeleton, refitted(grown, view, dataset))
-            elif loss.is_unbounded:
+            elif loss.is_unbounded and not parameters.gradient_bits:
                 l2 = float(parameters.l2_regularization)
                 unshrunk = precise_steps(grown, steps[at].statistic, view, dataset, l2)
                 unshrunk = newton.constrained(skeleton, unshrunk)

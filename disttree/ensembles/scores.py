@@ -7,54 +7,24 @@ made from the first shards and every tree, so a lost one costs one task however 
 import math
 import operator
 import pickle
-import uuid
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from fractions import Fraction
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from disttree._native import Array, Floats, scratch, taken
-from disttree.dataset import EncodedData, Shard, Span, View
+from disttree._native import Array
+from disttree.dataset import EncodedData, Shard, Span
 from disttree.dataset.sampling import Sampling
-from disttree.dataset.shard import EARLIER_SCORES, OFFSET
 from disttree.dataset.validation import Validation
-from disttree.ensembles.losses.base import Loss
-from disttree.histograms.fixed_point import exact_sum
+from disttree.ensembles.loss_sums import LossSums, Wanted, loss_sums, merged
+from disttree.ensembles.shard_scores import ShardScores, Shortcut
 from disttree.model.routing import Router
 from disttree.model.tree import Tree
 
 _ROUNDS_A_SNAPSHOT = 25  # where shards remember: it only keeps the tasks small
-
-
-class LossSums(NamedTuple):
-    """Weighted and exact, so that early stopping is the same everywhere."""
-
-    loss: Fraction
-    weight: Fraction
-    held_loss: Fraction
-    held_weight: Fraction
-    squared_gradient: Fraction
-    hessian: Fraction
-    absolute_gradient: Fraction
-
-
-class _Wanted(NamedTuple):
-    """Which of those, beside the loss and the weight."""
-
-    held: bool = False
-    noise: bool = False
-    sizes: bool = False
-
-
-class Shortcut(NamedTuple):
-    """Growing a tree left its rows just above their leaves."""
-
-    name: str  # of the growing tree
-    root: int
-    node: Array  # the tree's number for each node of the growing tree; the root for one that it lacks
 
 
 class NewTrees(NamedTuple):
@@ -62,115 +32,6 @@ class NewTrees(NamedTuple):
 
     trees: Sequence[Tree]
     shortcuts: Sequence[Shortcut] = ()
-
-
-@dataclass(frozen=True)
-class ShardScores:
-    loss: Loss
-    prior: Array
-    slot: int = 0  # tells apart, in a shard, the scores of fits that go in step
-    class_weights: Array | None = None
-    continues: bool = False  # whether rows begin at an earlier model's scores, whose trees are not counted
-    n_adaptations: int = 0  # of the loss, each of which has other derivatives
-    first_tree: int = 0  # those before it are in the shards' snapshot
-    trees: tuple[bytes, ...] = ()  # each one's router and values, pickled once, since most tasks need none
-    shortcuts: Mapping[int, Shortcut] = field(default_factory=dict)  # for the latest trees, by their numbers
-    name: str = field(default_factory=lambda: uuid.uuid4().hex)  # of the fit, in the shards' caches
-
-    @property
-    def n_trees(self) -> int:
-        return self.first_tree + len(self.trees)
-
-    @property
-    def key(self) -> str:
-        return f"scores {self.slot}"
-
-    def with_loss(self, loss: Loss) -> "ShardScores":
-        return replace(self, loss=loss, n_adaptations=self.n_adaptations + 1)
-
-    def after(self, earlier_prior: Array) -> "ShardScores":
-        return replace(self, prior=earlier_prior, continues=True, name=f"{self.name} continued")
-
-    def weights(self, shard: Shard) -> Array | None:
-        if self.class_weights is None:
-            return shard.weight
-        by_class = self.class_weights.take(shard.target)
-        return by_class if shard.weight is None else by_class * shard.weight
-
-    def _first_scores(self, shard: Shard) -> Array:
-        if self.continues:
-            return shard.extras[EARLIER_SCORES].T
-        if OFFSET in shard.extras:
-            return np.asarray(self.prior[:, None] + shard.extras[OFFSET])
-        return np.broadcast_to(self.prior[:, None], (len(self.prior), len(shard)))
-
-    def scores(self, shard: Shard) -> Array:
-        name, n_trees, scores = shard.cache.get(self.key, ("", 0, None))
-        if name != self.name or not self.first_tree <= n_trees <= self.n_trees:
-            n_trees = self.first_tree
-            scores = shard.extras[self.key].T if n_trees else self._first_scores(shard)
-        elif n_trees == self.n_trees:
-            return np.asarray(scores)
-        earlier, scores = scores, scratch(scores.shape)  # another attempt at this task may be reading those
-        scores[:] = earlier
-        for index, packed in enumerate(self.trees[n_trees - self.first_tree :], n_trees):
-            router, value = pickle.loads(packed)
-            scores[index % len(scores)] += taken(value, self._leaves(index, router, shard))
-        shard.cache[self.key] = (self.name, self.n_trees, scores)
-        return np.asarray(scores)
-
-    def _leaves(self, index: int, router: Router, shard: Shard) -> Array:
-        if (shortcut := self.shortcuts.get(index)) is not None:
-            name, _, positions = shard.cache.get(shortcut.root, ("", 0, None))
-            if name == shortcut.name and positions.rows is None:
-                return router.descend(shard.codes, taken(shortcut.node, positions.nodes))
-        return shard.leaves(router)
-
-    def derivatives(self, shard: Shard) -> tuple[Array, Array]:
-        name, n_trees, known = shard.cache.get(f"derivatives {self.slot}", ("", 0, None))
-        if (name, n_trees) != (stamp := (f"{self.name} {self.n_adaptations}", self.n_trees)):
-            known = self.loss.derivatives(shard.target, self.scores(shard))
-            if (weight := self.weights(shard)) is not None:
-                for each in known:
-                    each *= weight
-            shard.cache[f"derivatives {self.slot}"] = (*stamp, known)
-        return known[0], known[1]
-
-    def loss_sums(self, shard: Shard, sampling: Sampling, wanted: _Wanted) -> Array:
-        total = np.zeros(len(LossSums._fields), object)
-        loss, weight = self.loss.row_losses(shard.target, self.scores(shard)), self.weights(shard)
-        loss, is_used = loss if weight is None else loss * weight, sampling.may_draw(shard)
-        for at, is_own in [(0, is_used), *([(2, sampling.is_held(shard))] if wanted.held else [])]:
-            n_rows = len(loss) if is_own is None else np.count_nonzero(is_own)
-            total[at : at + 2] = (
-                sum_of(loss, is_own),
-                int(n_rows) if weight is None else sum_of(weight, is_own),
-            )
-        if wanted.noise or wanted.sizes:
-            gradient, hessian = self.derivatives(shard)
-            total[4:] = (
-                sum_of(np.square(gradient), is_used) if wanted.noise else 0,
-                sum_of(hessian, is_used),
-                sum_of(abs(gradient), is_used) if wanted.sizes else 0,
-            )
-        return total
-
-    def loss_with(
-        self, sampling: Sampling, trees: Sequence[tuple[Router, Array]], shards: Iterable[Shard]
-    ) -> Fraction:
-        """The training loss after one more round, of which no shard keeps a trace."""
-        total = Fraction()
-        for shard in shards:
-            moves = np.array([taken(value, shard.leaves(router)) for router, value in trees])
-            loss = self.loss.row_losses(shard.target, self.scores(shard) + moves)
-            loss = loss if (weight := self.weights(shard)) is None else loss * weight
-            total += sum_of(loss, sampling.may_draw(shard))
-        return total
-
-
-def sum_of(values: Floats, is_chosen: Array | None) -> Fraction:
-    """Of the chosen rows, or of all. To multiply is several times quicker than to select."""
-    return exact_sum(values if is_chosen is None else values * is_chosen)
 
 
 def _snapshots(scorers: Sequence[ShardScores], shards: Iterable[Shard]) -> Iterator[Shard]:
@@ -190,36 +51,10 @@ def _span_of_scores(scorer: ShardScores, sampling: Sampling, shards: Iterable[Sh
     return span
 
 
-def _loss_sums(
-    fits: Sequence[tuple[ShardScores, Sampling]], wanted: _Wanted, shards: Iterable[Shard]
-) -> Array:
-    totals = np.zeros((len(fits), len(LossSums._fields)), object)
-    for shard in shards:
-        totals += [scorer.loss_sums(shard, sampling, wanted) for scorer, sampling in fits]
-    return totals
-
-
 def _forget(shards: Iterable[Shard]) -> int:
     for shard in shards:
         shard.cache.clear()
     return 0
-
-
-@dataclass(frozen=True, kw_only=True)
-class GradientView(View):
-    """One output's gradients as the target, or else its residuals, and its Hessians as the weights."""
-
-    scorer: ShardScores
-    output: int = 0
-    of_residuals: bool = False
-    is_absolute: bool = False  # whether residuals lose their signs
-
-    def target_and_weight(self, shard: Shard) -> tuple[Array, Array]:
-        gradient, hessian = self.scorer.derivatives(shard)
-        if self.of_residuals:
-            residuals = shard.target - self.scorer.scores(shard)[self.output]
-            return abs(residuals) if self.is_absolute else residuals, hessian[self.output]
-        return gradient[self.output], hessian[self.output]
 
 
 class RunningScores:
@@ -271,23 +106,20 @@ class RunningScores:
             self.scorers = [replace(each, first_tree=n_trees, trees=()) for each in self.scorers]
 
     def release(self) -> None:
-        """Free what would otherwise last as long as the dataset: the snapshot, and several fits' scores."""
+        """Free what would otherwise last as long as the dataset: the snapshot, and the larger caches."""
         self._release_snapshot()
-        if len(self.scorers) > 1:
+        if len(self.scorers) > 1 or self._first_shards.is_shared:
             self._first_shards.reduce(_forget, max)
 
     def _release_snapshot(self) -> None:
         if self.shards is not self._first_shards:
             self.shards.release()
 
-    def sums(self, samplings: Sequence[Sampling], with_held: bool, with_noise: bool) -> list[LossSums]:
-        return self._sums(samplings, _Wanted(with_held, with_noise, self.scorers[0].loss.is_unbounded))
+    def sums(self, samplings: Sequence[Sampling], wanted: Wanted) -> list[LossSums]:
+        task = partial(loss_sums, list(zip(self.scorers, samplings, strict=True)), wanted)
+        return self.shards.reduce(task, merged)
 
     def mean_loss(self) -> float:
         """Of one fit, over all the rows."""
-        (sums,) = self._sums([Sampling()], _Wanted())
+        (sums,) = self.sums([Sampling()], Wanted())
         return float(sums.loss / sums.weight)
-
-    def _sums(self, samplings: Sequence[Sampling], wanted: _Wanted) -> list[LossSums]:
-        task = partial(_loss_sums, list(zip(self.scorers, samplings, strict=True)), wanted)
-        return list(map(LossSums._make, self.shards.reduce(task, operator.add)))

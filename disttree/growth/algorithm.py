@@ -8,14 +8,14 @@ import numpy as np
 
 from disttree._io.progress import Progress
 from disttree._native import Array, Floats, Objects
-from disttree.dataset import EncodedData
+from disttree.dataset import EncodedData, View
 from disttree.dataset.binning.bins import by_ordered_feature
 from disttree.growth.constraints import Constraints
 from disttree.growth.search.histogram_search import HistogramSearch
 from disttree.growth.search.presorted_search import PresortedSearch
-from disttree.growth.splitting import Splitter
+from disttree.growth.splitting import Splits, Splitter
 from disttree.growth.stopping import StoppingRule
-from disttree.growth.tree import Skeleton
+from disttree.growth.tree import GrowingTree, Skeleton
 from disttree.model.tree import Tree
 
 
@@ -41,6 +41,13 @@ class Algorithm(ABC):
     def shares_passes(self) -> bool:
         """Whether trees can grow together, which they cannot if a rule depends on one tree's weight."""
         return not (self.stopping.min_gain and self.stopping.total_weight is None)
+
+    def whole_trees(self, dataset: EncodedData, views: Sequence[View], tree: GrowingTree) -> Splits | None:
+        """Every split of the views' trees, if there is a quicker way to them than a pass a level.
+
+        They must be the splits that `splitter` and `stopping` would give. It also sets the roots' totals.
+        """
+        return None
 
     def finish(self, skeletons: Sequence[Skeleton], dataset: EncodedData, progress: Progress) -> list[Tree]:
         """Turn trees that grew together into a model's: thresholds for codes, and floats for exact sums."""

@@ -59,6 +59,8 @@ def grow(
     seeds = np.array([view.seed for view in views or [View()]], np.uint64)
     tree = GrowingTree(dataset.layout, algorithm.splitter.statistic, seeds, constraints=algorithm.constraints)
     grower = TreeGrower(tree, algorithm.stopping, len(seeds))
+    if (whole := algorithm.whole_trees(dataset, views, tree)) is not None:
+        grower.take_whole(whole)
     if views:
         dataset = replace(dataset, shards=viewed(dataset.shards, views))
     if checkpoint is not None and (state := checkpoint.load()) is not None:
@@ -87,6 +89,8 @@ def _passes(
     is_one_of_many: bool = False,
 ) -> Iterator[Splits]:
     """Grow to the end, giving the splits that each level, and then each round of hand-offs, has added."""
+    if not len(grower.open_nodes) + len(grower.handed_off):
+        return
     search = algorithm.search(shards, grower.tree, algorithm.splitter, grower.stopping, threads)
     hand_off = HandOff(search, grower, is_one_of_many)
     yield from grower.levels(search, hand_off.takes, progress)

@@ -54,6 +54,11 @@ class TreeGrower:
         nodes = np.append(self.open_nodes, self._add(splits))
         self.open_nodes = nodes[(self.tree.branching.n_children[nodes] == 0) & self._may_split(nodes)]
 
+    def take_whole(self, splits: Splits) -> None:
+        """Add all the splits below the roots, which leaves no node open."""
+        self.tree.add(splits)
+        self.open_nodes = self.open_nodes[:0]
+
     def skeletons(self) -> list[Skeleton]:
         """Each tree, with only the splits that belong in it."""
         is_split = self._best_first()[0] if self.stopping.max_leaves else self.tree.branching.n_children > 0

@@ -14,6 +14,7 @@ import numpy as np
 from disttree._native import Floats, Int32s, Int64s, Ints, UInt8s, UInt32s, UInt64s, inlined, inner
 from disttree._native.intrinsics import LANES, add_vector, prefetch
 
+TILE_FEATURES = 64
 _LOOK_AHEAD = 24
 
 

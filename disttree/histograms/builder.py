@@ -8,11 +8,9 @@ import numpy as np
 
 from disttree._native import Array, Int64s, Ints, filled
 from disttree.dataset import Block, Positions, RoutingTree, Shard
-from disttree.histograms.accumulate import Tile, add_by_node
+from disttree.histograms.accumulate import TILE_FEATURES, Tile, add_by_node
 from disttree.histograms.grouping import Grouped, group_rows
 from disttree.histograms.statistics import GroupedShard, Moments, Spreads, Statistic, chunks
-
-_TILE_FEATURES = 64
 
 
 class Histograms(NamedTuple):
@@ -106,9 +104,9 @@ class HistogramBuilder:
         for codes, own in ((shard.codes.narrow, place < n_narrow), (shard.codes.wide, place >= n_narrow)):
             columns = place[own] - (0 if codes is shard.codes.narrow else n_narrow)
             starts = self.block.start[:-1][own].astype(np.uint64)
-            for first in range(0, len(columns), _TILE_FEATURES):
+            for first in range(0, len(columns), TILE_FEATURES):
                 yield Tile(
-                    codes=codes, first=int(columns[first]), starts=starts[first : first + _TILE_FEATURES]
+                    codes=codes, first=int(columns[first]), starts=starts[first : first + TILE_FEATURES]
                 )
 
 

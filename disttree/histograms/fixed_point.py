@@ -10,7 +10,8 @@ from fractions import Fraction
 
 import numpy as np
 
-from disttree._native import Array, Floats, Int64s, inlined, kernel
+from disttree._native import Array, Bools, Floats, Int64s, inlined, inner, kernel
+from disttree._native.buffers import read_only
 from disttree.dataset import Span
 
 DIGIT_BITS = 28
@@ -18,6 +19,11 @@ MOST_DIGITS = 6
 CARRY_DIGITS = 2  # what a sum can outgrow its terms by
 _BASE = float(1 << DIGIT_BITS)
 DIGIT_MASK = (1 << DIGIT_BITS) - 1
+
+_BLOCK = 1024  # of an exact sum: so many counts of 51 bits fit an int64
+_PLACE_BITS, _N_PLACES = 16, 132
+_SIZE_BITS, _HIGHEST_EXPONENT = (1 << 63) - 1, 2040
+_ALL = np.empty(0, bool)
 
 
 @dataclass(frozen=True)
@@ -84,20 +90,52 @@ def to_integers(numbers: Array) -> Array:
     return np.asarray(total)
 
 
-def exact_sum(values: Array) -> Fraction:
-    """Of up to 2**31 finite floats, without rounding: mantissas are added up for each exponent."""
-    sums = np.zeros((2048, 2), np.int64)
-    _add_by_exponent(np.ascontiguousarray(values, np.float64).reshape(-1).view(np.int64), sums)
-    used = np.flatnonzero(sums.any(axis=1)).tolist()
-    parts = (((int(sums[at, 1]) << 27) + int(sums[at, 0])) << max(at, 1) for at in used)
-    return Fraction(sum(parts), 1 << 1075)
+def exact_sum(values: Array, is_chosen: Bools | None = None) -> Fraction:
+    """Of up to 2**31 finite floats, without rounding. `is_chosen` picks some along the last axis."""
+    sums, room = np.zeros(_N_PLACES, np.int64), np.empty(_BLOCK)
+    for own in np.ascontiguousarray(values, np.float64).reshape(-1, values.shape[-1] or 1):
+        _add_exactly(read_only(own), _ALL if is_chosen is None else is_chosen, room, sums)
+    used = sums.nonzero()[0].tolist()
+    total = sum(int(sums[place]) << _PLACE_BITS * (place - used[0]) for place in used)
+    exponent = _PLACE_BITS * used[0] - 1075 if used else 0
+    return Fraction(total << exponent) if exponent >= 0 else Fraction(total, 1 << -exponent)
 
 
-@kernel
-def _add_by_exponent(floats_as_bits: Int64s, sums: Int64s) -> None:
-    """Add finite floats' signed mantissas, in two halves, to `sums` (2048 exponents, 2)."""
-    for bits in floats_as_bits:
-        exponent = np.uint64((bits >> 52) & 0x7FF)
-        mantissa = ((bits & ((1 << 52) - 1)) | (int(exponent > 0) << 52)) * (1 | (bits >> 63))
-        sums[exponent, 0] += mantissa & ((1 << 27) - 1)
-        sums[exponent, 1] += mantissa >> 27
+@inner
+def _add_exactly(values: Floats, is_chosen: Bools, room: Floats, sums: Int64s) -> None:
+    """Add floats to `sums`, whose places count from 2**-1075. An empty `is_chosen` stands for all.
+
+    Adding a large constant rounds each value of a block to a multiple of one unit, which shows in the
+    result's bits and sums as an integer. That is repeated on what the rounding left, usually once.
+    """
+    for first in range(0, len(values), _BLOCK):
+        own, chosen, largest = values[first : first + _BLOCK], is_chosen[first:], 0
+        for at in range(len(own)):
+            room[at] = own[at] if len(is_chosen) == 0 or chosen[at] else 0.0
+            largest = max(largest, np.float64(room[at]).view(np.int64) & _SIZE_BITS)
+        if largest >> 52 > _HIGHEST_EXPONENT:  # the constant would overflow
+            for at in range(len(own)):
+                bits = np.float64(room[at]).view(np.int64)
+                exponent = bits >> 52 & 0x7FF
+                mantissa = bits & ((1 << 52) - 1) | min(exponent, 1) << 52
+                _add_units(mantissa * (1 | bits >> 63), max(exponent, 1), sums)
+            continue
+        while largest:
+            exponent = (largest >> 52) + 1 + (largest >> 51 > 0)
+            offset, total, largest = exponent << 52 | 1 << 51, 0, 0
+            constant = np.int64(offset).view(np.float64)
+            for at in range(len(own)):
+                rounded = room[at] + constant
+                total += np.float64(rounded).view(np.int64) - offset
+                room[at] -= rounded - constant
+                largest = max(largest, np.float64(room[at]).view(np.int64) & _SIZE_BITS)
+            _add_units(total, exponent, sums)
+
+
+@inlined
+def _add_units(count: int, exponent: int, sums: Int64s) -> None:
+    """Add `count` times 2**exponent, in pieces that leave each place room for many more."""
+    place, shift = exponent // _PLACE_BITS, exponent % _PLACE_BITS
+    for piece in range(3):
+        sums[place + piece] += (count >> piece * _PLACE_BITS & ((1 << _PLACE_BITS) - 1)) << shift
+    sums[place + 3] += count >> 3 * _PLACE_BITS << shift

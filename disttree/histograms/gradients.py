@@ -4,17 +4,15 @@ import math
 
 import numpy as np
 
-from disttree._native import Array, Floats, Int64s, UInt32s, filled, inlined, inner
-from disttree._native.intrinsics import add_vector, prefetch
+from disttree._native import Array, Floats, Int64s, UInt32s, inlined, inner, scratch
 from disttree.dataset.shard import Targets
-from disttree.histograms.accumulate import Tile, fetch_ahead
 from disttree.histograms.fixed_point import DIGIT_BITS, DIGIT_MASK, FixedPoint
+from disttree.histograms.packed import COUNT_BITS, ONE_LANE_SHIFT, add_packed
 from disttree.histograms.statistics import GroupedShard, Statistic
 
 _HESSIAN_BITS = DIGIT_BITS - 1  # so that twice the sum over the most rows fits too
-_GRADIENT_BITS, _PACKED_ROWS = 48, 1 << 14  # the sum of that many fits one int64
-_COUNT_BITS = 16
-_UNROLLED = 4
+_GRADIENT_BITS = 48  # so that the sum of `PACKED_ROWS` fits one int64
+_QUANTIZED_HESSIAN_BITS = 11
 _TOTAL_BITS = 60  # of a digit's sum over all the rows
 
 
@@ -25,6 +23,7 @@ class Gradients(Statistic):
     """
 
     _bits = (_GRADIENT_BITS, _HESSIAN_BITS)
+    n_lanes = 2  # of a row's packed term
 
     def __init__(self, largest_gradient: float, largest_hessian: float) -> None:
         self.gradient_exponent = max(math.frexp(largest_gradient)[1], -900) - self._bits[0]
@@ -40,14 +39,17 @@ class Gradients(Statistic):
         _fill_terms(outcomes.target, outcomes.weight, self._per_unit, terms)
         return terms
 
+    def packed_terms(self, gradient: Floats, hessian: Floats, rows: UInt32s | None = None) -> Int64s:
+        """(rows, lanes), of these rows or of all."""
+        terms = scratch((len(gradient if rows is None else rows), self.n_lanes), np.int64)
+        _fill_packed_terms(gradient, hessian, rows, self._per_unit, terms)
+        return terms
+
     def add(self, ready: GroupedShard, bounds: Array, out: Array) -> None:
         assert ready.shard.weight is not None
-        derivatives = (ready.shard.target, ready.shard.weight)
-        for codes, first, starts in ready.tiles:
-            n_bins = min(int(starts[-1]) + np.iinfo(codes.dtype).max + 1, out.shape[1]) - int(starts[0])
-            tile = Tile(codes=codes, first=first, starts=starts - starts[0])
-            packed = filled((n_bins, 2), 0, np.int64)
-            _add_packed(tile, ready.rows, bounds, derivatives, self._per_unit, packed, out, int(starts[0]))
+        rows = ready.rows[bounds[0] : bounds[-1]]
+        terms = self.packed_terms(ready.shard.target, ready.shard.weight, rows)
+        add_packed(ready.tiles, rows, bounds - bounds[0], terms, out)
 
     def floats(self, totals: Array) -> Array:
         """The Hessian and the gradient, each in its own units."""
@@ -67,6 +69,7 @@ class WideGradients(Gradients):
     """
 
     _bits = (_TOTAL_BITS + DIGIT_BITS, _TOTAL_BITS)
+    n_lanes = 4
 
     def terms(self, outcomes: Targets) -> Array:
         assert outcomes.weight is not None
@@ -74,7 +77,20 @@ class WideGradients(Gradients):
         _fill_wide_terms(outcomes.target, outcomes.weight, self._per_unit, terms)
         return terms
 
-    add = Statistic.add
+    def packed_terms(self, gradient: Floats, hessian: Floats, rows: UInt32s | None = None) -> Int64s:
+        outcomes = Targets(target=gradient, weight=hessian, fraction=None)
+        return self.terms(outcomes if rows is None else outcomes.take(rows))
+
+
+class QuantizedGradients(Gradients):
+    """For derivatives that a view has rounded to whole units, so few that a row's term fits one lane."""
+
+    n_lanes = 1
+
+    def __init__(self, largest_gradient: float, largest_hessian: float, bits: int) -> None:
+        """`bits`, at most 8, counts the gradient's sign too."""
+        self._bits = (bits - 1, _QUANTIZED_HESSIAN_BITS)
+        super().__init__(largest_gradient, largest_hessian)
 
 
 @inlined
@@ -111,47 +127,14 @@ def _fill_wide_terms(gradient: Floats, hessian: Floats, per_unit: tuple[float, f
 
 
 @inner
-def _add_packed(
-    tile: Tile,
-    rows: UInt32s,
-    bounds: Int64s,
-    derivatives: tuple[Floats, Floats],
-    per_unit: tuple[float, float],
-    packed: Int64s,
-    out: Int64s,
-    first_bin: int,
+def _fill_packed_terms(
+    gradient: Floats, hessian: Floats, rows: UInt32s | None, per_unit: tuple[float, float], out: Int64s
 ) -> None:
-    """Like `add_terms`, but a chunk of a cell's rows is first summed in half the room, which stays in cache.
-
-    `packed` is all zero before and after, and stands for the bins of `out` from `first_bin` on.
-    """
-    (gradient, hessian), places = derivatives, tile.starts
-    for cell in range(len(out)):
-        for first in range(bounds[cell], bounds[cell + 1], _PACKED_ROWS):
-            for index in range(first, min(first + _PACKED_ROWS, bounds[cell + 1])):
-                ahead = fetch_ahead(tile, rows, index)
-                prefetch(gradient, ahead)
-                prefetch(hessian, ahead)
-                row = rows[np.uint64(index)]
-                own_gradient, own_hessian = _in_units(gradient[row], hessian[row], per_unit)
-                terms = (own_hessian << _COUNT_BITS | 1, own_gradient)
-                own_codes = tile.codes[row, tile.first :]
-                for group in range(len(places) // _UNROLLED):
-                    for step in range(_UNROLLED):
-                        feature = np.uint64(group * _UNROLLED + step)
-                        add_vector(packed, np.uint64(2) * (places[feature] + own_codes[feature]), terms)
-                for last in range(len(places) // _UNROLLED * _UNROLLED, len(places)):
-                    add_vector(packed, np.uint64(2) * (places[last] + own_codes[last]), terms)
-            _unpack(packed, out[cell, first_bin:])
-
-
-@inner
-def _unpack(packed: Int64s, out: Int64s) -> None:
-    """Add `packed` (bins, 2) to the first bins of `out` (bins, 4), and clear it."""
-    for each in range(len(packed)):
-        counted, gradient = packed[each, 0], packed[each, 1]
-        out[each, 0] += counted & ((1 << _COUNT_BITS) - 1)
-        out[each, 1] += counted >> _COUNT_BITS
-        out[each, 2] += gradient & DIGIT_MASK
-        out[each, 3] += gradient >> DIGIT_BITS
-        packed[each, 0] = packed[each, 1] = 0
+    """`out` is (len(rows), 1 or 2), where None stands for all the rows. Assumes that the terms fit."""
+    for index in range(len(out)):
+        row = index if rows is None else rows[index]
+        own_gradient, own_hessian = _in_units(gradient[row], hessian[row], per_unit)
+        if out.shape[1] == 1:
+            out[index, 0] = own_gradient << ONE_LANE_SHIFT | own_hessian << COUNT_BITS | 1
+        else:
+            out[index, 0], out[index, 1] = own_hessian << COUNT_BITS | 1, own_gradient

@@ -51,6 +51,15 @@ class Codes(NamedTuple):
             self.narrow[rows] = by_column.narrow
         self.wide[rows], self.keys[:, rows] = by_column.wide, by_column.keys
 
+    def column_major(self) -> tuple[UInt8s, Ints]:
+        """Copies of `narrow` and `wide`, as (features, rows)."""
+        narrow = np.empty(self.narrow.shape[::-1], np.uint8)
+        if min(narrow.shape) >= TILE:
+            _transpose(self.narrow, narrow)
+        else:
+            narrow[:] = self.narrow.T
+        return narrow, np.ascontiguousarray(self.wide.T)
+
     def column(self, place: int) -> Array:
         """Places count through `narrow` and go on through `wide`."""
         n_narrow = self.narrow.shape[1]

@@ -17,7 +17,7 @@ from disttree.dataset.earlier import lies_on_bins
 from disttree.dataset.folds.cutting import FoldScheme
 from disttree.dataset.folds.keys import FoldKey, FoldKind
 from disttree.engines import map_on_engine
-from disttree.ensembles.boosting import BYTES_PER_SCORE
+from disttree.ensembles.boosting import BYTES_PER_DRAW, BYTES_PER_SCORE
 from disttree.ensembles.stopping import may_stop_early
 from disttree.errors import InputError
 from disttree.model import Ensemble
@@ -36,7 +36,8 @@ class Needs:
     @staticmethod
     def of(parameters: Parameters) -> "Needs":
         if parameters.is_boosting:
-            return Needs(parameters.subsample < 1 or may_stop_early(parameters), BYTES_PER_SCORE)
+            draws = parameters.subsample < 1 or may_stop_early(parameters) or parameters.draws_gradients
+            return Needs(draws, BYTES_PER_SCORE + BYTES_PER_DRAW * parameters.draws_gradients)
         # A column of folds is no feature, even in a fit at the price that they chose.
         has_folds = isinstance(parameters.ccp_alpha, str) or isinstance(parameters.ccp_folds, str)
         keys = [FoldScheme.of(parameters.ccp_folds).key] * has_folds

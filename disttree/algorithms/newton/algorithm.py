@@ -5,11 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from disttree.algorithms.base import TreeAlgorithm
+from disttree.algorithms.newton.in_memory.trees import grow_in_memory
 from disttree.algorithms.newton.splitter import NewtonLimits, NewtonSplitter
 from disttree.algorithms.parameters import Parameters
-from disttree.dataset import EncodedData
+from disttree.dataset import EncodedData, View
 from disttree.growth.algorithm import NodeValues
-from disttree.growth.tree import Skeleton
+from disttree.growth.splitting import Splits
+from disttree.growth.tree import GrowingTree, Skeleton
 from disttree.histograms.gradients import Gradients
 from disttree.model.tree import parents, sum_upward
 
@@ -44,6 +46,11 @@ class Newton(TreeAlgorithm):
         self._set_rules(self._unsampled, dataset, parameters)
         # With equal parameters and equal rules, one of these can serve in the other's place.
         self.rules = (statistic.gradient_exponent, statistic.hessian_exponent, self._limits, self.stopping)
+
+    def whole_trees(self, dataset: EncodedData, views: Sequence[View], tree: GrowingTree) -> Splits | None:
+        if self.splitter is not self._unsampled or self.constraints is not None:
+            return None
+        return grow_in_memory(dataset, views, tree, self._unsampled, self.stopping)
 
     def node_values(self, skeletons: Sequence[Skeleton], dataset: EncodedData) -> list[NodeValues]:
         return list(map(self._steps, skeletons))

@@ -16,6 +16,7 @@ from disttree.growth.splitting.ties import Ties, pick_threshold
 from disttree.histograms.gradients import Gradients, gradient_of
 
 FEW_CATEGORIES = 10  # a node with more of one feature has them smoothed
+TIE_PER_COST, TIE_PER_GAIN = 1e-12, 1e-10
 _PRIOR_ROWS = 10.0
 _MOST_APART = 32  # categories that one split sets against the rest
 
@@ -32,7 +33,7 @@ class NewtonLimits(NamedTuple):
     noise: float  # the variance of a sum of gradients, for each unit of its Hessian
 
 
-class _Nodes(NamedTuple):
+class NewtonNodes(NamedTuple):
     totals: Int64s  # (nodes, 1, 4)
     bounds: Floats  # (nodes, 2), on a step
     directions: NDArray[np.int8]
@@ -41,36 +42,37 @@ class _Nodes(NamedTuple):
 
 class NewtonSplitter(LeastCostSplitter, skips_losers=True):
     needs_gain = True
+    statistic: Gradients
 
     def __init__(
         self, layout: FeatureLayout, statistic: Gradients, limits: NewtonLimits, max_step: float
     ) -> None:
         super().__init__(layout, statistic)
-        self._limits, self._max_step = limits, max_step
+        self.limits, self.max_step = limits, max_step
 
     def step_bounds(self, nodes: OpenNodes) -> Floats:
         """(nodes, 2): the lowest and the highest step that each node, and each side of it, may take."""
-        return np.clip(nodes.limits[:, :LEAST_WEIGHT], -self._max_step, self._max_step)
+        return np.clip(nodes.limits[:, :LEAST_WEIGHT], -self.max_step, self.max_step)
 
     def values_of(self, totals: Int64s) -> Floats:
         hessian, gradient = self.statistic.floats(totals).T
-        step = -gradient / np.maximum(hessian + self._limits.l2, self._limits.min_hessian)
-        return np.asarray(np.clip(step, -self._max_step, self._max_step))
+        step = -gradient / np.maximum(hessian + self.limits.l2, self.limits.min_hessian)
+        return np.asarray(np.clip(step, -self.max_step, self.max_step))
 
     def ties(self, nodes: OpenNodes, scores: Floats | None = None) -> Ties:
         unsplit = np.empty(len(nodes.number))
-        _fill_leaf_costs(nodes.floats, self._limits.l2, self.step_bounds(nodes), unsplit)
-        return Ties(unsplit=unsplit, tolerance=1e-12 * abs(unsplit), per_gain=1e-10)
+        _fill_leaf_costs(nodes.floats, self.limits.l2, self.step_bounds(nodes), unsplit)
+        return Ties(unsplit=unsplit, tolerance=TIE_PER_COST * abs(unsplit), per_gain=TIE_PER_GAIN)
 
     def scan_thresholds(self, runs: Runs, chosen: Int64s, nodes: OpenNodes, best: BestCuts) -> None:
         costs, cuts = np.empty((2, runs.longest())), np.empty(runs.longest(), np.int64)
-        _search_thresholds(runs, chosen, self._nodes(nodes), self._limits, costs, cuts, best)
+        scan_newton_thresholds(runs, chosen, self._nodes(nodes), self.limits, costs, cuts, best)
 
     def scan_categories(self, runs: Runs, chosen: Int64s, nodes: OpenNodes, best: BestCuts) -> None:
-        _search_categories(runs, chosen, self._nodes(nodes), self._limits, best)
+        scan_newton_categories(runs, chosen, self._nodes(nodes), self.limits, best)
 
-    def _nodes(self, nodes: OpenNodes) -> _Nodes:
-        return _Nodes(
+    def _nodes(self, nodes: OpenNodes) -> NewtonNodes:
+        return NewtonNodes(
             totals=nodes.totals,
             bounds=self.step_bounds(nodes),
             directions=nodes.directions,
@@ -79,7 +81,7 @@ class NewtonSplitter(LeastCostSplitter, skips_losers=True):
 
 
 @inlined
-def _side_cost(gradient: float, hessian: float, bounds: tuple[float, float]) -> float:
+def side_cost(gradient: float, hessian: float, bounds: tuple[float, float]) -> float:
     """Twice the change in the loss's quadratic model, at the best step within the bounds."""
     if bounds[0] * hessian <= -gradient <= bounds[1] * hessian:
         return -gradient * gradient / hessian
@@ -91,7 +93,7 @@ def _side_cost(gradient: float, hessian: float, bounds: tuple[float, float]) -> 
 def _fill_leaf_costs(floats: Floats, l2: float, bounds: Floats, out: Floats) -> None:
     """`floats` is (nodes, 2): each node's Hessian and gradient."""
     for node in range(len(out)):
-        out[node] = _side_cost(floats[node, 1], floats[node, 0] + l2, (bounds[node, 0], bounds[node, 1]))
+        out[node] = side_cost(floats[node, 1], floats[node, 0] + l2, (bounds[node, 0], bounds[node, 1]))
 
 
 @inlined
@@ -101,8 +103,8 @@ def _cost(side: Sum, whole: Int64s, bounds: tuple[float, float], limits: NewtonL
     has_rows = min(rows, whole[0] - rows) >= limits.min_rows
     if not has_rows & (min(hessian, whole[1] - hessian) >= limits.min_hessian):
         return np.inf
-    right_cost = _side_cost(gradient_of(whole[2] - low, whole[3] - high), whole[1] - hessian + l2, bounds)
-    return _side_cost(gradient_of(low, high), hessian + l2, bounds) + right_cost
+    right_cost = side_cost(gradient_of(whole[2] - low, whole[3] - high), whole[1] - hessian + l2, bounds)
+    return side_cost(gradient_of(low, high), hessian + l2, bounds) + right_cost
 
 
 @inlined
@@ -127,10 +129,10 @@ def _plus(total: Sum, terms: Int64s, row: int | np.uint64) -> Sum:
 
 
 @inner
-def _search_thresholds(
+def scan_newton_thresholds(
     runs: Runs,
     chosen: Int64s,
-    nodes: _Nodes,
+    nodes: NewtonNodes,
     limits: NewtonLimits,
     costs: Floats,
     cuts: Int64s,
@@ -159,8 +161,8 @@ def _search_thresholds(
 
 
 @kernel
-def _search_categories(
-    runs: Runs, chosen: Int64s, nodes: _Nodes, limits: NewtonLimits, best: BestCuts
+def scan_newton_categories(
+    runs: Runs, chosen: Int64s, nodes: NewtonNodes, limits: NewtonLimits, best: BestCuts
 ) -> None:
     """Cut the categories in the order of their steps. Many categories would fit any noise, so then:
 

@@ -53,6 +53,10 @@ class Loss(ABC):
     def derivatives(self, target: Array, scores: Floats) -> tuple[Floats, Floats]:
         """New arrays of the gradients and the Hessians, for rows of weight 1."""
 
+    def losses_and_derivatives(self, target: Array, scores: Floats) -> tuple[Floats, Floats, Floats]:
+        """Both of the above, for a loss that can share work between them."""
+        return self.row_losses(target, scores), *self.derivatives(target, scores)
+
     def ranges(self, targets: Span, scores: Span) -> tuple[float, float]:
         """The largest gradient and Hessian, in size, that rows within these spans can have.
 

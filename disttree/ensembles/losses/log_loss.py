@@ -10,6 +10,9 @@ from disttree.ensembles.losses.logarithms import logs_of, safe_lengths
 from disttree.errors import InputError
 from disttree.model.schema import Target
 
+_BLOCK = 1024
+_UNWANTED = np.empty(0)
+
 
 class LogLoss(Loss):
     """Two classes have one score, the log odds of the second. More have one each."""
@@ -24,7 +27,7 @@ class LogLoss(Loss):
     def row_losses(self, target: Array, scores: Floats) -> Floats:
         out = scratch(len(target))
         if self.n_outputs == 1:
-            _fill_logistic_losses(target, scores[0], out)
+            _fill_logistic(target, scores[0], np.empty(_BLOCK), out, _UNWANTED, _UNWANTED)
         else:
             _fill_softmax_losses(target, scores, scores.max(axis=0), out)
         return out
@@ -32,10 +35,17 @@ class LogLoss(Loss):
     def derivatives(self, target: Array, scores: Floats) -> tuple[Floats, Floats]:
         gradient, hessian = scratch(scores.shape), scratch(scores.shape)
         if self.n_outputs == 1:
-            _fill_logistic_derivatives(target, scores[0], gradient[0], hessian[0])
+            _fill_logistic(target, scores[0], np.empty(_BLOCK), _UNWANTED, gradient[0], hessian[0])
         else:
             _fill_softmax_derivatives(target, scores, gradient, hessian)
         return gradient, hessian
+
+    def losses_and_derivatives(self, target: Array, scores: Floats) -> tuple[Floats, Floats, Floats]:
+        if self.n_outputs > 1:
+            return super().losses_and_derivatives(target, scores)
+        losses, gradient, hessian = scratch(len(target)), scratch(scores.shape), scratch(scores.shape)
+        _fill_logistic(target, scores[0], np.empty(_BLOCK), losses, gradient[0], hessian[0])
+        return losses, gradient, hessian
 
     def link(self, means: Floats) -> Floats:
         logs = logs_of(np.maximum(means, 1e-15))
@@ -49,24 +59,25 @@ class LogLoss(Loss):
 
 
 @inner
-def _fill_logistic_derivatives(label: UInt8s, score: Floats, gradient: Floats, hessian: Floats) -> None:
-    """All have an entry for each row, and a label is 0 or 1."""
-    for row in range(len(label)):
-        own, sign = score[row], 1.0 - 2.0 * label[row]
-        odds = exp_of_negative(-abs(own))
-        larger = 1.0 / (1.0 + odds)
-        smaller = odds * larger
-        gradient[row] = sign * (smaller if own * sign < 0 else larger)
-        hessian[row] = smaller * larger
+def _fill_logistic(
+    labels: UInt8s, scores: Floats, odds: Floats, losses: Floats, gradients: Floats, hessians: Floats
+) -> None:
+    """All but the room for `odds` have an entry for each row, or none if unwanted. A label is 0 or 1.
 
-
-@inner
-def _fill_logistic_losses(label: UInt8s, score: Floats, out: Floats) -> None:
-    """All have an entry for each row, and a label is 0 or 1."""
-    for row in range(len(label)):
-        out[row] = 1.0 + exp_of_negative(-abs(score[row]))
-    for row in range(len(label)):  # two short loops, whose long chains of steps overlap better
-        out[row] = max(score[row] * (1.0 - 2.0 * label[row]), 0.0) + LN2 * log2(out[row])
+    The loops are short, so that their long chains of steps overlap.
+    """
+    for first in range(0, len(labels), len(odds)):
+        label, score = labels[first : first + len(odds)], scores[first:]
+        loss, gradient, hessian = losses[first:], gradients[first:], hessians[first:]
+        for row in range(len(label)):
+            odds[row] = exp_of_negative(-abs(score[row]))
+        for row in range(len(label) if len(gradients) else 0):
+            sign, larger = 1.0 - 2.0 * label[row], 1.0 / (1.0 + odds[row])
+            smaller = odds[row] * larger
+            gradient[row] = sign * (smaller if score[row] * sign < 0 else larger)
+            hessian[row] = smaller * larger
+        for row in range(len(label) if len(losses) else 0):
+            loss[row] = max(score[row] * (1.0 - 2.0 * label[row]), 0.0) + LN2 * log2(1.0 + odds[row])
 
 
 @inner

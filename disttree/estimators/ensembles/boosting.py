@@ -164,6 +164,11 @@ class GradientBoostingClassifier(BoostingClassifier, _Boosting):
         steps once a round overshoots, as a number does too. None or 0 turns both off.
     subsample : float, default=1.0
         The fraction of the rows that each round uses.
+    gradient_subsample : float, default=1.0
+        The fraction of those that each tree uses, at most. Rows with large gradients are the likeliest to be
+        drawn, and the others count for more. It speeds up fits on many rows; try 0.2.
+    gradient_bits : int or None, default=None
+        Round each gradient up or down at random, to a number of 2 to 8 bits, which is quicker to sum.
     max_features : int, float, {"sqrt", "log2"} or None, default=None
         The features that each node draws: a count, a fraction, or that function of their number. None takes
         all. If none of them can split the node, it draws more.
@@ -276,6 +281,8 @@ class GradientBoostingClassifier(BoostingClassifier, _Boosting):
         min_child_weight: float = 1e-3,
         max_delta_step: float | str | None = "auto",
         subsample: float = 1.0,
+        gradient_subsample: float = 1.0,
+        gradient_bits: int | None = None,
         max_features: float | str | None = None,
         validation_fraction: float = 0.1,
         n_iter_no_change: int | None = None,
@@ -337,6 +344,11 @@ class GradientBoostingRegressor(Regressor, _Boosting):
         steps once a round overshoots, as a number does too. None or 0 turns both off.
     subsample : float, default=1.0
         The fraction of the rows that each round uses.
+    gradient_subsample : float, default=1.0
+        The fraction of those that each tree uses, at most. Rows with large gradients are the likeliest to be
+        drawn, and the others count for more. It speeds up fits on many rows; try 0.2.
+    gradient_bits : int or None, default=None
+        Round each gradient up or down at random, to a number of 2 to 8 bits, which is quicker to sum.
     max_features : int, float, {"sqrt", "log2"} or None, default=None
         The features that each node draws: a count, a fraction, or that function of their number. None takes
         all. If none of them can split the node, it draws more.
@@ -447,6 +459,8 @@ class GradientBoostingRegressor(Regressor, _Boosting):
         min_child_weight: float = 1e-3,
         max_delta_step: float | str | None = "auto",
         subsample: float = 1.0,
+        gradient_subsample: float = 1.0,
+        gradient_bits: int | None = None,
         max_features: float | str | None = None,
         validation_fraction: float = 0.1,
         n_iter_no_change: int | None = None,

@@ -155,6 +155,11 @@ class HistGradientBoostingClassifier(BoostingClassifier, _HistBoosting):
         proportion to its frequency.
     subsample : float, default=1.0
         The fraction of the rows that each round uses.
+    gradient_subsample : float, default=1.0
+        The fraction of those that each tree uses, at most. Rows with large gradients are the likeliest to be
+        drawn, and the others count for more. It speeds up fits on many rows; try 0.2.
+    gradient_bits : int or None, default=None
+        Round each gradient up or down at random, to a number of 2 to 8 bits, which is quicker to sum.
     min_samples_split : int or float, default=2
         The fewest rows in a node that is split. A float is a fraction of all rows.
     min_child_weight : float, default=1e-3
@@ -249,6 +254,8 @@ class HistGradientBoostingClassifier(BoostingClassifier, _HistBoosting):
         random_state: Seed = None,
         class_weight: Mapping[Any, float] | str | None = None,
         subsample: float = 1.0,
+        gradient_subsample: float = 1.0,
+        gradient_bits: int | None = None,
         min_samples_split: float = 2,
         min_child_weight: float = 1e-3,
         min_impurity_decrease: float = 0.0,
@@ -325,6 +332,11 @@ class HistGradientBoostingRegressor(Regressor, _HistBoosting):
         For "tweedie", from 1, which is "poisson", to 2, which is "gamma".
     subsample : float, default=1.0
         The fraction of the rows that each round uses.
+    gradient_subsample : float, default=1.0
+        The fraction of those that each tree uses, at most. Rows with large gradients are the likeliest to be
+        drawn, and the others count for more. It speeds up fits on many rows; try 0.2.
+    gradient_bits : int or None, default=None
+        Round each gradient up or down at random, to a number of 2 to 8 bits, which is quicker to sum.
     min_samples_split : int or float, default=2
         The fewest rows in a node that is split. A float is a fraction of all rows.
     min_child_weight : float, default=1e-3
@@ -418,6 +430,8 @@ class HistGradientBoostingRegressor(Regressor, _HistBoosting):
         random_state: Seed = None,
         tweedie_power: float = 1.5,
         subsample: float = 1.0,
+        gradient_subsample: float = 1.0,
+        gradient_bits: int | None = None,
         min_samples_split: float = 2,
         min_child_weight: float = 1e-3,
         min_impurity_decrease: float = 0.0,

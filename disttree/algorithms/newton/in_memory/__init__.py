@@ -1,0 +1,1 @@
+"""Grow a boosted tree whole, in kernels, where all the shards lie in this process's memory."""

@@ -1,0 +1,247 @@
+"""Find nodes' best splits in their histograms, with the scans and the tie rule that every search uses.
+
+A rough scan first bounds what each ordered feature could gain, so that few need the exact one.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from disttree._native import Floats, Int64s, inlined, inner, kernel
+from disttree._native.intrinsics import add_vector, load_vector
+from disttree.algorithms.newton.in_memory.nodes import (
+    NO_CODE,
+    UNSEEN,
+    GrowthLimits,
+    NodeArrays,
+    may_split,
+    smaller_child,
+)
+from disttree.algorithms.newton.splitter import (
+    TIE_PER_COST,
+    TIE_PER_GAIN,
+    NewtonLimits,
+    NewtonNodes,
+    NewtonSplitter,
+    scan_newton_categories,
+    scan_newton_thresholds,
+    side_cost,
+)
+from disttree.growth.splitting import BestCuts, Runs, Ties
+from disttree.growth.splitting.runs import ROW_MASK, VALUE_SHIFT
+from disttree.growth.splitting.ties import enough_for
+from disttree.histograms.fixed_point import DIGIT_BITS
+from disttree.histograms.gradients import gradient_of
+from disttree.model.tree import NONE
+
+_ROUNDING = 1e-9  # far more than the bound's own, and than that of a cost
+_FOUR = (0, 0, 0, 0)
+
+
+class Scans(NamedTuple):
+    """One thread's room, for one node at a time. Run i is of feature i, and a run's rows are bins."""
+
+    runs: Runs
+    node: NewtonNodes
+    limits: NewtonLimits
+    best: BestCuts
+    first_bin: Int64s  # by feature, and then their end
+    bounds: Floats  # by feature: no cut costs less
+    costs: Floats  # (2, codes)
+    cuts: Int64s
+
+    @staticmethod
+    def of(splitter: NewtonSplitter) -> "Scans":
+        n_codes = splitter.layout.n_codes
+        first_bin, longest, features = np.append(0, n_codes.cumsum()), n_codes.max(), np.arange(len(n_codes))
+        runs = Runs(
+            node=np.zeros(len(features), np.int64),
+            feature=features,
+            start=first_bin[:-1],
+            stop=np.empty_like(features),
+            entries=np.empty(first_bin[-1], np.int64),
+            keys=np.arange(longest),
+            groups=np.zeros(first_bin[-1], np.int32),
+            terms=np.empty((first_bin[-1], 4), np.int64),
+        )
+        node = NewtonNodes(
+            totals=np.empty((1, 1, 4), np.int64),
+            bounds=np.array([[-splitter.max_step, splitter.max_step]]),
+            directions=np.empty((1, 0), np.int8),
+            ties=Ties(unsplit=np.empty(1), tolerance=np.empty(1), per_gain=TIE_PER_GAIN),
+        )
+        return Scans(
+            runs=runs,
+            node=node,
+            limits=splitter.limits,
+            best=BestCuts.none(runs, np.empty((len(features), 1))),
+            first_bin=first_bin,
+            bounds=np.empty(len(features)),
+            costs=np.empty((2, longest)),
+            cuts=np.empty(longest, np.int64),
+        )
+
+
+@kernel
+def search_children(
+    nodes: NodeArrays,
+    parents: Int64s,
+    chosen: tuple[int, int],
+    histograms: Int64s,
+    spares: Int64s,
+    limits: GrowthLimits,
+    categorical: Int64s | None,
+    scans: Scans,
+) -> None:
+    """Finish the histograms of the children of a range of `parents`, and record each child's best split.
+
+    Other threads' counts for parent i are in the histograms `spares + i`. A parent of NONE stands for the
+    root's. `categorical` lists those features, if there are any.
+    """
+    for index in range(chosen[0], chosen[1]):
+        parent = parents[index]
+        counted = 0 if parent < 0 else smaller_child(nodes, parent)
+        own = histograms[nodes.histogram[counted]]
+        for spare in spares:
+            _add_histogram(own, histograms[spare + index], 1)
+        if parent < 0:
+            for code in range(scans.first_bin[1]):
+                add_vector(nodes.totals, 0, load_vector(own, 4 * code, _FOUR))
+        else:
+            _add_histogram(histograms[nodes.histogram[parent]], own, -1)
+        first = 0 if parent < 0 else nodes.first_child[parent]
+        for node in range(first, first + 1 + (parent >= 0)):
+            if may_split(nodes, node, limits):
+                _search(nodes, node, histograms[nodes.histogram[node]], limits, categorical, scans)
+
+
+@inlined
+def _add_histogram(out: Int64s, other: Int64s, sign: int) -> None:
+    for at in range(np.uint64(len(out))):
+        rows, hessian, low, high = load_vector(other, np.uint64(4) * at, _FOUR)
+        add_vector(out, np.uint64(4) * at, (sign * rows, sign * hessian, sign * low, sign * high))
+
+
+@kernel
+def _search(
+    nodes: NodeArrays,
+    node: int,
+    histogram: Int64s,
+    limits: GrowthLimits,
+    categorical: Int64s | None,
+    scans: Scans,
+) -> None:
+    """Chooses among the features as `LeastCostSplitter.choose` does."""
+    runs, ties, costs, least = scans.runs, scans.node.ties, scans.best.scores, np.inf
+    _begin(nodes.totals[node, 0], scans)
+    if categorical is not None:
+        for feature in categorical:
+            _list_run(histogram, feature, scans)
+        scan_newton_categories(runs, categorical, scans.node, scans.limits, scans.best)
+        for feature in categorical:
+            scans.bounds[feature], least = np.inf, min(least, costs[feature, 0])
+    least = _scan_ordered(histogram, least, scans)
+    gain = max(ties.unsplit[0] - least, 0.0)
+    if gain > ties.tolerance[0] and gain >= limits.min_gain * float(nodes.totals[0, 0, 1]) * (1 - 1e-12):
+        chosen = 0
+        while costs[chosen, 0] > enough_for(ties, 0, least):
+            chosen += 1
+        is_subset = False
+        if categorical is not None:
+            for feature in categorical:
+                is_subset |= feature == chosen
+        nodes.feature[node], nodes.gain[node] = chosen, gain
+        _record(nodes, node, is_subset, scans)
+
+
+@inner
+def _begin(whole: Int64s, scans: Scans) -> None:
+    own, best = scans.node, scans.best
+    for place in range(4):
+        own.totals[0, 0, place] = whole[place]
+    bounds = (own.bounds[0, 0], own.bounds[0, 1])
+    own.ties.unsplit[0] = side_cost(gradient_of(whole[2], whole[3]), whole[1] + scans.limits.l2, bounds)
+    own.ties.tolerance[0] = TIE_PER_COST * abs(own.ties.unsplit[0])
+    for feature in range(len(best.cut)):
+        best.scores[feature, 0], best.cut[feature], best.missing_branch[feature] = np.inf, NONE, NONE
+        scans.bounds[feature] = 0.0
+
+
+@inner
+def _list_run(histogram: Int64s, feature: int, scans: Scans) -> None:
+    """Copy a feature's bins to its run, without the empty ones."""
+    runs, first = scans.runs, scans.first_bin[feature]
+    stop = first
+    for at in range(first, scans.first_bin[feature + 1]):
+        runs.entries[stop] = (at - first) << VALUE_SHIFT | stop
+        for place in range(4):
+            runs.terms[stop, place] = histogram[at, place]
+        stop += histogram[at, 0] > 0
+    runs.stop[feature] = stop
+
+
+@inner
+def _scan_ordered(histogram: Int64s, least: float, scans: Scans) -> float:
+    """Scan the features that have a finite bound, best first, while they could tie with the least cost."""
+    bounds, first_bin = scans.bounds, scans.first_bin
+    for feature in range(len(bounds)):
+        if bounds[feature] < np.inf:
+            bins = histogram[first_bin[feature] : first_bin[feature + 1]]
+            bounds[feature] = least_cost_bound(bins, scans.node.totals[0, 0], scans.limits, scans.costs)
+    while True:
+        best = 0
+        for feature in range(len(bounds)):
+            best = feature if bounds[feature] < bounds[best] else best
+        if bounds[best] == np.inf or bounds[best] > enough_for(scans.node.ties, 0, least):
+            return least
+        _list_run(histogram, best, scans)
+        run = scans.runs.feature[best : best + 1]
+        scan_newton_thresholds(scans.runs, run, scans.node, scans.limits, scans.costs, scans.cuts, scans.best)
+        bounds[best], least = np.inf, min(least, scans.best.scores[best, 0])
+
+
+@inner
+def least_cost_bound(bins: Int64s, whole: Int64s, limits: NewtonLimits, room: Floats) -> float:
+    """No threshold on these bins (codes, 4) costs less. Infinite if none leaves enough rows on both sides.
+
+    Gradients lose their low digits, and the right side is a difference of floats, so each is moved by the
+    most that this could have cost it. `room` is (2, codes).
+    """
+    unit, hessians, gradients = float(1 << DIGIT_BITS), room[0], room[1]
+    hessian, gradient = float(whole[1]), gradient_of(whole[2], whole[3])
+    shorter, slack = hessian * (1 - 2.0**-50), unit + abs(gradient) * 2.0**-50
+    n_allowed, best = np.uint64(max(whole[0] - 2 * limits.min_rows + 1, 0)), np.int64(-1)
+    for takes_missing in range(1 + (bins[0, 0] > 0)):
+        rows, weight = takes_missing * bins[0, 0] - limits.min_rows, takes_missing * bins[0, 1]
+        low, high, n_cuts = takes_missing * bins[0, 2], takes_missing * bins[0, 3], np.uint64(0)
+        for code in range(np.uint64(1), np.uint64(len(bins))):
+            own = load_vector(bins, np.uint64(4) * code, _FOUR)
+            rows, weight, low, high = rows + own[0], weight + own[1], low + own[2], high + own[3]
+            hessians[n_cuts], gradients[n_cuts] = weight, high + (low >> DIGIT_BITS)
+            n_cuts += np.uint64((np.uint64(rows) < n_allowed) & (own[0] > 0))
+        for cut in range(n_cuts):
+            left, right = abs(gradients[cut] * unit) + unit, abs(gradient - gradients[cut] * unit) + slack
+            below, above = hessians[cut] + limits.l2, max(shorter - hessians[cut], 1.0) + limits.l2
+            fall = (left * left * above + right * right * below) / (below * above)
+            best = max(best, np.float64(fall).view(np.int64))  # as bits, so that the loop is vectorised
+    return np.inf if best < 0 else -(1 + _ROUNDING) * float(np.int64(best).view(np.float64))
+
+
+@inner
+def _record(nodes: NodeArrays, node: int, is_subset: bool, scans: Scans) -> None:
+    """Describe the best cut of the node's feature, as `make_splits` does."""
+    runs, best, run = scans.runs, scans.best, nodes.feature[node]
+    branches, left, cut = nodes.branches[node], nodes.left[node], best.cut[run]
+    for code in range(scans.first_bin[run + 1] - scans.first_bin[run]):
+        branches[code] = UNSEEN
+    left[0] = left[1] = left[2] = left[3] = 0
+    for at in range(runs.start[run], runs.stop[run]):
+        code = runs.entries[at] >> VALUE_SHIFT
+        branches[code] = best.missing_branch[run] if code == 0 else best.side[at] if is_subset else at >= cut
+        for place in range(0 if branches[code] else 4):
+            left[place] += runs.terms[runs.entries[at] & ROW_MASK, place]
+    nodes.missing_branch[node] = best.missing_branch[run]
+    nodes.default_branch[node] = float(nodes.totals[node, 0, 1] - left[1]) >= float(left[1])
+    is_between = not is_subset and cut < runs.stop[run]
+    nodes.below[node] = runs.entries[cut - 1] >> VALUE_SHIFT if is_between else NO_CODE
+    nodes.above[node] = runs.entries[cut] >> VALUE_SHIFT if is_between else NO_CODE

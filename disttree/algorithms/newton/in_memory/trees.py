@@ -1,0 +1,213 @@
+"""Drive the kernels: each step opens some nodes, counts their smaller children, and searches both.
+
+A pass over the shards routes every row and costs milliseconds of Python. A step touches only its nodes' rows,
+and costs three calls. The splits are the same, so this is only a quicker way to them.
+"""
+
+import itertools
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from disttree._native import Int64s, filled, scratch
+from disttree._native.tuning import tuning
+from disttree.algorithms.newton.in_memory.nodes import N_NODES, GrowthLimits, NodeArrays, next_step
+from disttree.algorithms.newton.in_memory.rows import PartitionedRows, Places, mark_leaves, split_and_count
+from disttree.algorithms.newton.in_memory.search import Scans, search_children
+from disttree.algorithms.newton.splitter import NewtonSplitter
+from disttree.dataset import EncodedData, Shard, View
+from disttree.engines import Engine
+from disttree.growth.splitting import Splits
+from disttree.growth.stopping import StoppingRule
+from disttree.growth.tree import GrowingTree
+from disttree.histograms.packed import PackedSums
+from disttree.model.column_routing import suits_columns
+from disttree.model.tree import NONE
+
+Item = TypeVar("Item")
+
+_MOST_LEAVES = 1 << 12  # larger trees have small nodes, which are quicker as sorted rows than as histograms
+_MOST_PARENTS = 16  # in one step
+_BIN_BYTES = 32
+_ROW_BYTES = 12  # its place in the order, room to move it, and its leaf
+
+
+def leaves_key(root: int) -> str:
+    """Where a shard's cache has each row's leaf in that tree; or the root, for a row that it did not draw.
+
+    There is None instead if the tree `suits_columns`, which is quicker still.
+    """
+    return f"leaves {root}"
+
+
+class _Sizes(NamedTuple):
+    n_splits: int  # the most that are opened
+    n_histograms: int  # that nodes own
+    n_parents: int  # in one step
+
+
+def grow_in_memory(
+    dataset: EncodedData,
+    views: Sequence[View],
+    tree: GrowingTree,
+    splitter: NewtonSplitter,
+    stopping: StoppingRule,
+) -> Splits | None:
+    """None if the shards are elsewhere, thresholds are exact, or the trees would not fit in memory."""
+    layout, threads, sizes = dataset.layout, dataset.threads, _sizes(stopping, dataset.plan.n_rows)
+    if sizes is None or not dataset.shards.is_shared or len(layout.last_keys):
+        return None
+    n_histograms = sizes.n_histograms + (threads.parallelism - 1) * sizes.n_parents
+    row_bytes = dataset.plan.row_bytes + _ROW_BYTES + 8 * splitter.statistic.n_lanes
+    n_bytes = n_histograms * int(layout.n_codes.sum()) * _BIN_BYTES + dataset.plan.n_rows * row_bytes
+    if n_bytes + 4 * len(views) * dataset.plan.n_rows > tuning().in_memory_bytes:
+        return None
+    shards = dataset.shards.reduce(list, list.__add__)
+    grower = _Grower(splitter, stopping, sizes, threads, tuning().thread_values)
+    parts, n_nodes = [], len(views)
+    for root, view in enumerate(views):
+        tree.totals[root], splits = grower.grow(shards, view, tree.name, root, n_nodes)
+        parts.append(splits)
+        n_nodes += len(splits.child_totals)
+    return Splits.concatenate(parts) if len(parts) > 1 else parts[0]
+
+
+def _sizes(stopping: StoppingRule, n_rows: int) -> _Sizes | None:
+    by_depth = min(1 << min(stopping.max_depth or 62, 62), max(2, n_rows))
+    n_leaves = min(by_depth, stopping.max_leaves or by_depth)
+    if n_leaves > _MOST_LEAVES:
+        return None
+    n_splits = min(by_depth, 2 * n_leaves)
+    # The nodes at the deepest level have no histograms.
+    n_histograms = min(n_splits + 1, 1 << min((stopping.max_depth or 62) - 1, 62))
+    return _Sizes(n_splits=n_splits, n_histograms=n_histograms, n_parents=min(_MOST_PARENTS, n_leaves))
+
+
+class _Grower:
+    """Grows one tree after another, in the same room."""
+
+    def __init__(
+        self, splitter: NewtonSplitter, stopping: StoppingRule, sizes: _Sizes, threads: Engine, values: int
+    ) -> None:
+        """A step takes a thread for each so many `values`."""
+        self._splitter, self._sizes, self._threads, self._thread_values = splitter, sizes, threads, values
+        layout = self._layout = splitter.layout
+        self._limits = GrowthLimits(
+            max_depth=min(stopping.max_depth or 1 << 62, 1 << 62),
+            min_rows=stopping.min_rows,
+            min_gain=stopping.min_gain,
+            max_leaves=stopping.max_leaves or 0,
+        )
+        starts = np.empty(layout.n_features, np.uint64)
+        starts[layout.place] = layout.n_codes.cumsum() - layout.n_codes
+        self._places, self._n_bins = Places(place=layout.place, starts=starts), int(layout.n_codes.sum())
+        self._categorical = np.flatnonzero(layout.is_categorical) if layout.is_categorical.any() else None
+        # Each thread but the first counts into spare histograms of its own.
+        self._spares = sizes.n_histograms + sizes.n_parents * np.arange(threads.parallelism - 1)
+        n_histograms = sizes.n_histograms + len(self._spares) * sizes.n_parents
+        self._histograms = scratch((n_histograms, self._n_bins, 4), np.int64)
+        self._packed: dict[int, PackedSums] = {}
+        self._scans: dict[int, Scans] = {}
+
+    def grow(
+        self, shards: Sequence[Shard], view: View, name: str, root: int, first_child: int
+    ) -> tuple[Int64s, Splits]:
+        """The root's totals and the splits, numbered for the growing tree of that name."""
+        layout, n_rows = self._layout, sum(map(len, shards))
+        nodes = NodeArrays.root(2 * self._sizes.n_splits + 1, int(layout.n_codes.max()))
+        parts: list[tuple[Shard, PartitionedRows]] = []
+
+        def begin(_: int, own: Iterable[Shard]) -> None:
+            for shard in own:
+                parts.append(
+                    (shard, PartitionedRows.of(shard, view, self._splitter.statistic, len(nodes.depth)))
+                )
+
+        self._share_out(begin, shards, n_rows * layout.n_features)
+        rows = [each for _, each in parts]
+        parents, n_parents, n_counted = np.full(self._sizes.n_parents, NONE), 1, n_rows
+        while n_parents:
+            self._step(rows, nodes, parents[:n_parents], n_counted)
+            n_parents, n_counted = next_step(nodes, self._limits, parents)
+        numbers = np.arange(first_child - 1, first_child - 1 + nodes.counts[N_NODES])
+        numbers[0] = root
+
+        def finish(_: int, own: Iterable[tuple[Shard, PartitionedRows]]) -> None:
+            for shard, its_rows in own:
+                is_whole = len(its_rows.order) == len(shard)
+                leaves = scratch(len(shard), np.int32) if is_whole else filled(len(shard), root, np.int32)
+                mark_leaves(its_rows, nodes, layout.place, numbers, leaves)
+                shard.cache[leaves_key(root)] = (name, len(its_rows.order), leaves)
+
+        splits = nodes.splits(layout.is_categorical, layout.n_codes, numbers)
+        tested = nodes.feature[nodes.is_taken]
+        if suits_columns(
+            2 * len(tested) + 1, layout.place[tested], layout.is_categorical[tested], layout.n_narrow
+        ):
+            for shard in shards:
+                shard.cache[leaves_key(root)] = (name, 0, None)
+        else:
+            self._share_out(finish, parts, 2 * n_rows)
+        return nodes.totals[0], splits
+
+    def _step(self, rows: Sequence[PartitionedRows], nodes: NodeArrays, parents: Int64s, n_rows: int) -> None:
+        histograms = self._histograms
+
+        def count(thread: int, own: Iterable[PartitionedRows]) -> None:
+            if thread not in self._packed:
+                self._packed[thread] = PackedSums.of(self._n_bins, self._splitter.statistic.n_lanes)
+            first_spare, is_first = int(self._spares[thread - 1]) if thread else 0, True
+            for part in own:
+                split_and_count(
+                    part,
+                    nodes,
+                    parents,
+                    self._places,
+                    self._packed[thread],
+                    histograms,
+                    first_spare,
+                    is_first,
+                )
+                is_first = False
+
+        n_threads = self._share_out(count, rows, n_rows * self._layout.n_features)
+        spares = self._spares[: n_threads - 1]
+
+        def search(thread: int, own: Iterable[tuple[int, int]]) -> None:
+            if thread not in self._scans:
+                self._scans[thread] = Scans.of(self._splitter)
+            for chosen in own:
+                search_children(
+                    nodes,
+                    parents,
+                    chosen,
+                    histograms,
+                    spares,
+                    self._limits,
+                    self._categorical,
+                    self._scans[thread],
+                )
+
+        n_values = len(parents) * self._n_bins * (8 + 2 * n_threads)
+        n_parts = min(self._threads_for(n_values), len(parents))
+        cuts = [len(parents) * part // n_parts for part in range(n_parts + 1)]
+        self._share_out(search, list(itertools.pairwise(cuts)), n_values)
+
+    def _threads_for(self, n_values: int) -> int:
+        return max(1, min(self._threads.parallelism, n_values // self._thread_values))
+
+    def _share_out(
+        self, task: Callable[[int, Iterable[Item]], None], items: Sequence[Item], n_values: int
+    ) -> int:
+        """Each thread runs the task on some items, at least one. Returns how many threads there were."""
+        n_threads = min(self._threads_for(n_values), len(items))
+        if n_threads == 1:
+            task(0, items)
+            return 1
+        rest = iter(items[n_threads:])
+        self._threads.together(
+            [partial(task, thread, itertools.chain([items[thread]], rest)) for thread in range(n_threads)]
+        )
+        return n_threads

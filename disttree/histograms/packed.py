@@ -1,0 +1,182 @@
+"""Sum gradients in the least room that a stretch of rows allows, a few features at a time.
+
+A histogram's bin has four int64s: rows, the Hessian, and the gradient's two digits. Up to `PACKED_ROWS` rows
+fit two lanes, or one if they are quantized. One instruction then adds a row to a bin, and the bins of four
+features stay in the first-level cache. Packed sums are moved to the histogram before they could overflow.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from disttree._native import Int64s, UInt32s, filled, inlined, inner, scratch
+from disttree._native.intrinsics import add_vector, load_vector, load_word, prefetch
+from disttree.histograms.accumulate import TILE_FEATURES, Tile
+from disttree.histograms.fixed_point import DIGIT_BITS, DIGIT_MASK
+
+PACKED_ROWS = 1 << 14
+COUNT_BITS = 15  # the lowest bits of the first lane; the Hessian is above them
+ONE_LANE_SHIFT = 41  # and in a single lane, the gradient is above that
+WORD = 4  # one-byte codes that are gathered, and counted, together
+_GATHERED = 2048  # rows at a time
+_AT_ONCE = 4
+_LOOK_AHEAD = 24
+
+
+class PackedSums(NamedTuple):
+    """One thread's room. Kernels are compiled for the length of `lanes`."""
+
+    lanes: tuple[int, ...]
+    sums: Int64s  # (bins, lanes), all zero between uses
+    words: UInt32s  # (a tile's words, gathered rows)
+    terms: Int64s  # (gathered rows, lanes)
+
+    @staticmethod
+    def of(n_bins: int, n_lanes: int) -> "PackedSums":
+        return PackedSums(
+            lanes=(0,) * n_lanes,
+            sums=filled((n_bins, n_lanes), 0, np.int64),
+            # Rows whose length is a power of two would all fall in the same sets of the cache.
+            words=scratch((TILE_FEATURES // WORD, _GATHERED + 16), np.uint32),
+            terms=scratch((_GATHERED, n_lanes), np.int64),
+        )
+
+
+def add_packed(tiles: Sequence[Tile], rows: UInt32s, bounds: Int64s, terms: Int64s, out: Int64s) -> None:
+    """Like `add_terms`, for packed terms."""
+    in_order = np.arange(len(rows), dtype=np.uint32)
+    for codes, first, starts in tiles:
+        low, high = int(starts[0]), min(int(starts[-1]) + np.iinfo(codes.dtype).max + 1, out.shape[1])
+        tile = Tile(codes=codes, first=first, starts=starts - starts[0])
+        _add_cells(tile, rows, in_order, bounds, terms, PackedSums.of(high - low, terms.shape[1]), out, low)
+
+
+@inner
+def _add_cells(
+    tile: Tile,
+    rows: UInt32s,
+    term_rows: UInt32s,
+    bounds: Int64s,
+    terms: Int64s,
+    packed: PackedSums,
+    out: Int64s,
+    first_bin: int,
+) -> None:
+    """`packed` stands for the bins of `out` (cells, bins, 4) from `first_bin` on."""
+    for cell in range(len(out)):
+        for first in range(bounds[cell], bounds[cell + 1], PACKED_ROWS):
+            stop = min(first + PACKED_ROWS, bounds[cell + 1])
+            add_rows(tile, rows[first:stop], term_rows[first:stop], terms, packed)
+            unpack(packed, out[cell, first_bin:], False)
+
+
+@inner
+def add_rows(tile: Tile, rows: UInt32s, term_rows: UInt32s, terms: Int64s, packed: PackedSums) -> None:
+    """Add `terms[term_rows[i]]` to the packed bins of `rows[i]`. The tile has at most `TILE_FEATURES`."""
+    n_words = len(tile.starts) // WORD if tile.codes.itemsize == 1 else 0
+    for first in range(0, len(rows), _GATHERED):
+        n_rows = min(_GATHERED, len(rows) - first)
+        _gather(tile, n_words, rows[first:], term_rows[first:], n_rows, terms, packed)
+        ahead = first + n_rows
+        for word in range(n_words):
+            stop = min(ahead + -(-_GATHERED // n_words), len(rows))
+            _add_word(tile, word, n_rows, rows[ahead:stop], term_rows[ahead:stop], terms, packed)
+            ahead = stop
+
+
+@inlined
+def _fetch(tile: Tile, row: np.uint32, terms: Int64s, term_row: np.uint32) -> None:
+    at = np.uint64(row) * np.uint64(tile.codes.shape[1]) + np.uint64(tile.first)
+    prefetch(tile.codes, at)
+    prefetch(tile.codes, at + np.uint64(len(tile.starts) - 1))
+    prefetch(terms, np.uint64(term_row) * np.uint64(terms.shape[1]))
+
+
+@inlined
+def _gather(
+    tile: Tile,
+    n_words: int,
+    rows: UInt32s,
+    term_rows: UInt32s,
+    n_rows: int,
+    terms: Int64s,
+    packed: PackedSums,
+) -> None:
+    """Copy out the first rows' terms and words of codes. Codes that fill no word are counted at once."""
+    n_lanes, last = np.uint64(len(packed.lanes)), np.uint64(len(rows) - 1)
+    for index in range(np.uint64(n_rows)):
+        soon = min(index + np.uint64(_LOOK_AHEAD), last)
+        _fetch(tile, rows[soon], terms, term_rows[soon])
+        own = tile.codes[rows[index], np.uint64(tile.first) :]
+        term = load_vector(terms, n_lanes * term_rows[index], packed.lanes)
+        for lane in range(len(term)):
+            packed.terms[index, lane] = term[lane]
+        for word in range(np.uint64(n_words)):
+            packed.words[word, index] = load_word(own, word * np.uint64(WORD))
+        for feature in range(np.uint64(n_words * WORD), np.uint64(len(tile.starts))):
+            add_vector(packed.sums, n_lanes * (tile.starts[feature] + own[feature]), term)
+    for spare in range(n_rows, n_rows + -n_rows % _AT_ONCE):  # they add nothing, to bin 0
+        for lane in range(len(packed.lanes)):
+            packed.terms[spare, lane] = 0
+        for word in range(n_words):
+            packed.words[word, spare] = 0
+
+
+@inlined
+def _add_word(
+    tile: Tile, word: int, n_rows: int, soon: UInt32s, soon_terms: UInt32s, terms: Int64s, packed: PackedSums
+) -> None:
+    """Count the gathered rows by four features. Meanwhile, load some of the rows that come `soon`."""
+    starts, codes, sums, lanes = tile.starts[word * WORD :], packed.words[word], packed.sums, packed.lanes
+    n_lanes, one, two, three = np.uint64(len(lanes)), np.uint64(1), np.uint64(2), np.uint64(3)
+    bins = (sums[starts[0] :], sums[starts[1] :], sums[starts[2] :], sums[starts[3] :])
+    for group in range(np.uint64(-(-n_rows // _AT_ONCE))):
+        if group < np.uint64(len(soon)):
+            _fetch(tile, soon[group], terms, soon_terms[group])
+        # All the loads come first, so that none waits to see whether a store changes it.
+        at = group * np.uint64(_AT_ONCE)
+        first, second, third, fourth = codes[at], codes[at + one], codes[at + two], codes[at + three]
+        _add_to_four(bins, first, load_vector(packed.terms, at * n_lanes, lanes))
+        _add_to_four(bins, second, load_vector(packed.terms, (at + one) * n_lanes, lanes))
+        _add_to_four(bins, third, load_vector(packed.terms, (at + two) * n_lanes, lanes))
+        _add_to_four(bins, fourth, load_vector(packed.terms, (at + three) * n_lanes, lanes))
+
+
+@inlined
+def _add_to_four(bins: tuple[Int64s, ...], word: np.uint32, term: tuple[int, ...]) -> None:
+    codes, n_lanes, byte = np.uint64(word), np.uint64(len(term)), np.uint64(255)
+    add_vector(bins[0], n_lanes * (codes & byte), term)
+    add_vector(bins[1], n_lanes * (codes >> np.uint64(8) & byte), term)
+    add_vector(bins[2], n_lanes * (codes >> np.uint64(16) & byte), term)
+    add_vector(bins[3], n_lanes * (codes >> np.uint64(24)), term)
+
+
+@inlined
+def _unpacked(packed: PackedSums, at: int) -> tuple[int, int, int, int]:
+    sums, n_lanes = packed.sums, len(packed.lanes)
+    if n_lanes == 4:
+        return sums[at, 0], sums[at, 1], sums[at, 2], sums[at, 3]
+    if n_lanes == 2:
+        counted, gradient = sums[at, 0], sums[at, 1]
+    else:
+        counted, gradient = sums[at, 0] & ((1 << ONE_LANE_SHIFT) - 1), sums[at, 0] >> ONE_LANE_SHIFT
+    return (
+        counted & ((1 << COUNT_BITS) - 1),
+        counted >> COUNT_BITS,
+        gradient & DIGIT_MASK,
+        gradient >> DIGIT_BITS,
+    )
+
+
+@inner
+def unpack(packed: PackedSums, out: Int64s, replaces: bool) -> None:
+    """Add the packed sums to the first bins of `out` (bins, 4), or else replace those. Then clear them."""
+    if replaces:
+        for at in range(len(packed.sums)):
+            out[at, 0], out[at, 1], out[at, 2], out[at, 3] = _unpacked(packed, at)
+    else:
+        for at in range(len(packed.sums)):
+            add_vector(out, 4 * at, _unpacked(packed, at))
+    for at in range(packed.sums.size):
+        packed.sums.flat[at] = 0
