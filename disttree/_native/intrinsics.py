@@ -52,6 +52,19 @@ def add_vector(_: Any, target: Any, at: Any, terms: Any) -> Any:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
+def store_vector(_: Any, target: Any, at: Any, terms: Any) -> Any:
+    """target.flat[at : at + len(terms)] = terms, for a tuple of int64s."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        vector = _vector(builder, [builder.extract_value(arguments[2], lane) for lane in range(len(terms))])
+        builder.store(
+            vector, _checked_pointer(context, builder, target, *arguments[:2], vector.type), align=8
+        )
+
+    return types.void(target, at, types.UniTuple(types.int64, len(terms))), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
 def load_vector(_: Any, source: Any, at: Any, like: Any) -> Any:
     """source.flat[at : at + len(like)], as a tuple of int64s."""
     result = types.UniTuple(types.int64, len(like))
@@ -63,6 +76,24 @@ def load_vector(_: Any, source: Any, at: Any, like: Any) -> Any:
         return context.make_tuple(builder, result, words)
 
     return result(source, at, like), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def bit_fields(_: Any, words: Any, shifts: Any, masks: Any) -> Any:
+    """(words >> shifts) & masks, for tuples of int64s."""
+    result = types.UniTuple(types.int64, len(words))
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        lanes = range(len(words))
+        own, by, kept = (
+            _vector(builder, [builder.extract_value(each, at) for at in lanes]) for each in arguments
+        )
+        fields = builder.and_(builder.ashr(own, by), kept)
+        return context.make_tuple(
+            builder, result, [builder.extract_element(fields, _INT32(at)) for at in lanes]
+        )
+
+    return result(result, result, result), generate
 
 
 @intrinsic  # type: ignore[untyped-decorator]

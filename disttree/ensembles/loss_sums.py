@@ -12,7 +12,7 @@ from disttree._native import Bools
 from disttree.dataset import Shard
 from disttree.dataset.sampling import Sampling
 from disttree.ensembles.shard_scores import ShardScores
-from disttree.histograms.fixed_point import exact_sum
+from disttree.histograms.fixed_point import exact_size, exact_sum
 
 _ZERO = Fraction()
 
@@ -70,14 +70,11 @@ def _sums_of(shard: Shard, scorer: ShardScores, sampling: Sampling, wanted: Want
     if not (wanted.noise or wanted.sizes):
         return sums
     gradient, hessian = scorer.derivatives(shard)
-    sums = sums._replace(hessian=exact_sum(hessian, is_used))
+    total, largest = exact_size(hessian, is_used)
+    sums = sums._replace(hessian=total, largest_hessian=largest)
     if wanted.noise:
         sums = sums._replace(squared_gradient=exact_sum(np.square(gradient), is_used))
     if wanted.sizes:
-        size = abs(gradient) if is_used is None else abs(gradient) * is_used
-        sums = sums._replace(
-            absolute_gradient=exact_sum(size),
-            largest_gradient=float(size.max(initial=0.0)),
-            largest_hessian=float((hessian if is_used is None else hessian * is_used).max(initial=0.0)),
-        )
+        total, largest = exact_size(gradient, is_used)
+        sums = sums._replace(absolute_gradient=total, largest_gradient=largest)
     return sums

@@ -67,7 +67,7 @@ def grow_round(steps: Sequence[Step], parameters: Parameters) -> list[NewTrees]:
         newton = _newton(step, loss, parameters, np.inf if loss.refits else max_step)
         alike.setdefault(newton.rules, (newton, []))[1].extend((at, view) for view in step.views)
 
-    trees, shortcuts = defaultdict(list), defaultdict(list)
+    trees, shortcuts, routers = defaultdict(list), defaultdict(list), defaultdict(list)
     for newton, own in alike.values():
         all_grown = grow(steps[0].dataset, newton, [view for _, view in own])
         for (at, view), grown in zip(own, all_grown, strict=True):
@@ -86,7 +86,9 @@ def grow_round(steps: Sequence[Step], parameters: Parameters) -> list[NewTrees]:
             numbers = np.zeros(len(skeleton.source), np.int32)
             numbers[skeleton.nodes] = np.arange(len(tree))
             shortcuts[at].append(Shortcut(skeleton.source.name, int(skeleton.nodes[0]), numbers))
-    return [NewTrees(trees[at], shortcuts[at]) for at in range(len(steps))]
+            last_left = dataset.plan.cuts.last_left(skeleton.branching, skeleton.below, skeleton.above)
+            routers[at].append(dataset.layout.router(tree.branching, last_left))
+    return [NewTrees(trees[at], shortcuts[at], routers[at]) for at in range(len(steps))]
 
 
 def _newton(step: Step, loss: Loss, parameters: Parameters, max_step: float) -> Newton:

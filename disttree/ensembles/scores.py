@@ -4,6 +4,7 @@ A task carries the trees since the last snapshot, and a shard remembers how far 
 made from the first shards and every tree, so a lost one costs one task however many rounds have passed.
 """
 
+import itertools
 import math
 import operator
 import pickle
@@ -32,6 +33,7 @@ class NewTrees(NamedTuple):
 
     trees: Sequence[Tree]
     shortcuts: Sequence[Shortcut] = ()
+    routers: Sequence[Router] = ()  # if growth made them, which is quicker than from the thresholds
 
 
 def _snapshots(scorers: Sequence[ShardScores], shards: Iterable[Shard]) -> Iterator[Shard]:
@@ -75,8 +77,8 @@ class RunningScores:
         tasks = (partial(_span_of_scores, *fit) for fit in zip(self.scorers, samplings, strict=True))
         self.spans = [self.shards.reduce(task, Span.merge) for task in tasks]
 
-    def _routed(self, tree: Tree) -> tuple[Router, Array]:
-        return self._layout.router_of(tree, self._bins), tree.value[:, 0].copy()
+    def _routed(self, tree: Tree, router: Router | None = None) -> tuple[Router, Array]:
+        return router or self._layout.router_of(tree, self._bins), tree.value[:, 0].copy()
 
     def loss_with(self, slot: int, sampling: Sampling, trees: Sequence[Tree]) -> Fraction:
         task = partial(self.scorers[slot].loss_with, sampling, list(map(self._routed, trees)))
@@ -84,8 +86,9 @@ class RunningScores:
 
     def add(self, rounds: Sequence[NewTrees]) -> None:
         """The same number of new trees for each fit."""
-        for slot, (trees, shortcuts) in enumerate(rounds):
-            new, scorer = tuple(pickle.dumps(self._routed(tree)) for tree in trees), self.scorers[slot]
+        for slot, (trees, shortcuts, routers) in enumerate(rounds):
+            routed = itertools.starmap(self._routed, itertools.zip_longest(trees, routers))
+            new, scorer = tuple(map(pickle.dumps, routed)), self.scorers[slot]
             lowest = sum(tree.value.min(initial=0) for tree in trees)
             highest = sum(tree.value.max(initial=0) for tree in trees)
             self.spans[slot] = Span(self.spans[slot].low + lowest, self.spans[slot].high + highest)

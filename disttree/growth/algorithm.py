@@ -4,12 +4,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from disttree._io.progress import Progress
 from disttree._native import Array, Floats, Objects
 from disttree.dataset import EncodedData, View
-from disttree.dataset.binning.bins import by_ordered_feature
 from disttree.growth.constraints import Constraints
 from disttree.growth.search.histogram_search import HistogramSearch
 from disttree.growth.search.presorted_search import PresortedSearch
@@ -75,12 +72,7 @@ class Algorithm(ABC):
 
     def thresholds(self, skeleton: Skeleton, dataset: EncodedData) -> Objects:
         """Each lies between the values on its two sides. A node that tests no threshold has None."""
-        below, above, threshold = skeleton.below, skeleton.above, np.full(len(skeleton.nodes), None, object)
-        for _, bins, nodes in by_ordered_feature(skeleton.branching, dataset.plan.bins):
-            threshold[nodes] = np.inf  # every value, against the missing ones
-            nodes = nodes[below[nodes] < above[nodes]]
-            threshold[nodes] = bins.thresholds(below[nodes], above[nodes])
-        return threshold
+        return dataset.plan.cuts.thresholds(skeleton.branching, skeleton.below, skeleton.above)
 
     def prune(self, tree: Tree) -> Tree:
         return tree

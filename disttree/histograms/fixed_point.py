@@ -92,27 +92,43 @@ def to_integers(numbers: Array) -> Array:
 
 def exact_sum(values: Array, is_chosen: Bools | None = None) -> Fraction:
     """Of up to 2**31 finite floats, without rounding. `is_chosen` picks some along the last axis."""
-    sums, room = np.zeros(_N_PLACES, np.int64), np.empty(_BLOCK)
+    return _summed(values, is_chosen, -1)[0]
+
+
+def exact_size(values: Array, is_chosen: Bools | None = None) -> tuple[Fraction, float]:
+    """The same for their absolute values, and the largest of those."""
+    return _summed(values, is_chosen, _SIZE_BITS)
+
+
+def _summed(values: Array, is_chosen: Bools | None, kept_bits: int) -> tuple[Fraction, float]:
+    sums, room, largest = np.zeros(_N_PLACES, np.int64), np.empty(_BLOCK), 0.0
     for own in np.ascontiguousarray(values, np.float64).reshape(-1, values.shape[-1] or 1):
-        _add_exactly(read_only(own), _ALL if is_chosen is None else is_chosen, room, sums)
+        bits = read_only(own).view(np.int64)
+        largest = max(
+            largest, _add_exactly(bits, _ALL if is_chosen is None else is_chosen, kept_bits, room, sums)
+        )
     used = sums.nonzero()[0].tolist()
     total = sum(int(sums[place]) << _PLACE_BITS * (place - used[0]) for place in used)
     exponent = _PLACE_BITS * used[0] - 1075 if used else 0
-    return Fraction(total << exponent) if exponent >= 0 else Fraction(total, 1 << -exponent)
+    return Fraction(total << max(exponent, 0), 1 << max(-exponent, 0)), largest
 
 
 @inner
-def _add_exactly(values: Floats, is_chosen: Bools, room: Floats, sums: Int64s) -> None:
-    """Add floats to `sums`, whose places count from 2**-1075. An empty `is_chosen` stands for all.
+def _add_exactly(values: Int64s, is_chosen: Bools, kept_bits: int, room: Floats, sums: Int64s) -> float:
+    """Add floats, given as bits, to `sums`, whose places count from 2**-1075. Returns the largest size.
+
+    An empty `is_chosen` stands for all.
 
     Adding a large constant rounds each value of a block to a multiple of one unit, which shows in the
     result's bits and sums as an integer. That is repeated on what the rounding left, usually once.
     """
+    of_all = 0
     for first in range(0, len(values), _BLOCK):
         own, chosen, largest = values[first : first + _BLOCK], is_chosen[first:], 0
         for at in range(len(own)):
-            room[at] = own[at] if len(is_chosen) == 0 or chosen[at] else 0.0
-            largest = max(largest, np.float64(room[at]).view(np.int64) & _SIZE_BITS)
+            bits = own[at] & kept_bits & (-np.int64(chosen[at]) if len(is_chosen) else -1)
+            room[at], largest = np.int64(bits).view(np.float64), max(largest, bits & _SIZE_BITS)
+        of_all = max(of_all, largest)
         if largest >> 52 > _HIGHEST_EXPONENT:  # the constant would overflow
             for at in range(len(own)):
                 bits = np.float64(room[at]).view(np.int64)
@@ -130,6 +146,7 @@ def _add_exactly(values: Floats, is_chosen: Bools, room: Floats, sums: Int64s) -
                 room[at] -= rounded - constant
                 largest = max(largest, np.float64(room[at]).view(np.int64) & _SIZE_BITS)
             _add_units(total, exponent, sums)
+    return float(np.int64(of_all).view(np.float64))
 
 
 @inlined

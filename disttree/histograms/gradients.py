@@ -51,6 +51,10 @@ class Gradients(Statistic):
         terms = self.packed_terms(ready.shard.target, ready.shard.weight, rows)
         add_packed(ready.tiles, rows, bounds - bounds[0], terms, out)
 
+    def sum_bits(self, n_rows: int) -> tuple[int, int]:
+        """The most that the gradient, without its sign, and the Hessian can take in a sum of so many rows."""
+        return self._bits[0] + n_rows.bit_length(), self._bits[1] + n_rows.bit_length()
+
     def floats(self, totals: Array) -> Array:
         """The Hessian and the gradient, each in its own units."""
         low, high = totals[:, 0, 2], totals[:, 0, 3]
@@ -80,6 +84,9 @@ class WideGradients(Gradients):
     def packed_terms(self, gradient: Floats, hessian: Floats, rows: UInt32s | None = None) -> Int64s:
         outcomes = Targets(target=gradient, weight=hessian, fraction=None)
         return self.terms(outcomes if rows is None else outcomes.take(rows))
+
+    def sum_bits(self, n_rows: int) -> tuple[int, int]:
+        return self._bits[0] + 1, self._bits[1] + 1
 
 
 class QuantizedGradients(Gradients):

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from disttree._native import Int64s, UInt32s, filled, inlined, inner, scratch
-from disttree._native.intrinsics import add_vector, load_vector, load_word, prefetch
+from disttree._native.intrinsics import add_vector, bit_fields, load_vector, load_word, prefetch, store_vector
 from disttree.histograms.accumulate import TILE_FEATURES, Tile
 from disttree.histograms.fixed_point import DIGIT_BITS, DIGIT_MASK
 
@@ -28,7 +28,7 @@ class PackedSums(NamedTuple):
     """One thread's room. Kernels are compiled for the length of `lanes`."""
 
     lanes: tuple[int, ...]
-    sums: Int64s  # (bins, lanes), all zero between uses
+    sums: Int64s  # (bins, lanes) flattened, and all zero between uses
     words: UInt32s  # (a tile's words, gathered rows)
     terms: Int64s  # (gathered rows, lanes)
 
@@ -36,7 +36,7 @@ class PackedSums(NamedTuple):
     def of(n_bins: int, n_lanes: int) -> "PackedSums":
         return PackedSums(
             lanes=(0,) * n_lanes,
-            sums=filled((n_bins, n_lanes), 0, np.int64),
+            sums=filled(n_bins * n_lanes, 0, np.int64),
             # Rows whose length is a power of two would all fall in the same sets of the cache.
             words=scratch((TILE_FEATURES // WORD, _GATHERED + 16), np.uint32),
             terms=scratch((_GATHERED, n_lanes), np.int64),
@@ -110,8 +110,7 @@ def _gather(
         _fetch(tile, rows[soon], terms, term_rows[soon])
         own = tile.codes[rows[index], np.uint64(tile.first) :]
         term = load_vector(terms, n_lanes * term_rows[index], packed.lanes)
-        for lane in range(len(term)):
-            packed.terms[index, lane] = term[lane]
+        store_vector(packed.terms, n_lanes * index, term)
         for word in range(np.uint64(n_words)):
             packed.words[word, index] = load_word(own, word * np.uint64(WORD))
         for feature in range(np.uint64(n_words * WORD), np.uint64(len(tile.starts))):
@@ -130,7 +129,12 @@ def _add_word(
     """Count the gathered rows by four features. Meanwhile, load some of the rows that come `soon`."""
     starts, codes, sums, lanes = tile.starts[word * WORD :], packed.words[word], packed.sums, packed.lanes
     n_lanes, one, two, three = np.uint64(len(lanes)), np.uint64(1), np.uint64(2), np.uint64(3)
-    bins = (sums[starts[0] :], sums[starts[1] :], sums[starts[2] :], sums[starts[3] :])
+    bins = (
+        sums[n_lanes * starts[0] :],
+        sums[n_lanes * starts[1] :],
+        sums[n_lanes * starts[2] :],
+        sums[n_lanes * starts[3] :],
+    )
     for group in range(np.uint64(-(-n_rows // _AT_ONCE))):
         if group < np.uint64(len(soon)):
             _fetch(tile, soon[group], terms, soon_terms[group])
@@ -153,30 +157,28 @@ def _add_to_four(bins: tuple[Int64s, ...], word: np.uint32, term: tuple[int, ...
 
 
 @inlined
-def _unpacked(packed: PackedSums, at: int) -> tuple[int, int, int, int]:
-    sums, n_lanes = packed.sums, len(packed.lanes)
+def _unpacked(sums: Int64s, at: int, n_lanes: int) -> tuple[int, int, int, int]:
     if n_lanes == 4:
-        return sums[at, 0], sums[at, 1], sums[at, 2], sums[at, 3]
-    if n_lanes == 2:
-        counted, gradient = sums[at, 0], sums[at, 1]
-    else:
-        counted, gradient = sums[at, 0] & ((1 << ONE_LANE_SHIFT) - 1), sums[at, 0] >> ONE_LANE_SHIFT
-    return (
-        counted & ((1 << COUNT_BITS) - 1),
-        counted >> COUNT_BITS,
-        gradient & DIGIT_MASK,
-        gradient >> DIGIT_BITS,
+        return sums[4 * at], sums[4 * at + 1], sums[4 * at + 2], sums[4 * at + 3]
+    first, last = sums[n_lanes * at], sums[n_lanes * at + n_lanes - 1]
+    start = ONE_LANE_SHIFT if n_lanes == 1 else 0  # of the gradient
+    hessian_mask = (1 << ONE_LANE_SHIFT - COUNT_BITS) - 1 if n_lanes == 1 else -1
+    shifts = (0, COUNT_BITS, start, min(start + DIGIT_BITS, 63))
+    fields: tuple[int, int, int, int] = bit_fields(
+        (first, first, last, last), shifts, ((1 << COUNT_BITS) - 1, hessian_mask, DIGIT_MASK, -1)
     )
+    return fields
 
 
 @inner
 def unpack(packed: PackedSums, out: Int64s, replaces: bool) -> None:
     """Add the packed sums to the first bins of `out` (bins, 4), or else replace those. Then clear them."""
+    sums, n_lanes = packed.sums, len(packed.lanes)
     if replaces:
-        for at in range(len(packed.sums)):
-            out[at, 0], out[at, 1], out[at, 2], out[at, 3] = _unpacked(packed, at)
+        for at in range(len(sums) // n_lanes):
+            store_vector(out, 4 * at, _unpacked(sums, at, n_lanes))
     else:
-        for at in range(len(packed.sums)):
-            add_vector(out, 4 * at, _unpacked(packed, at))
-    for at in range(packed.sums.size):
-        packed.sums.flat[at] = 0
+        for at in range(len(sums) // n_lanes):
+            add_vector(out, 4 * at, _unpacked(sums, at, n_lanes))
+    for at in range(len(sums)):
+        sums[at] = 0

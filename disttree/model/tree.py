@@ -61,7 +61,9 @@ class Branching(NamedTuple):
 
     def pruned(self, is_split: Array, roots: Array | None = None) -> tuple["Branching", Array]:
         """Keep only the marked splits, numbering breadth first. Also gives each node's old number."""
-        kept = np.concatenate(list(self.levels(is_split, roots)))
+        kept, n_roots = np.empty(len(is_split), np.int64), 1 if roots is None else len(roots)
+        kept[:n_roots] = 0 if roots is None else roots
+        kept = kept[: _list_breadth_first(self.n_children, self.first_child, is_split, n_roots, kept)].copy()
         splits = is_split[kept] & (self.n_children[kept] > 0)
         n_children = self.n_children[kept] * splits
         n_categories = (self.category_stop - self.category_start)[kept] * splits
@@ -69,7 +71,7 @@ class Branching(NamedTuple):
         category_stop = np.cumsum(n_categories)
         return Branching(
             n_children=n_children,
-            first_child=breadth_first_children(n_children, 1 if roots is None else len(roots)),
+            first_child=breadth_first_children(n_children, n_roots),
             feature=np.where(splits, self.feature[kept], NONE),
             missing_branch=np.where(splits, self.missing_branch[kept], NONE),
             default_branch=np.where(splits, self.default_branch[kept], NONE),
@@ -78,6 +80,19 @@ class Branching(NamedTuple):
             category_code=self.category_code[entries],
             category_branch=self.category_branch[entries],
         ), kept
+
+
+@inner
+def _list_breadth_first(
+    n_children: Int64s, first_child: Int64s, is_split: Bools, n_roots: int, out: Int64s
+) -> int:
+    """List the nodes below the roots that `out` begins with, and return how many it then has."""
+    at, n_listed = 0, n_roots
+    while at < n_listed:
+        node, at = out[at], at + 1
+        for branch in range(n_children[node] * is_split[node]):
+            out[n_listed], n_listed = first_child[node] + branch, n_listed + 1
+    return n_listed
 
 
 def spans(starts: Array, lengths: Array) -> Array:

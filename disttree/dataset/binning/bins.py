@@ -73,7 +73,8 @@ class QuantileBins:
     def thresholds(self, below: Array, above: Array) -> Array:
         return self.last_values(self.midway(below, above))
 
-    def midway(self, below: Array, above: Array) -> Array:
+    @staticmethod
+    def midway(below: Array, above: Array) -> Array:
         """Every edge between the two codes routes the node's rows alike: take the middle one."""
         return np.asarray((below + above - 1) // 2)
 

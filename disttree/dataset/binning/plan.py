@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +14,7 @@ from disttree._native.tuning import tuning
 from disttree.columns import Kind, kind_of, ordering_of
 from disttree.dataset.binning import categories
 from disttree.dataset.binning.bins import Bins, CategoryBins, ExactBins, ValueBins, quantile_bins
+from disttree.dataset.binning.cuts import Cuts
 from disttree.dataset.binning.labelled import FILTERED, NO_TARGET, NO_WEIGHT, Labelling
 from disttree.dataset.binning.profile import Profile, ProfileTask, RecountTask
 from disttree.dataset.binning.row_numbers import telling_row_numbers
@@ -63,7 +64,11 @@ class Plan:
         """The largest weight that shards hold; 1 if they hold none."""
         return self.varied_weights.high if self.varied_weights else 1.0
 
-    @property
+    @cached_property
+    def cuts(self) -> Cuts:
+        return Cuts(self.bins)
+
+    @cached_property
     def row_bytes(self) -> int:
         """The size of an encoded row: codes and keys, then its target, its weight and its node.
 

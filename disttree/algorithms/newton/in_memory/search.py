@@ -17,6 +17,7 @@ from disttree.algorithms.newton.in_memory.nodes import (
     may_split,
     smaller_child,
 )
+from disttree.algorithms.newton.in_memory.screen import Screen, least_cost_bound
 from disttree.algorithms.newton.splitter import (
     TIE_PER_COST,
     TIE_PER_GAIN,
@@ -30,12 +31,10 @@ from disttree.algorithms.newton.splitter import (
 from disttree.growth.splitting import BestCuts, Runs, Ties
 from disttree.growth.splitting.runs import ROW_MASK, VALUE_SHIFT
 from disttree.growth.splitting.ties import enough_for
-from disttree.histograms.fixed_point import DIGIT_BITS
 from disttree.histograms.gradients import gradient_of
 from disttree.model.tree import NONE
 
-_ROUNDING = 1e-9  # far more than the bound's own, and than that of a cost
-_FOUR = (0, 0, 0, 0)
+_SUM = (0, 0, 0, 0)
 
 
 class Scans(NamedTuple):
@@ -49,9 +48,10 @@ class Scans(NamedTuple):
     bounds: Floats  # by feature: no cut costs less
     costs: Floats  # (2, codes)
     cuts: Int64s
+    screen: Screen
 
     @staticmethod
-    def of(splitter: NewtonSplitter) -> "Scans":
+    def of(splitter: NewtonSplitter, n_rows: int) -> "Scans":
         n_codes = splitter.layout.n_codes
         first_bin, longest, features = np.append(0, n_codes.cumsum()), n_codes.max(), np.arange(len(n_codes))
         runs = Runs(
@@ -79,6 +79,7 @@ class Scans(NamedTuple):
             bounds=np.empty(len(features)),
             costs=np.empty((2, longest)),
             cuts=np.empty(longest, np.int64),
+            screen=Screen.of(*splitter.statistic.sum_bits(n_rows), longest),
         )
 
 
@@ -106,7 +107,7 @@ def search_children(
             _add_histogram(own, histograms[spare + index], 1)
         if parent < 0:
             for code in range(scans.first_bin[1]):
-                add_vector(nodes.totals, 0, load_vector(own, 4 * code, _FOUR))
+                add_vector(nodes.totals, 0, load_vector(own, 4 * code, _SUM))
         else:
             _add_histogram(histograms[nodes.histogram[parent]], own, -1)
         first = 0 if parent < 0 else nodes.first_child[parent]
@@ -118,7 +119,7 @@ def search_children(
 @inlined
 def _add_histogram(out: Int64s, other: Int64s, sign: int) -> None:
     for at in range(np.uint64(len(out))):
-        rows, hessian, low, high = load_vector(other, np.uint64(4) * at, _FOUR)
+        rows, hessian, low, high = load_vector(other, np.uint64(4) * at, _SUM)
         add_vector(out, np.uint64(4) * at, (sign * rows, sign * hessian, sign * low, sign * high))
 
 
@@ -187,7 +188,7 @@ def _scan_ordered(histogram: Int64s, least: float, scans: Scans) -> float:
     for feature in range(len(bounds)):
         if bounds[feature] < np.inf:
             bins = histogram[first_bin[feature] : first_bin[feature + 1]]
-            bounds[feature] = least_cost_bound(bins, scans.node.totals[0, 0], scans.limits, scans.costs)
+            bounds[feature] = least_cost_bound(bins, scans.node.totals[0, 0], scans.limits, scans.screen)
     while True:
         best = 0
         for feature in range(len(bounds)):
@@ -198,33 +199,6 @@ def _scan_ordered(histogram: Int64s, least: float, scans: Scans) -> float:
         run = scans.runs.feature[best : best + 1]
         scan_newton_thresholds(scans.runs, run, scans.node, scans.limits, scans.costs, scans.cuts, scans.best)
         bounds[best], least = np.inf, min(least, scans.best.scores[best, 0])
-
-
-@inner
-def least_cost_bound(bins: Int64s, whole: Int64s, limits: NewtonLimits, room: Floats) -> float:
-    """No threshold on these bins (codes, 4) costs less. Infinite if none leaves enough rows on both sides.
-
-    Gradients lose their low digits, and the right side is a difference of floats, so each is moved by the
-    most that this could have cost it. `room` is (2, codes).
-    """
-    unit, hessians, gradients = float(1 << DIGIT_BITS), room[0], room[1]
-    hessian, gradient = float(whole[1]), gradient_of(whole[2], whole[3])
-    shorter, slack = hessian * (1 - 2.0**-50), unit + abs(gradient) * 2.0**-50
-    n_allowed, best = np.uint64(max(whole[0] - 2 * limits.min_rows + 1, 0)), np.int64(-1)
-    for takes_missing in range(1 + (bins[0, 0] > 0)):
-        rows, weight = takes_missing * bins[0, 0] - limits.min_rows, takes_missing * bins[0, 1]
-        low, high, n_cuts = takes_missing * bins[0, 2], takes_missing * bins[0, 3], np.uint64(0)
-        for code in range(np.uint64(1), np.uint64(len(bins))):
-            own = load_vector(bins, np.uint64(4) * code, _FOUR)
-            rows, weight, low, high = rows + own[0], weight + own[1], low + own[2], high + own[3]
-            hessians[n_cuts], gradients[n_cuts] = weight, high + (low >> DIGIT_BITS)
-            n_cuts += np.uint64((np.uint64(rows) < n_allowed) & (own[0] > 0))
-        for cut in range(n_cuts):
-            left, right = abs(gradients[cut] * unit) + unit, abs(gradient - gradients[cut] * unit) + slack
-            below, above = hessians[cut] + limits.l2, max(shorter - hessians[cut], 1.0) + limits.l2
-            fall = (left * left * above + right * right * below) / (below * above)
-            best = max(best, np.float64(fall).view(np.int64))  # as bits, so that the loop is vectorised
-    return np.inf if best < 0 else -(1 + _ROUNDING) * float(np.int64(best).view(np.float64))
 
 
 @inner

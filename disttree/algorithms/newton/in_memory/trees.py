@@ -43,6 +43,7 @@ def leaves_key(root: int) -> str:
 
 
 class _Sizes(NamedTuple):
+    n_rows: int
     n_splits: int  # the most that are opened
     n_histograms: int  # that nodes own
     n_parents: int  # in one step
@@ -82,7 +83,9 @@ def _sizes(stopping: StoppingRule, n_rows: int) -> _Sizes | None:
     n_splits = min(by_depth, 2 * n_leaves)
     # The nodes at the deepest level have no histograms.
     n_histograms = min(n_splits + 1, 1 << min((stopping.max_depth or 62) - 1, 62))
-    return _Sizes(n_splits=n_splits, n_histograms=n_histograms, n_parents=min(_MOST_PARENTS, n_leaves))
+    return _Sizes(
+        n_rows=n_rows, n_splits=n_splits, n_histograms=n_histograms, n_parents=min(_MOST_PARENTS, n_leaves)
+    )
 
 
 class _Grower:
@@ -115,7 +118,7 @@ class _Grower:
         self, shards: Sequence[Shard], view: View, name: str, root: int, first_child: int
     ) -> tuple[Int64s, Splits]:
         """The root's totals and the splits, numbered for the growing tree of that name."""
-        layout, n_rows = self._layout, sum(map(len, shards))
+        layout, n_rows = self._layout, self._sizes.n_rows
         nodes = NodeArrays.root(2 * self._sizes.n_splits + 1, int(layout.n_codes.max()))
         parts: list[tuple[Shard, PartitionedRows]] = []
 
@@ -177,7 +180,7 @@ class _Grower:
 
         def search(thread: int, own: Iterable[tuple[int, int]]) -> None:
             if thread not in self._scans:
-                self._scans[thread] = Scans.of(self._splitter)
+                self._scans[thread] = Scans.of(self._splitter, self._sizes.n_rows)
             for chosen in own:
                 search_children(
                     nodes,
