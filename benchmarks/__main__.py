@@ -19,7 +19,7 @@ PATIENCE = 30  # an entrant that takes more seconds than this runs once
 
 def paths_for(race, n_rows, folder):
     write = partial(data.written, folder, race.make_table)
-    warm_up, held_out = min(40_000, race.n_rows // 50), min(500_000, race.n_rows // 4)
+    warm_up, held_out = min(40_000, race.n_rows // 50), race.n_held_out or min(500_000, race.n_rows // 4)
     return Paths(str(write(warm_up)), str(write(n_rows)), str(write(held_out, first_seed=1000)))
 
 
@@ -34,10 +34,13 @@ def medians(field, repeats):
     print("| Entrant | Seconds (range) | Peak MB | Held-out score |\n|---|---:|---:|---:|")
     results = {}
     for name, own in runs.items():
-        seconds, peaks, scores, idles = zip(*own, strict=True)
-        results[name] = result = Measurement(median(seconds), median(peaks), scores[0], median(idles))
+        seconds, peaks, scores, idles, aucs = zip(*own, strict=True)
+        results[name] = result = Measurement(
+            median(seconds), median(peaks), scores[0], median(idles), aucs[0]
+        )
         spread = f" ({min(seconds):.2f} to {max(seconds):.2f})" if len(own) > 1 else ""
         score = "" if result.score is None else f"{result.score:.4f}"
+        score += "" if result.auc is None else f" (AUC {result.auc:.4f})"
         print(f"| {name} | {result.seconds:.2f}{spread} | {result.peak_bytes / 1e6:,.0f} | {score} |")
     return results
 

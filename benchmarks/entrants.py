@@ -141,6 +141,14 @@ def scikit_learn_histograms(path):
     return lambda table: model.predict(_dense(table))
 
 
+def scikit_learn_boosting(path, **parameters):
+    from sklearn.ensemble import HistGradientBoostingClassifier
+
+    features, label = read(path)
+    model = HistGradientBoostingClassifier(random_state=0, **parameters).fit(_dense(features), label)
+    return lambda table: model.predict(_dense(table))
+
+
 def ydf(path):
     """Its boosted learner, which unlike its CART learner searches a node on all cores. A root has depth 1."""
     import ydf

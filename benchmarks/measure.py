@@ -30,6 +30,7 @@ class Measurement(NamedTuple):
     peak_bytes: int
     score: float | None  # accuracy, or the mean absolute error of a number
     idle_bytes: int = 0  # the peak before the fit
+    auc: float | None = None  # of our own boosting
 
 
 def apart(function, *arguments):
@@ -55,7 +56,12 @@ def measure(entrant, paths):
     table = pq.read_table(paths.held_out)
     predicted, truth = predict(table.drop_columns("label")), table["label"].to_numpy()
     score = np.abs(predicted - truth) if truth.dtype.kind == "f" else predicted == truth
-    return Measurement(seconds, peak_bytes, float(score.mean()), idle_bytes)
+    return Measurement(seconds, peak_bytes, float(score.mean()), idle_bytes, _auc(predict, paths.held_out))
+
+
+def _auc(predict, held_out):
+    model = getattr(predict, "__self__", None)
+    return model.evaluate(held_out, "label").metrics["auc"] if hasattr(model, "decision_function") else None
 
 
 def _fill_page_cache(folder):

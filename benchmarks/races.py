@@ -19,6 +19,7 @@ class Race:
     are_peers_slow: bool = False  # they take minutes, and run once
     shows_growth: bool = False  # also runs disttree on a tenth of the rows
     engine: Callable = entrants.disttree
+    n_held_out: int | None = None  # by default a quarter as many, up to 500,000
 
     @property
     def entrant(self):
@@ -65,6 +66,22 @@ def _on_spark(n_rows):
     return Race("Spark, depth 10", data.two_classes, n_rows, BINNED, peers, engine=clusters.disttree_on_spark)
 
 
+def _best_first(title, make_table, n_rows, **parameters):
+    """100 rounds of 31 leaves: the defaults of all but XGBoost, which is set to match."""
+    usual = {"objective": "binary", "verbose": -1}
+    by_leaf = {"objective": "binary:logistic", "grow_policy": "lossguide", "max_leaves": 31, "max_depth": 0}
+    peers = {
+        "LightGBM": _peer(entrants.lightgbm, parameters=usual, n_rounds=100),
+        "LightGBM, quantized": _peer(
+            entrants.lightgbm, parameters=usual | {"use_quantized_grad": True}, n_rounds=100
+        ),
+        "XGBoost": _peer(entrants.xgboost, parameters=by_leaf | {"eta": 0.1, "max_bin": 255}, n_rounds=100),
+        "scikit-learn": _peer(entrants.scikit_learn_boosting, **parameters),
+    }
+    ours = parameters | {"estimator": "HistGradientBoostingClassifier"}
+    return Race(f"Histogram boosting, {title}", make_table, n_rows, ours, peers, n_held_out=500_000)
+
+
 BINNED = {"max_depth": entrants.DEPTH}
 BOOSTERS = {"LightGBM": _peer(entrants.lightgbm), "XGBoost": _peer(entrants.xgboost)}
 SINGLE_TREES = BOOSTERS | {
@@ -85,6 +102,7 @@ MLLIB_FOREST = {
     "featureSubsetStrategy": "sqrt",
 }
 BOOSTING = {"estimator": "GradientBoostingClassifier", "n_estimators": 100, "max_depth": 6}
+DRAWN = {"gradient_subsample": 0.2, "gradient_bits": 8}
 # LightGBM picks its own layout here, since 100 rounds repay the trial.
 LIGHTGBM_ROUNDS = {
     "parameters": entrants.LIGHTGBM_TREE
@@ -185,9 +203,14 @@ RACES = {
             "LightGBM, quantized": _peer(entrants.lightgbm, **QUANTIZED_ROUNDS),
             "XGBoost": _peer(entrants.xgboost, **XGBOOST_ROUNDS),
             "CatBoost": _peer(entrants.catboost, iterations=100, depth=6, learning_rate=0.1),
+            "disttree, sampled and quantized": _peer(entrants.disttree, **BOOSTING, **DRAWN),
         }
         | _onedal(**ONEDAL_ROUNDS),
     ),
+    "hist": _best_first("defaults", data.two_classes, 2_000_000),
+    "hist-flights": _best_first("defaults, the flights", data.flights, 2_000_000),
+    "hist-medium": _best_first("no early stopping", data.two_classes, 300_000, early_stopping=False),
+    "hist-small": _best_first("no early stopping", data.two_classes, 20_000, early_stopping=False),
     "boosting-dask": Race(
         "Boosting on Dask, 100 rounds, depth 6",
         data.two_classes,

@@ -19,6 +19,17 @@ _TAYLOR = np.array([1 / math.factorial(power) for power in reversed(range(_N_TER
 
 
 @inlined
+def bits_of(x: float) -> int:
+    """Of floats that are not negative, these are in the same order, and a maximum of them is vectorised."""
+    return int(np.float64(x).view(np.int64))
+
+
+@inlined
+def float_of(bits: int) -> float:
+    return float(np.int64(bits).view(np.float64))
+
+
+@inlined
 def log2_from_tanh(t: float) -> float:
     """log2((1 + t) / (1 - t)) by the series of atanh, to full precision for |t| < 0.172."""
     square = t * t

@@ -58,7 +58,9 @@ def store_vector(_: Any, target: Any, at: Any, terms: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         vector = _vector(builder, [builder.extract_value(arguments[2], lane) for lane in range(len(terms))])
         builder.store(
-            vector, _checked_pointer(context, builder, target, *arguments[:2], vector.type), align=8
+            vector,
+            _checked_pointer(context, builder, target, arguments[0], arguments[1], vector.type),
+            align=8,
         )
 
     return types.void(target, at, types.UniTuple(types.int64, len(terms))), generate
@@ -71,7 +73,9 @@ def load_vector(_: Any, source: Any, at: Any, like: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         kind = ir.VectorType(_INT64, len(like))
-        vector = builder.load(_checked_pointer(context, builder, source, *arguments[:2], kind), align=8)
+        vector = builder.load(
+            _checked_pointer(context, builder, source, arguments[0], arguments[1], kind), align=8
+        )
         words = [builder.extract_element(vector, _INT32(lane)) for lane in range(len(like))]
         return context.make_tuple(builder, result, words)
 
@@ -101,7 +105,9 @@ def load_word(_: Any, source: Any, at: Any) -> Any:
     """The four bytes from source.flat[at] on, as a uint32 whose lowest byte is the first."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        word = builder.load(_checked_pointer(context, builder, source, *arguments, _INT32), align=1)
+        word = builder.load(
+            _checked_pointer(context, builder, source, arguments[0], arguments[1], _INT32), align=1
+        )
         return word if sys.byteorder == "little" else builder.bswap(word)
 
     return types.uint32(source, at), generate

@@ -13,7 +13,7 @@ _STEPS_A_SHARD = 2  # a thread is worth a shard if that holds the values of this
 def coalesced(dataset: EncodedData) -> Distributed[Shard]:
     """A copy in equal shards, the same number for each thread that is worth waking; or else the shards."""
     shards, sizes, n_rows = dataset.shards, tuning(), dataset.plan.n_rows
-    if not shards.is_shared or dataset.n_bytes > min(sizes.replica_bytes, sizes.in_memory_bytes // 4):
+    if not dataset.is_in_memory or dataset.n_bytes > min(sizes.replica_bytes, sizes.in_memory_bytes // 4):
         return shards
     n_features = dataset.layout.n_features
     n_threads = max(1, min(shards.parallelism, n_rows * n_features // (_STEPS_A_SHARD * sizes.thread_values)))

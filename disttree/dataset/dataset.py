@@ -54,6 +54,11 @@ class EncodedData:
     offset: str | None = None  # the column that the shards' offsets came from
     scored_by: str | None = None  # the fingerprint of the earlier model whose scores the shards hold
 
+    @property
+    def is_in_memory(self) -> bool:
+        """Whether the shards stay, with their caches, in the driver's own process."""
+        return isinstance(self.engine, ThreadEngine) and self.storage.is_resident
+
     def weighted(self, class_weight: object) -> "EncodedData":
         """With other class weights. Those of 0 must be the same, since their rows were left out."""
         given = weights_by_value(class_weight, self.plan.target.type, lambda: self.plan.target.pandas_type)

@@ -68,6 +68,7 @@ class RunningScores:
         """Of the training rows, or else of the `held` ones."""
         shards, self._bins, self._layout = held or (dataset.shards, dataset.plan.bins, dataset.layout)
         self.shards, self._first_shards, self._storage = shards, shards, dataset.storage
+        self._is_in_memory = dataset.is_in_memory
         self.scorers, self._from_the_start = list(scorers), list(scorers)
         # They hold every score that is trained on.
         self.spans = [Span(float(each.prior.min()), float(each.prior.max())) for each in scorers]
@@ -111,7 +112,7 @@ class RunningScores:
     def release(self) -> None:
         """Free what would otherwise last as long as the dataset: the snapshot, and the larger caches."""
         self._release_snapshot()
-        if len(self.scorers) > 1 or self._first_shards.is_shared:
+        if len(self.scorers) > 1 or self._is_in_memory:
             self._first_shards.reduce(_forget, max)
 
     def _release_snapshot(self) -> None:

@@ -12,6 +12,7 @@ import numpy as np
 
 from disttree._native import Array, Bools, Floats, Int64s, inlined, inner, kernel
 from disttree._native.buffers import read_only
+from disttree._native.elementary import bits_of, float_of
 from disttree.dataset import Span
 
 DIGIT_BITS = 28
@@ -127,11 +128,11 @@ def _add_exactly(values: Int64s, is_chosen: Bools, kept_bits: int, room: Floats,
         own, chosen, largest = values[first : first + _BLOCK], is_chosen[first:], 0
         for at in range(len(own)):
             bits = own[at] & kept_bits & (-np.int64(chosen[at]) if len(is_chosen) else -1)
-            room[at], largest = np.int64(bits).view(np.float64), max(largest, bits & _SIZE_BITS)
+            room[at], largest = float_of(bits), max(largest, bits & _SIZE_BITS)
         of_all = max(of_all, largest)
         if largest >> 52 > _HIGHEST_EXPONENT:  # the constant would overflow
             for at in range(len(own)):
-                bits = np.float64(room[at]).view(np.int64)
+                bits = bits_of(room[at])
                 exponent = bits >> 52 & 0x7FF
                 mantissa = bits & ((1 << 52) - 1) | min(exponent, 1) << 52
                 _add_units(mantissa * (1 | bits >> 63), max(exponent, 1), sums)
@@ -139,14 +140,14 @@ def _add_exactly(values: Int64s, is_chosen: Bools, kept_bits: int, room: Floats,
         while largest:
             exponent = (largest >> 52) + 1 + (largest >> 51 > 0)
             offset, total, largest = exponent << 52 | 1 << 51, 0, 0
-            constant = np.int64(offset).view(np.float64)
+            constant = float_of(offset)
             for at in range(len(own)):
                 rounded = room[at] + constant
-                total += np.float64(rounded).view(np.int64) - offset
+                total += bits_of(rounded) - offset
                 room[at] -= rounded - constant
-                largest = max(largest, np.float64(room[at]).view(np.int64) & _SIZE_BITS)
+                largest = max(largest, bits_of(room[at]) & _SIZE_BITS)
             _add_units(total, exponent, sums)
-    return float(np.int64(of_all).view(np.float64))
+    return float_of(of_all)
 
 
 @inlined

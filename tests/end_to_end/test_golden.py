@@ -28,5 +28,6 @@ def test_golden_fingerprint(name):
 @pytest.mark.parametrize("name", [name for name in CASES if "classes" not in name])
 def test_golden_fingerprint_on_the_paths_of_large_data(name, hand_off_rows):
     """Data this small is otherwise handed off at the root, and never meets a histogram or a shuffle."""
-    with tuned(batch_rows=500, hand_off_rows=hand_off_rows, guide_bins=16, exchange_values=4000):
+    sizes = {"batch_rows": 500, "guide_bins": 16, "exchange_values": 4000, "in_memory_bytes": 0}
+    with tuned(**sizes, hand_off_rows=hand_off_rows):
         assert CASES[name].fit(tables.shuffled(TABLE)).fingerprint_ == GOLDEN[name]

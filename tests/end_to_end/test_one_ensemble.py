@@ -31,6 +31,8 @@ MODELS = [
     GradientBoostingRegressor(4, max_depth=9, max_bins=None, categorical=["count"], l2_regularization=2),
     GradientBoostingRegressor(3, loss="quantile", max_leaf_nodes=4),
     GradientBoostingRegressor(3, loss="huber", max_leaf_nodes=4, subsample=0.8),
+    GradientBoostingClassifier(4, gradient_subsample=0.4, gradient_bits=4, n_iter_no_change=2),
+    GradientBoostingRegressor(3, loss="huber", max_depth=9, subsample=0.8, gradient_subsample=0.5),
 ]
 
 
@@ -62,6 +64,7 @@ def test_one_model_however_the_work_is_cut(model, tmp_path, cluster, monkeypatch
         exchange_values=900,
         block_bytes=9000,
         position_bytes=1,
+        in_memory_bytes=0,
     ):
         fits.append(clone(model).fit(folder, *outcome))
     with tuned(batch_rows=200, hand_off_rows=100):

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from disttree import HistGradientBoostingClassifier, HistGradientBoostingRegressor, cross_validate
+from disttree._native.tuning import tuned
 from disttree.errors import InputError
 from disttree.histograms.builder import HistogramBuilder
 
@@ -43,7 +44,8 @@ def test_three_classes_need_three_times_the_rows_to_stop_early():
 def test_a_best_first_tree_takes_about_a_pass_a_level(monkeypatch):
     passes, original = [], HistogramBuilder.__init__
     monkeypatch.setattr(HistogramBuilder, "__init__", lambda *a, **k: passes.append(original(*a, **k)))
-    trees = HistGradientBoostingRegressor(max_iter=8, early_stopping=False).fit(X, Y).model_.trees
+    with tuned(in_memory_bytes=0):
+        trees = HistGradientBoostingRegressor(max_iter=8, early_stopping=False).fit(X, Y).model_.trees
     assert {int(tree.is_leaf.sum()) for tree in trees} == {31}
     n_levels = sum(tree.depth.max() for tree in trees)
     assert n_levels <= len(passes) <= n_levels + 2 * len(trees) < 15 * len(trees)

@@ -150,6 +150,7 @@ CASES = {
     ),
     "boosting-best-first-six-classes": boosting("six", n_estimators=2, max_leaf_nodes=9, max_depth=None),
     "boosting-tweedie": number_boosting("six", "weight", n_estimators=4, loss="tweedie"),
+    "boosting-drawn": boosting("three", "weight", n_estimators=4, gradient_subsample=0.5, gradient_bits=5),
 }
 
 # Each of these is saved in every form. Its checkpoint is taken after this many saves.

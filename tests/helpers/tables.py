@@ -100,7 +100,7 @@ def tiny_pieces(rows=3):
     counting = {"histogram_bytes": 1, "block_bytes": 40 * rows, "parent_bytes": 20_000}
     sorting = {"guide_bins": 2 + rows % 4, "exchange_values": 4 * rows, "hand_off_rows": rows - 1}
     sorting["large_node_bytes"] = 100 * rows
-    return tuned(**reading | counting | sorting, target_bins=2 + rows % 5, cached_bytes=0)
+    return tuned(**reading | counting | sorting, target_bins=2 + rows % 5, cached_bytes=0, in_memory_bytes=0)
 
 
 def from_json(columns):

@@ -10,7 +10,7 @@ from disttree.dataset.binning.summaries import Span
 from disttree.dataset.positions import Positions
 from disttree.dataset.shard import Shard, Targets
 from disttree.histograms.accumulate import Tile
-from disttree.histograms.gradients import Gradients
+from disttree.histograms.gradients import Gradients, QuantizedGradients, WideGradients
 from disttree.histograms.grouping import group_rows
 from disttree.histograms.statistics import ClassCounts, GroupedShard, Moments
 from disttree.model.codes import Codes
@@ -40,6 +40,8 @@ def test_grouping_equals_a_stable_sort(seed, n_groups):
         (Moments(Span(-(2.0**83), 2.0**83, 0), None), 2.0**80),
         (Moments(Span(-8, 8, -120), Span(0, 1, -53)), 1),
         (Gradients(8, 1), 1),
+        (WideGradients(8e5, 1e5), 1),
+        (QuantizedGradients(8, 1, 8), 1),
     ],
 )
 def test_histograms_equal_add_at(statistic, packing):
@@ -67,7 +69,8 @@ def test_histograms_equal_add_at(statistic, packing):
     )
     if isinstance(statistic, Gradients):  # its two digits may be carried differently
         out, expected = (
-            np.dstack([each[..., :2], each[..., 2] + (each[..., 3] << 28)]) for each in (out, expected)
+            np.dstack([each[..., :2], each[..., 2] % 2**28, each[..., 3] + (each[..., 2] >> 28)])
+            for each in (out, expected)
         )
     assert_array_equal(out[1:], expected[1:])
     assert not out[0].any()

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from disttree._native import Int64s, inlined, inner
+from disttree._native.elementary import bits_of, float_of
 from disttree.algorithms.newton.splitter import NewtonLimits
 from disttree.histograms.fixed_point import DIGIT_BITS
 from disttree.histograms.gradients import gradient_of
@@ -37,7 +38,7 @@ class Screen(NamedTuple):
 @inlined
 def _as_float(count: int) -> float:
     """Of under 2**51 in size. Unlike a cast, every processor can do this to several at once."""
-    return float(np.int64(count + _OFFSET_BITS).view(np.float64)) - _OFFSET
+    return float_of(count + _OFFSET_BITS) - _OFFSET
 
 
 @inner
@@ -59,8 +60,8 @@ def least_cost_bound(bins: Int64s, whole: Int64s, limits: NewtonLimits, screen: 
             below, above = max(weight, 1.0) + limits.l2, max(hessian - weight, 1.0) + limits.l2
             left, right = abs(total) + slack, abs(gradient - total) + slack
             fall = (left * left * above + right * right * below) / (below * above)
-            best = max(best, np.float64(fall).view(np.int64))  # as bits, so that the loop is vectorised
-    return np.inf if best < 0 else -(1 + _ROUNDING) * float(np.int64(best).view(np.float64))
+            best = max(best, bits_of(fall))
+    return np.inf if best < 0 else -(1 + _ROUNDING) * float_of(best)
 
 
 @inlined

@@ -31,7 +31,6 @@ Item = TypeVar("Item")
 _MOST_LEAVES = 1 << 12  # larger trees have small nodes, which are quicker as sorted rows than as histograms
 _MOST_PARENTS = 16  # in one step
 _BIN_BYTES = 32
-_ROW_BYTES = 12  # its place in the order, room to move it, and its leaf
 
 
 def leaves_key(root: int) -> str:
@@ -58,12 +57,13 @@ def grow_in_memory(
 ) -> Splits | None:
     """None if the shards are elsewhere, thresholds are exact, or the trees would not fit in memory."""
     layout, threads, sizes = dataset.layout, dataset.threads, _sizes(stopping, dataset.plan.n_rows)
-    if sizes is None or not dataset.shards.is_shared or len(layout.last_keys):
+    if sizes is None or not dataset.is_in_memory or len(layout.last_keys):
         return None
     n_histograms = sizes.n_histograms + (threads.parallelism - 1) * sizes.n_parents
-    row_bytes = dataset.plan.row_bytes + _ROW_BYTES + 8 * splitter.statistic.n_lanes
-    n_bytes = n_histograms * int(layout.n_codes.sum()) * _BIN_BYTES + dataset.plan.n_rows * row_bytes
-    if n_bytes + 4 * len(views) * dataset.plan.n_rows > tuning().in_memory_bytes:
+    histogram_bytes = n_histograms * int(layout.n_codes.sum()) * _BIN_BYTES
+    row_bytes = dataset.plan.row_bytes + 8 * splitter.statistic.n_lanes + 8 + 4 * len(views)
+    n_bytes = histogram_bytes + sizes.n_rows * row_bytes  # a row's columns, term, order and leaves
+    if histogram_bytes > tuning().process_histogram_bytes or n_bytes > tuning().in_memory_bytes:
         return None
     shards = dataset.shards.reduce(list, list.__add__)
     grower = _Grower(splitter, stopping, sizes, threads, tuning().thread_values)
