@@ -9,7 +9,7 @@ from disttree.dataset.binning.bins import Bins, CategoryBins, OrderedBins, Quant
 from disttree.model import NONE, Branching
 
 
-class Cuts:
+class CutTable:
     """`below` and `above` are by node, as in `Splits`. Features with quantile bins are all done at once."""
 
     def __init__(self, bins: Sequence[Bins]) -> None:

@@ -14,7 +14,7 @@ from disttree._native.tuning import tuning
 from disttree.columns import Kind, kind_of, ordering_of
 from disttree.dataset.binning import categories
 from disttree.dataset.binning.bins import Bins, CategoryBins, ExactBins, ValueBins, quantile_bins
-from disttree.dataset.binning.cuts import Cuts
+from disttree.dataset.binning.cuts import CutTable
 from disttree.dataset.binning.labelled import FILTERED, NO_TARGET, NO_WEIGHT, Labelling
 from disttree.dataset.binning.profile import Profile, ProfileTask, RecountTask
 from disttree.dataset.binning.row_numbers import telling_row_numbers
@@ -65,8 +65,8 @@ class Plan:
         return self.varied_weights.high if self.varied_weights else 1.0
 
     @cached_property
-    def cuts(self) -> Cuts:
-        return Cuts(self.bins)
+    def cuts(self) -> CutTable:
+        return CutTable(self.bins)
 
     @cached_property
     def row_bytes(self) -> int:
