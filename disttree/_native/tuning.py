@@ -39,7 +39,7 @@ class Tuning:
     def rows_per_batch(self, n_columns: int, is_light: bool = False) -> int:
         """Work that is light on each value takes longer batches, or threads would queue for the GIL."""
         fitting = self.batch_values // max(1, n_columns)
-        return max(1, min(self.batch_rows, fitting), min(4 * self.batch_rows, fitting // 4) * is_light)
+        return max(1, min(self.batch_rows, fitting), min(4 * self.batch_rows, fitting // 2) * is_light)
 
 
 _current: ContextVar[Tuning | None] = ContextVar("tuning", default=None)

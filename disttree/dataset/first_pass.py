@@ -98,7 +98,8 @@ def first_pass(
         parameters.max_categories,
     )
     partitions = engine.spread(rows.partitions, readers_within(parameters.memory_bytes, rows.reader_bytes))
-    plan = make_plan(partitions, rows.schema, labelling, options, progress, source.is_filtered)
+    n_stored = rows.reading.get("rows_read", 0)
+    plan = make_plan(partitions, rows.schema, labelling, options, progress, source.is_filtered, n_stored)
     if plan.target.classes and may_stand_for_objects(plan.target.classes, plan.target.type):
         plan = replace(plan, target=replace(plan.target, pandas_type=pandas_type()))
     type_of = labelling.schema_of_batches(rows.schema).field

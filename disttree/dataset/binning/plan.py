@@ -28,6 +28,7 @@ from disttree.sources import Partition
 
 MOST_BINS = 65_535
 MOST_ROWS = 1 << 34
+_MOST_EXPECTED_ROWS = 1 << 24  # with more, a guess saves too little to risk a second profile
 _FEW_ROWS = 4096  # of a sample; threads would only queue for the GIL
 
 
@@ -91,6 +92,7 @@ def make_plan(
     options: BinningOptions,
     progress: Progress,
     is_filtered: bool = False,
+    stored_rows: int = 0,
 ) -> Plan:
     types = {name: schema.field(name).type for name in sorted(options.features)}
     sortable = {name for name, each in types.items() if (kind_of(each) or Kind.EMPTY).is_ordered}
@@ -106,8 +108,12 @@ def make_plan(
         labelled if labelling.is_regression else labelled | {target: target_type},
         (*measured, target) if labelling.is_regression else tuple(measured),
         options.max_bins or tuning().guide_bins,
+        stored_rows if not is_filtered and stored_rows <= _MOST_EXPECTED_ROWS else 0,
     )
     profile = data.reduce(task, Profile.merge, partial(progress, "profile"))
+    if profile.sample.is_too_small() or profile.labelled_sample.is_too_small():
+        # Many rows were copies or were left out, and the first batches gave no sign of it.
+        profile = data.reduce(replace(task, expected_rows=0), Profile.merge)
     _check_rows(profile, target, is_filtered)
     classes = profile.counts.pop(target, None)
     column = Target(target, pa.float64())

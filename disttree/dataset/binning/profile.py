@@ -55,6 +55,7 @@ class ProfileTask:
     counted: Mapping[str, pa.DataType]
     measured: tuple[str, ...]
     max_bins: int
+    expected_rows: int = 0  # in all the partitions, if that is known; it only saves work
 
     def __call__(self, partitions: Iterable[Partition]) -> Profile:
         labels = {name: Labels(arrow_type) for name, arrow_type in self.counted.items()}
@@ -94,11 +95,15 @@ class ProfileTask:
                 profile.distinct[name] = distinct.add(columns[name])
         profile.missing.update(add_columns_to_hashes(hashes, columns))
         profile.checksum += checksum(hashes)
+        if is_guessing := profile.n_rows == len(batch) and not profile.left_out.total():
+            profile.sample = profile.sample.expecting(self.expected_rows, hashes)
         profile.sample = profile.sample.add(hashes, features := batch.select(list(self.ordered)))
         target = self.labelling.target
         outcome = batch.column(target).to_numpy() if class_hashes is None else class_hashes.astype(np.int64)
         add_to_hashes(hashes, target, outcome, None)
         labelled = features.append_column(target, pa.array(outcome))
+        if is_guessing:
+            profile.labelled_sample = profile.labelled_sample.expecting(self.expected_rows, hashes)
         profile.labelled_sample = profile.labelled_sample.add(hashes, labelled)
 
 

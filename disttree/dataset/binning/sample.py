@@ -3,7 +3,7 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
@@ -16,6 +16,9 @@ from disttree._native.intrinsics import array_at
 from disttree.columns.ordering import fit_floats, float_key, ordering_of, plain_floats
 
 _NOTHING_MISSING = np.empty(0, bool)
+_LARGEST_HASH = 2**64 - 1
+_MARGIN = 1.25  # far more than chance takes from a sample of thousands
+_MOST_PIECES = 64
 _BLOCK = 8192  # hashes that stay in cache while each column is added
 
 
@@ -124,14 +127,31 @@ class Sample:
 
     size: int
     pieces: tuple[tuple[Array, pa.Table], ...] = ()
-    ceiling: int = 2**64 - 1  # no larger hash can be among the smallest
+    ceiling: int = _LARGEST_HASH  # no larger hash can be among the smallest
+
+    def expecting(self, n_rows: int, first_hashes: Array) -> "Sample":
+        """With a guess at the ceiling that so many rows will end at, so that few are copied in vain.
+
+        No guess is made if the first rows have copies. `is_too_small` tells whether it was wrong.
+        """
+        ranked = np.sort(first_hashes) if n_rows > _MARGIN * self.size else None
+        if ranked is None or np.any(ranked[1:] == ranked[:-1]):
+            return self
+        return replace(self, ceiling=min(self.ceiling, int(_MARGIN * self.size / n_rows * _LARGEST_HASH)))
+
+    def is_too_small(self) -> bool:
+        """Whether a guessed ceiling kept out rows that belong in it."""
+        hashes = np.concatenate([np.empty(0, np.uint64), *(hashes for hashes, _ in self.pieces)])
+        below = hashes[hashes <= np.uint64(self.ceiling)]
+        return self.ceiling < _LARGEST_HASH and len(_smallest_distinct(below, self.size)) < self.size
 
     def add(self, hashes: Array, batch: pa.RecordBatch) -> "Sample":
         rows = np.flatnonzero(hashes <= np.uint64(self.ceiling))
         if not len(rows):
             return self
         ceiling = self.ceiling
-        if 8 * len(rows) > self.size:  # lower the ceiling first, so that few rows are copied in vain
+        n_known = len(rows) + sum(len(own) for own, _ in self.pieces)
+        if 8 * len(rows) > self.size and n_known > self.size:  # lower the ceiling first, and copy fewer rows
             known = np.concatenate([hashes[rows], *(own for own, _ in self.pieces)])
             chosen = _smallest_distinct(known, self.size)
             rows = rows[chosen[chosen < len(rows)]]
@@ -141,13 +161,15 @@ class Sample:
     def merge(self, other: "Sample") -> "Sample":
         merged = Sample(self.size, self.pieces + other.pieces, min(self.ceiling, other.ceiling))
         is_large = sum(len(hashes) for hashes, _ in merged.pieces) > 2 * self.size
-        return merged.trimmed() if is_large or len(merged.pieces) > 64 else merged
+        return merged.trimmed() if is_large or len(merged.pieces) > _MOST_PIECES else merged
 
     def trimmed(self) -> "Sample":
         if not self.pieces:
             return self
+        if sum(len(hashes) for hashes, _ in self.pieces) <= self.size and len(self.pieces) <= _MOST_PIECES:
+            return self
         hashes, table, rows = self.chosen()
-        ceiling = int(hashes[rows].max()) if len(rows) == self.size else self.ceiling
+        ceiling = min(self.ceiling, int(hashes[rows].max())) if len(rows) == self.size else self.ceiling
         return Sample(self.size, ((hashes[rows], table.take(rows)),), ceiling)
 
     def chosen(self) -> tuple[Array, pa.Table, Array]:
