@@ -18,7 +18,7 @@ WORKERS ?= 2
 STACK_PYTEST = $(STACK_VENVS)/$*/bin/python -m pytest -n $(WORKERS) --dist loadfile
 
 .PRECIOUS: $(STACK_VENVS)/%/.installed
-.PHONY: demo install install-oldest test test-quick test-bounds test-plain-numba test-oldest test-versions lint bench quick clean
+.PHONY: demo install install-oldest test test-quick test-bounds test-plain-numba test-oldest test-versions first-fits lint bench quick clean
 
 demo: $(VENV)/.examples
 	$(BIN)/python examples/flights.py build/flights
@@ -53,6 +53,9 @@ test-on-%: $(STACK_VENVS)/%/.installed
 
 test-connect-on-%: $(STACK_VENVS)/%/.installed
 	$(STACK_PYTEST) --spark-connect -m every_stack $(SPARK_FILES) $(ARGS)
+
+first-fits: $(VENV)/.dev
+	$(BIN)/python -m tests.helpers.first_fits disttree/_native/first_fits.json
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

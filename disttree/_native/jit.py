@@ -3,6 +3,7 @@
 import os
 import uuid
 from collections.abc import Callable
+from functools import partial
 from inspect import signature
 from typing import Any, TypeVar, cast
 
@@ -15,7 +16,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 KNOWN_NUMBAS = [(0, minor) for minor in range(61, 69)]
 """`dispatch.py` works with these versions. Any other compiles the same kernels, only more slowly."""
 
-_IS_KNOWN_NUMBA = numba.version_info.short in KNOWN_NUMBAS and not os.getenv("DISTTREE_PLAIN_NUMBA")
+IS_KNOWN_NUMBA = numba.version_info.short in KNOWN_NUMBAS and not os.getenv("DISTTREE_PLAIN_NUMBA")
+KERNELS: list[Any] = []  # of the modules that have been imported
 _PROCESS = uuid.uuid4().hex[:8]
 
 
@@ -42,13 +44,14 @@ def _compiled(function: Function, **options: object) -> Function:
     # numba numbers its symbols anew in each process, so code that two processes cached could share a name.
     function.__qualname__ += f"_{_PROCESS}"
     options |= {"nogil": True, "error_model": "numpy"}
-    if _IS_KNOWN_NUMBA:
+    if IS_KNOWN_NUMBA:
         from disttree._native.dispatch import Kernel
 
         dispatcher: Any = Kernel(function, options)
     else:
         dispatcher = _plain(function, options)
     dispatcher.__reduce__ = lambda: function.__name__  # it is pickled by name, like a function
+    KERNELS.append(dispatcher)
     return cast(Function, dispatcher)
 
 
@@ -61,7 +64,15 @@ def _plain(function: Function, options: dict[str, object]) -> Any:
     ours = KernelCache(dispatcher, lambda context: context.refresh(), "njit")
     if _has_same_methods(ours, getattr(dispatcher, "_cache", None)):
         dispatcher._cache = ours
+        dispatcher.compile = partial(_compile_and_unlock, dispatcher.compile, ours)
     return dispatcher
+
+
+def _compile_and_unlock(compile_: Callable[[Any], Any], cache: KernelCache, signature: Any) -> Any:
+    try:
+        return compile_(signature)
+    finally:
+        cache.unlock(signature)
 
 
 def _has_same_methods(ours: KernelCache, theirs: object) -> bool:

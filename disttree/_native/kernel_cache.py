@@ -2,53 +2,78 @@
 
 numba's own cache has an index that processes race to update, trusts what it reads, and notices changes to the
 kernel's own file only. Here a file is written whole under a name that says what it holds, and has a checksum.
-Whatever goes wrong, the kernel is compiled again and its file is replaced.
+Whatever goes wrong, the kernel is compiled again and its file is replaced. A process locks the file while it
+compiles, so the others that share the folder wait for it.
 """
 
 import hashlib
 import logging
-import os
 import pickle
 import sys
+import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from tempfile import TemporaryFile
-from typing import Any
+from typing import Any, ClassVar, Protocol
 
-import numba
-
+from disttree._native.cache_folders import FileLock, read_only_folders, writable_folder
 from disttree._native.kernel_key import kernel_key
+from disttree._native.processor import Processor
 from disttree.errors import log
 
 _CHECKSUM_BYTES = 32
+_PATIENCE_SECONDS = 60.0  # a lock's holder may have been suspended
+_POLL_SECONDS = 0.02
+
+
+class Lookahead(Protocol):
+    """Knows which kernels will soon be needed."""
+
+    jobs: list[str]
+
+    def start(self) -> None:
+        """Called whenever a kernel is missing."""
+
+    def compile_next(self) -> bool:
+        """Called instead of waiting for another process. False if nothing is left to do."""
 
 
 class KernelCache:
-    """Takes the place of a dispatcher's `_cache`.
+    """Takes the place of a dispatcher's `_cache`. numba calls it from one thread at a time.
 
-    `prepare` makes numba's target context ready to load code, and `compiler` tells how code is compiled.
+    `prepare` makes numba's target context ready to load code, `compiler` tells how code is compiled, and
+    `is_portable` whether it runs on the whole family of the host's processor.
     """
 
+    lookaheads: ClassVar[list[Lookahead]] = []
     # Once a global has changed, a helper in memory may hold either value, and so may its later callers.
     _has_seen_a_change = False
 
-    def __init__(self, kernel: Any, prepare: Callable[[Any], object], compiler: str) -> None:
+    def __init__(
+        self, kernel: Any, prepare: Callable[[Any], object], compiler: str, is_portable: bool = False
+    ) -> None:
         self._kernel, self._prepare, self._compiler = kernel, prepare, compiler
+        self._is_portable = is_portable
+        self._locks: dict[Any, FileLock] = {}
 
     @property
     def cache_path(self) -> Path | None:
-        return _folder()
+        return writable_folder()
 
     def load_overload(self, signature: Any, context: Any) -> Any:
+        """If it gives None, the caller compiles the kernel, and must then call `unlock`."""
+        if (loaded := self._load(signature, context)) is not None:
+            return loaded
+        _explain_the_wait(writable_folder() is not None)
+        for lookahead in self.lookaheads[:]:
+            lookahead.start()
         try:
-            return self._load(signature, context)
+            self._lock(signature, context)
         except Exception as error:
-            log.debug("The kernel %s is not in the cache: %r", self._kernel.__name__, error)
-        _explain_the_wait(_folder() is not None)
-        return None
+            log.debug("The kernel %s cannot be locked: %r", self._kernel.__name__, error)
+        return self._load(signature, context)
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         try:
@@ -56,23 +81,62 @@ class KernelCache:
         except Exception as error:  # a full disk costs the next run time, and must not end this one
             log.debug("The kernel %s cannot be cached: %r", self._kernel.__name__, error)
 
+    def unlock(self, signature: Any) -> None:
+        if lock := self._locks.pop(signature, None):
+            lock.release()
+
+    def is_unclaimed(self, signature: Any) -> bool:
+        """Whether no process has compiled this version, or is at it."""
+        context = self._kernel.targetctx
+        if any(path.exists() for path in self._readable_paths(signature, context)):
+            return False
+        lock = FileLock(self._path(signature, context).with_suffix(".lock"))
+        if is_free := lock.try_acquire():
+            lock.release()
+        return is_free
+
+    def _lock(self, signature: Any, context: Any) -> None:
+        path, deadline = self._path(signature, context), time.monotonic() + _PATIENCE_SECONDS
+        lock = FileLock(path.with_suffix(".lock"))
+        while not lock.try_acquire():
+            if path.exists() or time.monotonic() > deadline:
+                return
+            if not any(lookahead.compile_next() for lookahead in self.lookaheads[:]):
+                time.sleep(_POLL_SECONDS)
+        self._locks[signature] = lock
+
+    def _processors(self, context: Any) -> list[Processor]:
+        """Those whose code can run here, and first the one that this process compiles for."""
+        host = Processor(*context.codegen().magic_tuple())
+        return [host.family()] if self._is_portable else [host, host.family()]
+
+    def _file_name(self, signature: Any, processor: Processor, afresh: bool = False) -> str:
+        key = kernel_key(self._kernel, signature, (self._compiler, *processor), afresh=afresh)
+        return f"{self._kernel.__name__}-{key[:32]}.kernel"
+
     def _path(self, signature: Any, context: Any, afresh: bool = False) -> Path:
-        if (folder := _folder()) is None:
+        if (folder := writable_folder()) is None:
             raise FileNotFoundError("No cache folder is writable.")
-        machine = (self._compiler, context.codegen().magic_tuple())
-        key = kernel_key(self._kernel, signature, machine, afresh=afresh)
-        return folder / f"{self._kernel.__name__}-{key[:32]}.kernel"
+        return folder / self._file_name(signature, self._processors(context)[0], afresh)
+
+    def _readable_paths(self, signature: Any, context: Any) -> Iterator[Path]:
+        for processor in self._processors(context):
+            name = self._file_name(signature, processor)
+            if folder := writable_folder():
+                yield folder / name
+            yield from (folder / name for folder in read_only_folders())
 
     def _load(self, signature: Any, context: Any) -> Any:
-        from numba.core.compiler import CompileResult
+        try:
+            from numba.core.compiler import CompileResult
 
-        path = self._path(signature, context)
-        content = path.read_bytes()
-        checksum, payload = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
-        if checksum != _checksum(path, payload):
-            raise ValueError(f"{path} is damaged.")
-        self._prepare(context)
-        return CompileResult._rebuild(context, *pickle.loads(payload))
+            for path in self._readable_paths(signature, context):
+                if payload := _payload(path):
+                    self._prepare(context)
+                    return CompileResult._rebuild(context, *pickle.loads(payload))
+        except Exception as error:
+            log.debug("The kernel %s cannot be loaded: %r", self._kernel.__name__, error)
+        return None
 
     def _save(self, signature: Any, compiled: Any) -> None:
         from numba.core.serialize import dumps
@@ -96,19 +160,12 @@ def _checksum(path: Path, payload: bytes) -> bytes:
     return hashlib.sha256(path.name.encode() + payload).digest()
 
 
-@cache
-def _folder() -> Path | None:
-    """The first that is writable: in NUMBA_CACHE_DIR, beside the package, or in the user's cache folder."""
-    folders = [Path(numba.config.CACHE_DIR, "disttree")] if numba.config.CACHE_DIR else []
-    folders.append(Path(__file__).parent / "__pycache__")
-    with suppress(RuntimeError):  # a container's user may have no home
-        users = os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA") or Path.home() / ".cache"
-        folders.append(Path(users, "disttree", "kernels"))
-    for folder in folders:
-        with suppress(OSError):
-            folder.mkdir(parents=True, exist_ok=True)
-            TemporaryFile(dir=folder).close()
-            return folder.absolute()
+def _payload(path: Path) -> bytes | None:
+    """None if the file is missing or damaged."""
+    with suppress(OSError):
+        content = path.read_bytes()
+        if content[:_CHECKSUM_BYTES] == _checksum(path, payload := content[_CHECKSUM_BYTES:]):
+            return payload
     return None
 
 

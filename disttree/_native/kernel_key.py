@@ -48,6 +48,14 @@ def kernel_key(kernel: Any, signature: Any, machine: object, *, afresh: bool = F
     return _digest(parts)
 
 
+def reached_functions(kernel: Any) -> list[FunctionType]:
+    """The kernel's own function, and all that it may call."""
+    reached: list[FunctionType] = [kernel.py_func]
+    for function in reached:
+        reached += [each for each in _summary(function)[1] if each not in reached]
+    return reached
+
+
 def _digest(description: object) -> str:
     return hashlib.sha256(repr(description).encode()).hexdigest()
 

@@ -9,6 +9,8 @@ import pyarrow as pa
 
 from disttree._io.progress import Progress, stage
 from disttree._native import Array
+from disttree._native.compile_ahead import expect_columns
+from disttree.columns import Kind, kind_of
 from disttree.columns.intervals import may_stand_for_objects
 from disttree.dataset.binning.labelled import FILTERED, Labelling, account
 from disttree.dataset.binning.plan import BinningOptions, Plan, make_plan, require_rows
@@ -97,6 +99,8 @@ def first_pass(
         parameters.max_bins,
         parameters.max_categories,
     )
+    kinds = {kind_of(types[name]) for name in features}
+    expect_columns(has_categories=bool(options.categorical or kinds & {Kind.STRING, Kind.BOOLEAN}))
     partitions = engine.spread(rows.partitions, readers_within(parameters.memory_bytes, rows.reader_bytes))
     n_stored = rows.reading.get("rows_read", 0)
     plan = make_plan(partitions, rows.schema, labelling, options, progress, source.is_filtered, n_stored)

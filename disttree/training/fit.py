@@ -7,6 +7,7 @@ from functools import partial
 
 from disttree._io.journal import reporting
 from disttree._io.progress import EnsembleProgress, silent
+from disttree._native.compile_ahead import compiling_ahead
 from disttree.algorithms import ENSEMBLES
 from disttree.algorithms.base import algorithm_class
 from disttree.algorithms.cart import category_penalty
@@ -17,6 +18,7 @@ from disttree.dataset.flattening import nested_columns
 from disttree.dataset.folds.cutting import FoldScheme, cut_folds
 from disttree.dataset.roles import NoFeatureError
 from disttree.dataset.validation import Validation, encode_validation
+from disttree.engines.threads import thread_count
 from disttree.ensembles.boosting import Booster
 from disttree.ensembles.forest import grow_forest
 from disttree.ensembles.losses import loss_class
@@ -57,6 +59,11 @@ def checked(parameters: Parameters) -> Parameters:
     return parameters
 
 
+def job_name(parameters: Parameters) -> str:
+    """Fits of one name call much the same kernels."""
+    return f"{parameters.algorithm} {parameters.loss if parameters.is_boosting else parameters.criterion}"
+
+
 def train(
     data: object,
     y: object,
@@ -86,7 +93,8 @@ def train(
         with reporting(apart=True):
             model, choice = choose_subtree(whole.model, validation, scorer, parameters.n_jobs, progress)
         return replace(whole, model=model, choice=choice)
-    with kept_data(data, y, sample_weight, offset) as kept:
+    n_helpers = 0 if parameters.memory_limit else thread_count(parameters.n_jobs) - 1
+    with compiling_ahead(job_name(parameters), n_helpers), kept_data(data, y, sample_weight, offset) as kept:
         parameters, needs = kept.adopted(parameters), Needs.of(parameters) | (needs or Needs())
         if earlier is not None:
             require_continuable(earlier, parameters, kept.offset)

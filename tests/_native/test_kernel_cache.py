@@ -73,8 +73,8 @@ def folder(tmp_path):
 @pytest.fixture
 def load(monkeypatch, folder, is_plain):
     """Makes the kernels anew, as the next process would."""
-    monkeypatch.setattr(jit, "_IS_KNOWN_NUMBA", not is_plain and numba.version_info.short in jit.KNOWN_NUMBAS)
-    monkeypatch.setattr(kernel_cache, "_folder", lambda: folder)
+    monkeypatch.setattr(jit, "IS_KNOWN_NUMBA", not is_plain and numba.version_info.short in jit.KNOWN_NUMBAS)
+    monkeypatch.setattr(kernel_cache, "writable_folder", lambda: folder)
     monkeypatch.setattr(kernel_cache.KernelCache, "_has_seen_a_change", False)
 
     def load(helpers=HELPERS):
@@ -141,7 +141,7 @@ def test_a_kernel_is_pickled_by_name(load):
 
 
 def test_a_numba_whose_cache_has_changed_compiles_each_time(load, folder, monkeypatch):
-    monkeypatch.setattr(jit, "_IS_KNOWN_NUMBA", False)
+    monkeypatch.setattr(jit, "IS_KNOWN_NUMBA", False)
     monkeypatch.setattr("numba.core.caching.NullCache.load_overload", lambda self, sig, context, more=0: None)
     assert [outcome(load().through_helpers) for _ in range(2)] == [(101, "compiled")] * 2
     assert not folder.exists()

@@ -10,8 +10,11 @@ rare class among billions still registers.
 from collections.abc import Callable
 from functools import reduce
 from pkgutil import resolve_name
+from typing import Any, cast
 
 import numpy as np
+from numba import typeof
+from numba.extending import intrinsic
 
 from disttree._native import Floats, inlined, kernel
 
@@ -29,7 +32,10 @@ REGRESSION_CRITERIA = {
 _OF_ONE_ALGORITHM = {"j48_entropy": "entropy:j48_entropy", "poisson": "poisson:poisson"}
 _LOCATIONS = CLASS_CRITERIA | REGRESSION_CRITERIA | _OF_ONE_ALGORITHM
 _DISTINCT = list(dict.fromkeys(_LOCATIONS.values()))
+_USUAL = [_DISTINCT.index(location) for location in ("gini:gini", "variance:variance")]
 CODES = {name: _DISTINCT.index(location) for name, location in _LOCATIONS.items()}
+# A kernel is compiled for each type of code, so the defaults need not wait for the logarithms of the rest.
+CODES |= {name: cast(int, np.uint8(code)) for name, code in CODES.items() if code in _USUAL}
 
 
 def _chained(earlier: Callable[..., None], own_code: int) -> Callable[..., None]:
@@ -52,12 +58,26 @@ def _no_criterion(code: int, table: Floats, n_rows: int, n_columns: int, out: Fl
     """The end of the chain, which no code reaches."""
 
 
-weighted_impurities = reduce(_chained, range(len(_DISTINCT)), _no_criterion)
+_usual_criteria = reduce(_chained, _USUAL, _no_criterion)
+_all_criteria = reduce(_chained, range(len(_DISTINCT)), _no_criterion)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _criteria_for(_: Any, code: Any) -> Any:
+    """The chain for this type of code. With `isinstance`, numba would compile both."""
+    chain = _usual_criteria if code.bitwidth == 8 else _all_criteria
+    return typeof(chain)(code), lambda context, *_: context.get_dummy_value()
+
+
+@inlined
+def weighted_impurities(code: int, table: Floats, n_rows: int, n_columns: int, out: Floats) -> None:
+    """Call the criterion that has this code."""
+    _criteria_for(code)(code, table, n_rows, n_columns, out)
 
 
 @kernel
 def costs_of(code: int, table: Floats) -> Floats:
     """The weighted impurity of each row of `table`, which is (rows, columns) and contiguous."""
     costs = np.empty(len(table))
-    weighted_impurities(code, table.reshape(-1), len(table), table.shape[1], costs)
+    weighted_impurities(code, table.reshape(table.size), len(table), table.shape[1], costs)
     return costs
