@@ -46,7 +46,7 @@ class EncodedData:
     target_name: str | None
     left_out: dict[str, int]  # rows, by the reason
     engine: Engine
-    threads: Engine  # the driver's own
+    threads: ThreadEngine  # the driver's own
     storage: StorageLevel  # for further shards, such as those of validation data
     shard_rows: int
     n_bytes: int  # of all the shards
@@ -64,13 +64,13 @@ class EncodedData:
         given = weights_by_value(class_weight, self.plan.target.type, lambda: self.plan.target.pandas_type)
         return replace(self, class_weights=class_weights(class_weight, given, self.plan))
 
-    def without_shards(self) -> Callable[[Sequence[Shard], Engine], "EncodedData"]:
+    def without_shards(self) -> Callable[[Sequence[Shard], ThreadEngine], "EncodedData"]:
         """What a task needs, beside a copy of every shard, to have the whole dataset on its own engine."""
         places = ("shards", "engine", "threads", "storage")
         return partial(_replica, {name: value for name, value in vars(self).items() if name not in places})
 
 
-def _replica(description: dict[str, Any], shards: Sequence[Shard], engine: Engine) -> EncodedData:
+def _replica(description: dict[str, Any], shards: Sequence[Shard], engine: ThreadEngine) -> EncodedData:
     own = engine.spread([copy(shard) for shard in shards])  # with empty caches, which no other task shares
     return EncodedData(
         shards=own, engine=engine, threads=engine, storage=StorageLevel(None, True), **description

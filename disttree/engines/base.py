@@ -107,10 +107,6 @@ class Engine(Protocol):
         done = self.spread(list(enumerate(items))).reduce(partial(_numbered, task), list.__add__)
         return [result for _, result in sorted(done, key=lambda pair: pair[0])]
 
-    def together(self, tasks: Sequence[Callable[[], None]]) -> None:
-        """Run a few short tasks for their effects on this process's memory. Only threads can."""
-        raise NotImplementedError
-
     def __enter__(self) -> Self:
         return self
 

@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from contextlib import suppress
+from itertools import chain
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -76,12 +77,19 @@ class ThreadEngine(Engine):
     def spread(self, items: Sequence[Any], at_once: int | None = None) -> Distributed[Any]:
         return _LazyLocalItems(self, items) if are_delayed(items) else _LocalItems(self, items, at_once)
 
-    def together(self, tasks: Sequence[Callable[[], None]]) -> None:
-        """The calling thread takes the first, since waking it again can take as long as a task."""
-        running = [self.pool.submit(task) for task in tasks[1:]]
-        tasks[0]()
-        for future in running:
+    def share_out(self, task: Callable[[int, Iterable[Any]], None], items: Sequence[Any], most: int) -> int:
+        """Run a short task on up to `most` threads, and return how many.
+
+        Each gets its number and at least one item. The caller is thread 0, since to wake it again can take
+        as long as the task.
+        """
+        n_threads = max(1, min(most, self._n_threads, len(items)))
+        rest = iter(items[n_threads:])
+        others = [self.pool.submit(task, at, chain([items[at]], rest)) for at in range(1, n_threads)]
+        task(0, chain(items[:1], rest))
+        for future in others:
             future.result()
+        return n_threads
 
     def close(self) -> None:
         self.pool.shutdown(cancel_futures=True)

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from disttree._native import Bools, Floats, Int64s
 
+GAIN_SLACK = 1 - 1e-12  # keeps a gain that equals the limit but for rounding
+
 
 @dataclass(frozen=True)
 class StoppingRule:
@@ -21,5 +23,4 @@ class StoppingRule:
         return (self.levels_left(depth) > 0) & (rows >= self.min_rows)
 
     def accepts(self, gain: Floats) -> Bools:
-        # The slack keeps a gain that equals the limit but for rounding.
-        return gain >= self.min_gain * (self.total_weight or 0.0) * (1 - 1e-12)
+        return gain >= self.min_gain * (self.total_weight or 0.0) * GAIN_SLACK

@@ -118,7 +118,7 @@ class GrowingTree:
         """All that follows from the nodes above them."""
         n_old = len(self.seed)
         self.seed = np.append(self.seed, np.zeros(len(self) - n_old, np.uint64))
-        _fill_from_parents(self.parent, self.branching.first_child, n_old, self.depth, self.seed)
+        fill_from_parents(self.parent, self.branching.first_child, n_old, self.depth, self.seed)
         if self._constraints is not None and (known := self.inherited(np.arange(n_old))) is not None:
             is_ordered = self.below < self.above
             self._inherited = self._constraints.passed_down(
@@ -146,7 +146,7 @@ class Skeleton(NamedTuple):
 
 
 @inner
-def _fill_from_parents(parent: Int64s, first_child: Int64s, first: int, depth: Int64s, seed: UInt64s) -> None:
+def fill_from_parents(parent: Int64s, first_child: Int64s, first: int, depth: Int64s, seed: UInt64s) -> None:
     """Set the depth and seed of the nodes from `first` on. All are by node, with parents before children."""
     for node in range(first, len(depth)):
         depth[node] = depth[parent[node]] + 1

@@ -8,13 +8,13 @@ import numpy as np
 from disttree._native import Bools, Int32s, Int64s, UInt8s, inner, scratch
 from disttree.model.routing import Router
 
-_MOST_NODES = 256
+_MOST_SPLITS = 127  # so that a node's number fits a byte
 _BLOCK = 4096
 
 
-def suits_columns(n_nodes: int, places: Int64s, is_categorical: Bools, n_narrow: int) -> bool:
-    """`places` and `is_categorical` describe the features that the tree's splits test."""
-    return n_nodes <= _MOST_NODES and not is_categorical.any() and bool((places < n_narrow).all())
+def suits_columns(places: Int64s, is_categorical: Bools, n_narrow: int) -> bool:
+    """`places` and `is_categorical` describe the feature that each of the tree's splits tests."""
+    return len(places) <= _MOST_SPLITS and not is_categorical.any() and bool((places < n_narrow).all())
 
 
 def leaves_by_columns(router: Router, columns: UInt8s) -> Int32s:

@@ -28,6 +28,7 @@ def varied_table(n_rows=3000):
 TABLE = varied_table()
 NUMBERS = ["size", "count", "when", "few", "noise"]
 MIXED = [*NUMBERS, "colour", "shop", "flag"]
+CONSTRAINTS = {"monotonic_cst": {"size": 1, "count": -1}, "interaction_cst": [["size", "count", "shop"]]}
 FITS = [
     (GradientBoostingRegressor(4, max_depth=5, features=NUMBERS, subsample=0.3), "amount"),
     (GradientBoostingRegressor(3, max_depth=9, features=NUMBERS, max_delta_step=0.2), "amount"),
@@ -37,6 +38,9 @@ FITS = [
     (HistGradientBoostingRegressor(max_iter=4, early_stopping=True, features=MIXED, max_bins=500), "amount"),
     (HistGradientBoostingRegressor("gamma", max_iter=4, max_leaf_nodes=70, features=NUMBERS), "cost"),
     (HistGradientBoostingRegressor(max_iter=4, features=NUMBERS, gradient_bits=3), "amount"),
+    (GradientBoostingClassifier(2, max_depth=7, features=MIXED, max_features=1), "label"),
+    (GradientBoostingRegressor(3, max_depth=5, features=MIXED, max_features=3, **CONSTRAINTS), "amount"),
+    (HistGradientBoostingRegressor(max_iter=3, features=MIXED, max_delta_step=0.5, **CONSTRAINTS), "amount"),
 ]
 
 
@@ -77,6 +81,7 @@ def test_it_needs_room_within_the_memory_limit(limit, takes_passes, monkeypatch)
     max_leaf_nodes=st.none() | st.integers(2, 12),
     min_samples_leaf=st.integers(1, 3),
     subsample=st.sampled_from([0.6, 1.0]),
+    max_features=st.sampled_from([1, None]),
 )
 def test_ties_and_tiny_nodes(table, **parameters):
     model = GradientBoostingRegressor(2, max_depth=4, **parameters)

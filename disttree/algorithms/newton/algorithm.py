@@ -5,12 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from disttree.algorithms.base import TreeAlgorithm
+from disttree.algorithms.newton.in_memory.allowed import Restrictions
 from disttree.algorithms.newton.in_memory.trees import grow_in_memory
 from disttree.algorithms.newton.splitter import NewtonLimits, NewtonSplitter
 from disttree.algorithms.parameters import Parameters
 from disttree.dataset import EncodedData, View
 from disttree.growth.algorithm import NodeValues
 from disttree.growth.splitting import Splits
+from disttree.growth.splitting.feature_sampling import FeatureSampling
 from disttree.growth.tree import GrowingTree, Skeleton
 from disttree.histograms.gradients import Gradients
 from disttree.model.tree import parents, sum_upward
@@ -48,9 +50,9 @@ class Newton(TreeAlgorithm):
         self.rules = (statistic.gradient_exponent, statistic.hessian_exponent, self._limits, self.stopping)
 
     def whole_trees(self, dataset: EncodedData, views: Sequence[View], tree: GrowingTree) -> Splits | None:
-        if self.splitter is not self._unsampled or self.constraints is not None:
-            return None
-        return grow_in_memory(dataset, views, tree, self._unsampled, self.stopping)
+        sampling = self.splitter if isinstance(self.splitter, FeatureSampling) else None
+        restrictions = Restrictions(splitter=self._unsampled, sampling=sampling, constraints=self.constraints)
+        return grow_in_memory(dataset, views, tree, restrictions, self.stopping)
 
     def node_values(self, skeletons: Sequence[Skeleton], dataset: EncodedData) -> list[NodeValues]:
         return list(map(self._steps, skeletons))

@@ -48,20 +48,20 @@ class NewtonSplitter(LeastCostSplitter, skips_losers=True):
         self, layout: FeatureLayout, statistic: Gradients, limits: NewtonLimits, max_step: float
     ) -> None:
         super().__init__(layout, statistic)
-        self.limits, self.max_step = limits, max_step
+        self.limits, self._max_step = limits, max_step
 
-    def step_bounds(self, nodes: OpenNodes) -> Floats:
+    def step_bounds(self, limits: Floats) -> Floats:
         """(nodes, 2): the lowest and the highest step that each node, and each side of it, may take."""
-        return np.clip(nodes.limits[:, :LEAST_WEIGHT], -self.max_step, self.max_step)
+        return np.clip(limits[:, :LEAST_WEIGHT], -self._max_step, self._max_step)
 
     def values_of(self, totals: Int64s) -> Floats:
         hessian, gradient = self.statistic.floats(totals).T
         step = -gradient / np.maximum(hessian + self.limits.l2, self.limits.min_hessian)
-        return np.asarray(np.clip(step, -self.max_step, self.max_step))
+        return np.asarray(np.clip(step, -self._max_step, self._max_step))
 
     def ties(self, nodes: OpenNodes, scores: Floats | None = None) -> Ties:
         unsplit = np.empty(len(nodes.number))
-        _fill_leaf_costs(nodes.floats, self.limits.l2, self.step_bounds(nodes), unsplit)
+        _fill_leaf_costs(nodes.floats, self.limits.l2, self.step_bounds(nodes.limits), unsplit)
         return Ties(unsplit=unsplit, tolerance=TIE_PER_COST * abs(unsplit), per_gain=TIE_PER_GAIN)
 
     def scan_thresholds(self, runs: Runs, chosen: Int64s, nodes: OpenNodes, best: BestCuts) -> None:
@@ -74,7 +74,7 @@ class NewtonSplitter(LeastCostSplitter, skips_losers=True):
     def _nodes(self, nodes: OpenNodes) -> NewtonNodes:
         return NewtonNodes(
             totals=nodes.totals,
-            bounds=self.step_bounds(nodes),
+            bounds=self.step_bounds(nodes.limits),
             directions=nodes.directions,
             ties=self.ties(nodes),
         )

@@ -33,6 +33,10 @@ class FeatureSampling(Splitter):
         """(nodes, n_drawn), in ascending order."""
         return np.nonzero(self._draws(seeds)[1])[1].reshape(len(seeds), self.n_drawn)
 
+    def turns(self, seeds: UInt64s) -> Int64s:
+        """(nodes, features): 0 for those that are drawn, and from 1 the order in which the rest would be."""
+        return np.asarray(np.maximum(self._draws(seeds)[0].argsort(1).argsort(1) - (self.n_drawn - 1), 0))
+
     def worth_scanning_drawn(self, histograms: Ints, block: Block, nodes: OpenNodes) -> Bools:
         """Like `worth_scanning`, where each node has its drawn features in the block's places."""
         if self.layout.is_categorical.any():  # a place then has no one kind

@@ -17,6 +17,7 @@ class NodeArrays(NamedTuple):
     """By node, with room to spare. A search finds a node's split; opening it then adds its two children."""
 
     totals: Int64s  # (nodes, 1, 4)
+    parent: Int64s
     depth: Int64s
     histogram: Int64s  # its place among the histograms
     feature: Int64s  # of its best split, or NONE; this and the next five are as in `Splits`
@@ -34,11 +35,12 @@ class NodeArrays(NamedTuple):
 
     @staticmethod
     def root(n_nodes: int, n_codes: int) -> "NodeArrays":
-        feature, missing_branch, default_branch, first_child, arrival = np.full((5, n_nodes), NONE)
+        parent, feature, missing_branch, default_branch, first_child, arrival = np.full((6, n_nodes), NONE)
         depth, histogram, below, above = np.zeros((4, n_nodes), np.int64)
         arrival[0] = 0
         return NodeArrays(
             totals=np.zeros((n_nodes, 1, 4), np.int64),
+            parent=parent,
             depth=depth,
             histogram=histogram,
             feature=feature,
@@ -155,6 +157,7 @@ def _open(nodes: NodeArrays, node: int, limits: GrowthLimits) -> bool:
     """Add a node's children. If they need a search, give each a histogram and return True."""
     left = nodes.first_child[node] = nodes.counts[N_NODES]
     nodes.counts[N_NODES] += 2
+    nodes.parent[left] = nodes.parent[left + 1] = node
     nodes.depth[left] = nodes.depth[left + 1] = nodes.depth[node] + 1
     nodes.histogram[left] = nodes.histogram[left + 1] = NONE
     for place in range(4):

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from disttree._native import Floats, Int64s, inlined, inner, kernel
+from disttree._native import Bools, Floats, Int64s, inlined, inner, kernel
 from disttree._native.intrinsics import add_vector, load_vector
+from disttree.algorithms.newton.in_memory.allowed import Allowed
 from disttree.algorithms.newton.in_memory.nodes import (
     NO_CODE,
     UNSEEN,
@@ -28,9 +29,11 @@ from disttree.algorithms.newton.splitter import (
     scan_newton_thresholds,
     side_cost,
 )
+from disttree.growth.constraints import FORBIDDEN
 from disttree.growth.splitting import BestCuts, Runs, Ties
 from disttree.growth.splitting.runs import ROW_MASK, VALUE_SHIFT
 from disttree.growth.splitting.ties import enough_for
+from disttree.growth.stopping import GAIN_SLACK
 from disttree.histograms.gradients import gradient_of
 from disttree.model.tree import NONE
 
@@ -66,8 +69,8 @@ class Scans(NamedTuple):
         )
         node = NewtonNodes(
             totals=np.empty((1, 1, 4), np.int64),
-            bounds=np.array([[-splitter.max_step, splitter.max_step]]),
-            directions=np.empty((1, 0), np.int8),
+            bounds=np.empty((1, 2)),
+            directions=np.empty((1, len(features)), np.int8),
             ties=Ties(unsplit=np.empty(1), tolerance=np.empty(1), per_gain=TIE_PER_GAIN),
         )
         return Scans(
@@ -91,13 +94,14 @@ def search_children(
     histograms: Int64s,
     spares: Int64s,
     limits: GrowthLimits,
-    categorical: Int64s | None,
+    allowed: Allowed,
+    is_categorical: Bools | None,
     scans: Scans,
 ) -> None:
     """Finish the histograms of the children of a range of `parents`, and record each child's best split.
 
     Other threads' counts for parent i are in the histograms `spares + i`. A parent of NONE stands for the
-    root's. `categorical` lists those features, if there are any.
+    root's. `is_categorical` is None if no feature is, which spares compiling their scan.
     """
     for index in range(chosen[0], chosen[1]):
         parent = parents[index]
@@ -113,7 +117,9 @@ def search_children(
         first = 0 if parent < 0 else nodes.first_child[parent]
         for node in range(first, first + 1 + (parent >= 0)):
             if may_split(nodes, node, limits):
-                _search(nodes, node, histograms[nodes.histogram[node]], limits, categorical, scans)
+                _search(
+                    nodes, node, histograms[nodes.histogram[node]], limits, allowed, is_categorical, scans
+                )
 
 
 @inlined
@@ -129,43 +135,72 @@ def _search(
     node: int,
     histogram: Int64s,
     limits: GrowthLimits,
-    categorical: Int64s | None,
+    allowed: Allowed,
+    is_categorical: Bools | None,
     scans: Scans,
 ) -> None:
-    """Chooses among the features as `LeastCostSplitter.choose` does."""
-    runs, ties, costs, least = scans.runs, scans.node.ties, scans.best.scores, np.inf
-    _begin(nodes.totals[node, 0], scans)
-    if categorical is not None:
-        for feature in categorical:
-            _list_run(histogram, feature, scans)
-        scan_newton_categories(runs, categorical, scans.node, scans.limits, scans.best)
-        for feature in categorical:
-            scans.bounds[feature], least = np.inf, min(least, costs[feature, 0])
-    least = _scan_ordered(histogram, least, scans)
+    """Chooses among the features as `LeastCostSplitter.choose` does, and as `FeatureSampling` draws them."""
+    ties, costs, least, turn = scans.node.ties, scans.best.scores, np.inf, 0
+    _begin(nodes.totals[node, 0], allowed, node, scans)
+    while (least == np.inf) & (turn < max(allowed.turns.shape[1], 1)):
+        _bound_costs(histogram, allowed.turns[node], turn, is_categorical, scans)
+        least, turn = _scan_best_first(histogram, is_categorical, scans), turn + 1
     gain = max(ties.unsplit[0] - least, 0.0)
-    if gain > ties.tolerance[0] and gain >= limits.min_gain * float(nodes.totals[0, 0, 1]) * (1 - 1e-12):
+    if gain > ties.tolerance[0] and gain >= limits.min_gain * float(nodes.totals[0, 0, 1]) * GAIN_SLACK:
         chosen = 0
         while costs[chosen, 0] > enough_for(ties, 0, least):
             chosen += 1
-        is_subset = False
-        if categorical is not None:
-            for feature in categorical:
-                is_subset |= feature == chosen
         nodes.feature[node], nodes.gain[node] = chosen, gain
-        _record(nodes, node, is_subset, scans)
+        _record(nodes, node, False if is_categorical is None else is_categorical[chosen], scans)
 
 
 @inner
-def _begin(whole: Int64s, scans: Scans) -> None:
+def _begin(whole: Int64s, allowed: Allowed, node: int, scans: Scans) -> None:
     own, best = scans.node, scans.best
     for place in range(4):
         own.totals[0, 0, place] = whole[place]
-    bounds = (own.bounds[0, 0], own.bounds[0, 1])
+    own.bounds[0, 0], own.bounds[0, 1] = bounds = (allowed.bounds[node, 0], allowed.bounds[node, 1])
     own.ties.unsplit[0] = side_cost(gradient_of(whole[2], whole[3]), whole[1] + scans.limits.l2, bounds)
     own.ties.tolerance[0] = TIE_PER_COST * abs(own.ties.unsplit[0])
     for feature in range(len(best.cut)):
         best.scores[feature, 0], best.cut[feature], best.missing_branch[feature] = np.inf, NONE, NONE
-        scans.bounds[feature] = 0.0
+        own.directions[0, feature] = allowed.directions[node, feature] if allowed.directions.shape[1] else 0
+
+
+@inner
+def _bound_costs(
+    histogram: Int64s, turns: Int64s, turn: int, is_categorical: Bools | None, scans: Scans
+) -> None:
+    """Of the features whose turn it is. Categories have no bound, and the other features no split."""
+    for feature in range(len(scans.bounds)):
+        bins = histogram[scans.first_bin[feature] : scans.first_bin[feature + 1]]
+        if scans.node.directions[0, feature] == FORBIDDEN or (len(turns) and turns[feature] != turn):
+            scans.bounds[feature] = np.inf
+        elif is_categorical is not None and is_categorical[feature]:
+            scans.bounds[feature] = -np.inf
+        else:
+            scans.bounds[feature] = least_cost_bound(
+                bins, scans.node.totals[0, 0], scans.limits, scans.screen
+            )
+
+
+@kernel
+def _scan_best_first(histogram: Int64s, is_categorical: Bools | None, scans: Scans) -> float:
+    """Scan the features in the order of their bounds, while they could tie. Returns the least cost."""
+    runs, bounds, least = scans.runs, scans.bounds, np.inf
+    while True:
+        best = 0
+        for feature in range(len(bounds)):
+            best = feature if bounds[feature] < bounds[best] else best
+        if bounds[best] == np.inf or bounds[best] > enough_for(scans.node.ties, 0, least):
+            return least
+        _list_run(histogram, best, scans)
+        run = runs.feature[best : best + 1]
+        if is_categorical is not None and is_categorical[best]:
+            scan_newton_categories(runs, run, scans.node, scans.limits, scans.best)
+        else:
+            scan_newton_thresholds(runs, run, scans.node, scans.limits, scans.costs, scans.cuts, scans.best)
+        bounds[best], least = np.inf, min(least, scans.best.scores[best, 0])
 
 
 @inner
@@ -179,26 +214,6 @@ def _list_run(histogram: Int64s, feature: int, scans: Scans) -> None:
             runs.terms[stop, place] = histogram[at, place]
         stop += histogram[at, 0] > 0
     runs.stop[feature] = stop
-
-
-@inner
-def _scan_ordered(histogram: Int64s, least: float, scans: Scans) -> float:
-    """Scan the features that have a finite bound, best first, while they could tie with the least cost."""
-    bounds, first_bin = scans.bounds, scans.first_bin
-    for feature in range(len(bounds)):
-        if bounds[feature] < np.inf:
-            bins = histogram[first_bin[feature] : first_bin[feature + 1]]
-            bounds[feature] = least_cost_bound(bins, scans.node.totals[0, 0], scans.limits, scans.screen)
-    while True:
-        best = 0
-        for feature in range(len(bounds)):
-            best = feature if bounds[feature] < bounds[best] else best
-        if bounds[best] == np.inf or bounds[best] > enough_for(scans.node.ties, 0, least):
-            return least
-        _list_run(histogram, best, scans)
-        run = scans.runs.feature[best : best + 1]
-        scan_newton_thresholds(scans.runs, run, scans.node, scans.limits, scans.costs, scans.cuts, scans.best)
-        bounds[best], least = np.inf, min(least, scans.best.scores[best, 0])
 
 
 @inner

@@ -5,20 +5,19 @@ and costs three calls. The splits are the same, so this is only a quicker way to
 """
 
 import itertools
-from collections.abc import Callable, Iterable, Sequence
-from functools import partial
-from typing import NamedTuple, TypeVar
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from disttree._native import Int64s, filled, scratch
 from disttree._native.tuning import tuning
+from disttree.algorithms.newton.in_memory.allowed import Allowed, AllowedTracker, Restrictions
 from disttree.algorithms.newton.in_memory.nodes import N_NODES, GrowthLimits, NodeArrays, next_step
 from disttree.algorithms.newton.in_memory.rows import PartitionedRows, Places, mark_leaves, split_and_count
 from disttree.algorithms.newton.in_memory.search import Scans, search_children
-from disttree.algorithms.newton.splitter import NewtonSplitter
 from disttree.dataset import EncodedData, Shard, View
-from disttree.engines import Engine
+from disttree.engines import ThreadEngine
 from disttree.growth.splitting import Splits
 from disttree.growth.stopping import StoppingRule
 from disttree.growth.tree import GrowingTree
@@ -26,11 +25,12 @@ from disttree.histograms.packed import PackedSums
 from disttree.model.column_routing import suits_columns
 from disttree.model.tree import NONE
 
-Item = TypeVar("Item")
+_Part = tuple[Shard, PartitionedRows]
 
 _MOST_LEAVES = 1 << 12  # larger trees have small nodes, which are quicker as sorted rows than as histograms
 _MOST_PARENTS = 16  # in one step
 _BIN_BYTES = 32
+_VALUES_A_ROW, _VALUES_A_BIN = 8, 16  # what moving a row and searching a bin cost, beside counting a value
 
 
 def leaves_key(root: int) -> str:
@@ -52,7 +52,7 @@ def grow_in_memory(
     dataset: EncodedData,
     views: Sequence[View],
     tree: GrowingTree,
-    splitter: NewtonSplitter,
+    restrictions: Restrictions,
     stopping: StoppingRule,
 ) -> Splits | None:
     """None if the shards are elsewhere, thresholds are exact, or the trees would not fit in memory."""
@@ -61,12 +61,12 @@ def grow_in_memory(
         return None
     n_histograms = sizes.n_histograms + (threads.parallelism - 1) * sizes.n_parents
     histogram_bytes = n_histograms * int(layout.n_codes.sum()) * _BIN_BYTES
-    row_bytes = dataset.plan.row_bytes + 8 * splitter.statistic.n_lanes + 8 + 4 * len(views)
+    row_bytes = dataset.plan.row_bytes + 8 * restrictions.splitter.statistic.n_lanes + 8 + 4 * len(views)
     n_bytes = histogram_bytes + sizes.n_rows * row_bytes  # a row's columns, term, order and leaves
     if histogram_bytes > tuning().process_histogram_bytes or n_bytes > tuning().in_memory_bytes:
         return None
     shards = dataset.shards.reduce(list, list.__add__)
-    grower = _Grower(splitter, stopping, sizes, threads, tuning().thread_values)
+    grower = _InMemoryGrower(restrictions, stopping, sizes, threads)
     parts, n_nodes = [], len(views)
     for root, view in enumerate(views):
         tree.totals[root], splits = grower.grow(shards, view, tree.name, root, n_nodes)
@@ -88,15 +88,15 @@ def _sizes(stopping: StoppingRule, n_rows: int) -> _Sizes | None:
     )
 
 
-class _Grower:
+class _InMemoryGrower:
     """Grows one tree after another, in the same room."""
 
     def __init__(
-        self, splitter: NewtonSplitter, stopping: StoppingRule, sizes: _Sizes, threads: Engine, values: int
+        self, restrictions: Restrictions, stopping: StoppingRule, sizes: _Sizes, threads: ThreadEngine
     ) -> None:
-        """A step takes a thread for each so many `values`."""
-        self._splitter, self._sizes, self._threads, self._thread_values = splitter, sizes, threads, values
-        layout = self._layout = splitter.layout
+        self._restrictions, self._sizes, self._threads = restrictions, sizes, threads
+        self._splitter, self._thread_values = restrictions.splitter, tuning().thread_values
+        layout = self._layout = self._splitter.layout
         self._limits = GrowthLimits(
             max_depth=min(stopping.max_depth or 1 << 62, 1 << 62),
             min_rows=stopping.min_rows,
@@ -106,12 +106,12 @@ class _Grower:
         starts = np.empty(layout.n_features, np.uint64)
         starts[layout.place] = layout.n_codes.cumsum() - layout.n_codes
         self._places, self._n_bins = Places(place=layout.place, starts=starts), int(layout.n_codes.sum())
-        self._categorical = np.flatnonzero(layout.is_categorical) if layout.is_categorical.any() else None
+        self._is_categorical = layout.is_categorical if layout.is_categorical.any() else None
         # Each thread but the first counts into spare histograms of its own.
         self._spares = sizes.n_histograms + sizes.n_parents * np.arange(threads.parallelism - 1)
         n_histograms = sizes.n_histograms + len(self._spares) * sizes.n_parents
         self._histograms = scratch((n_histograms, self._n_bins, 4), np.int64)
-        self._packed: dict[int, PackedSums] = {}
+        self._packed: dict[int, PackedSums] = {}  # by thread
         self._scans: dict[int, Scans] = {}
 
     def grow(
@@ -120,97 +120,73 @@ class _Grower:
         """The root's totals and the splits, numbered for the growing tree of that name."""
         layout, n_rows = self._layout, self._sizes.n_rows
         nodes = NodeArrays.root(2 * self._sizes.n_splits + 1, int(layout.n_codes.max()))
-        parts: list[tuple[Shard, PartitionedRows]] = []
-
-        def begin(_: int, own: Iterable[Shard]) -> None:
-            for shard in own:
-                parts.append(
-                    (shard, PartitionedRows.of(shard, view, self._splitter.statistic, len(nodes.depth)))
-                )
-
-        self._share_out(begin, shards, n_rows * layout.n_features)
-        rows = [each for _, each in parts]
+        parts, tracker = (
+            self._at_root(shards, view, nodes),
+            AllowedTracker(self._restrictions, nodes, view.seed),
+        )
         parents, n_parents, n_counted = np.full(self._sizes.n_parents, NONE), 1, n_rows
         while n_parents:
-            self._step(rows, nodes, parents[:n_parents], n_counted)
+            n_threads = self._count(parts, nodes, parents[:n_parents], n_counted)
+            tracker.update()
+            self._search(nodes, parents[:n_parents], self._spares[: n_threads - 1], tracker.allowed)
             n_parents, n_counted = next_step(nodes, self._limits, parents)
         numbers = np.arange(first_child - 1, first_child - 1 + nodes.counts[N_NODES])
         numbers[0] = root
-
-        def finish(_: int, own: Iterable[tuple[Shard, PartitionedRows]]) -> None:
-            for shard, its_rows in own:
-                is_whole = len(its_rows.order) == len(shard)
-                leaves = scratch(len(shard), np.int32) if is_whole else filled(len(shard), root, np.int32)
-                mark_leaves(its_rows, nodes, layout.place, numbers, leaves)
-                shard.cache[leaves_key(root)] = (name, len(its_rows.order), leaves)
-
-        splits = nodes.splits(layout.is_categorical, layout.n_codes, numbers)
-        tested = nodes.feature[nodes.is_taken]
-        if suits_columns(
-            2 * len(tested) + 1, layout.place[tested], layout.is_categorical[tested], layout.n_narrow
-        ):
-            for shard in shards:
-                shard.cache[leaves_key(root)] = (name, 0, None)
-        else:
-            self._share_out(finish, parts, 2 * n_rows)
-        return nodes.totals[0], splits
-
-    def _step(self, rows: Sequence[PartitionedRows], nodes: NodeArrays, parents: Int64s, n_rows: int) -> None:
-        histograms = self._histograms
-
-        def count(thread: int, own: Iterable[PartitionedRows]) -> None:
-            if thread not in self._packed:
-                self._packed[thread] = PackedSums.of(self._n_bins, self._splitter.statistic.n_lanes)
-            first_spare, is_first = int(self._spares[thread - 1]) if thread else 0, True
-            for part in own:
-                split_and_count(
-                    part,
-                    nodes,
-                    parents,
-                    self._places,
-                    self._packed[thread],
-                    histograms,
-                    first_spare,
-                    is_first,
-                )
-                is_first = False
-
-        n_threads = self._share_out(count, rows, n_rows * self._layout.n_features)
-        spares = self._spares[: n_threads - 1]
-
-        def search(thread: int, own: Iterable[tuple[int, int]]) -> None:
-            if thread not in self._scans:
-                self._scans[thread] = Scans.of(self._splitter, self._sizes.n_rows)
-            for chosen in own:
-                search_children(
-                    nodes,
-                    parents,
-                    chosen,
-                    histograms,
-                    spares,
-                    self._limits,
-                    self._categorical,
-                    self._scans[thread],
-                )
-
-        n_values = len(parents) * self._n_bins * (8 + 2 * n_threads)
-        n_parts = min(self._threads_for(n_values), len(parents))
-        cuts = [len(parents) * part // n_parts for part in range(n_parts + 1)]
-        self._share_out(search, list(itertools.pairwise(cuts)), n_values)
+        self._note_leaves(parts, nodes, numbers, name)
+        return nodes.totals[0], nodes.splits(layout.is_categorical, layout.n_codes, numbers)
 
     def _threads_for(self, n_values: int) -> int:
         return max(1, min(self._threads.parallelism, n_values // self._thread_values))
 
-    def _share_out(
-        self, task: Callable[[int, Iterable[Item]], None], items: Sequence[Item], n_values: int
-    ) -> int:
-        """Each thread runs the task on some items, at least one. Returns how many threads there were."""
-        n_threads = min(self._threads_for(n_values), len(items))
-        if n_threads == 1:
-            task(0, items)
-            return 1
-        rest = iter(items[n_threads:])
-        self._threads.together(
-            [partial(task, thread, itertools.chain([items[thread]], rest)) for thread in range(n_threads)]
-        )
-        return n_threads
+    def _at_root(self, shards: Sequence[Shard], view: View, nodes: NodeArrays) -> list[_Part]:
+        parts, statistic = [], self._splitter.statistic
+
+        def begin(_: int, own: Iterable[Shard]) -> None:
+            for shard in own:
+                parts.append((shard, PartitionedRows.of(shard, view, statistic, len(nodes.depth))))
+
+        self._threads.share_out(begin, shards, self._threads_for(_VALUES_A_ROW * self._sizes.n_rows))
+        return parts
+
+    def _count(self, parts: Sequence[_Part], nodes: NodeArrays, parents: Int64s, n_rows: int) -> int:
+        """Returns how many threads have counted."""
+        places, histograms = self._places, self._histograms
+
+        def count(thread: int, own: Iterable[_Part]) -> None:
+            if (packed := self._packed.get(thread)) is None:
+                packed = self._packed[thread] = PackedSums.of(self._n_bins, self._splitter.statistic.n_lanes)
+            first_spare = int(self._spares[thread - 1]) if thread else 0
+            for number, (_, rows) in enumerate(own):
+                split_and_count(rows, nodes, parents, places, packed, histograms, first_spare, number == 0)
+
+        n_values = n_rows * (self._layout.n_features + _VALUES_A_ROW)
+        return self._threads.share_out(count, parts, self._threads_for(n_values))
+
+    def _search(self, nodes: NodeArrays, parents: Int64s, spares: Int64s, allowed: Allowed) -> None:
+        histograms, limits, kinds = self._histograms, self._limits, self._is_categorical
+
+        def search(thread: int, own: Iterable[tuple[int, int]]) -> None:
+            if (scans := self._scans.get(thread)) is None:
+                scans = self._scans[thread] = Scans.of(self._splitter, self._sizes.n_rows)
+            for chosen in own:
+                search_children(nodes, parents, chosen, histograms, spares, limits, allowed, kinds, scans)
+
+        n_values = len(parents) * self._n_bins * (_VALUES_A_BIN + 2 * len(spares))
+        n_parts = min(self._threads_for(n_values), len(parents))
+        cuts = [len(parents) * part // n_parts for part in range(n_parts + 1)]
+        self._threads.share_out(search, list(itertools.pairwise(cuts)), n_parts)
+
+    def _note_leaves(self, parts: Sequence[_Part], nodes: NodeArrays, numbers: Int64s, name: str) -> None:
+        layout, tested, root = self._layout, nodes.feature[nodes.is_taken], int(numbers[0])
+        if suits_columns(layout.place[tested], layout.is_categorical[tested], layout.n_narrow):
+            for shard, _ in parts:
+                shard.cache[leaves_key(root)] = (name, 0, None)
+            return
+
+        def mark(_: int, own: Iterable[_Part]) -> None:
+            for shard, rows in own:
+                leaves = filled(len(shard), root, np.int32)
+                mark_leaves(rows, nodes, layout.place, numbers, leaves)
+                shard.cache[leaves_key(root)] = (name, len(rows.order), leaves)
+
+        self._threads.share_out(mark, parts, self._threads_for(_VALUES_A_ROW * self._sizes.n_rows))
