@@ -49,12 +49,34 @@ def copies_of(copies: UInt8s, index: int) -> int:
     return int(copies[np.uint64(index)]) if len(copies) else 1
 
 
+@inlined
+def _add_fours(tile: Tile, rows: UInt32s, bounds: Int64s, cell: np.uint64, out: Ints) -> int:
+    """Count a cell's rows four at a time, which share the loop's own work. Returns where the rest begin."""
+    codes, starts, first = tile.codes, tile.starts, np.uint64(tile.first)
+    index, stop = bounds[cell], bounds[cell + np.uint64(1)]
+    while index + 4 <= stop:
+        for ahead in range(4):
+            fetch_ahead(tile, rows, index + ahead)
+        four = rows[index : index + 4]
+        a, b, c, d = four[0], four[1], four[2], four[3]
+        for feature in range(np.uint64(len(starts))):
+            start, column = starts[feature], first + feature
+            bins = codes[a, column], codes[b, column], codes[c, column], codes[d, column]
+            out[cell, start + bins[0], 0] += 1
+            out[cell, start + bins[1], 0] += 1
+            out[cell, start + bins[2], 0] += 1
+            out[cell, start + bins[3], 0] += 1
+        index += 4
+    return int(index)
+
+
 @inner
 def add_counts(tile: Tile, rows: UInt32s, copies: UInt8s, bounds: Int64s, out: Ints) -> None:
     """Count each row in its bin of each feature. `out` is (cells, bins, 1)."""
     codes, starts, first = tile.codes, tile.starts, np.uint64(tile.first)
     for cell in range(len(out)):
-        for index in range(bounds[cell], bounds[cell + 1]):
+        rest = bounds[cell] if len(copies) else _add_fours(tile, rows, bounds, np.uint64(cell), out)
+        for index in range(rest, bounds[cell + 1]):
             fetch_ahead(tile, rows, index)
             row, times = rows[np.uint64(index)], copies_of(copies, index)
             for feature in range(np.uint64(len(starts))):
