@@ -10,14 +10,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from disttree._native import Array, Int64s, Ints, Numbers, UInt32s, UInt64s, inlined, inner
+from disttree._native import Array, Int32s, Int64s, Ints, Numbers, UInt32s, UInt64s, inlined, inner
 from disttree._native.buffers import address_of, read_only
 from disttree._native.intrinsics import array_at
-from disttree.columns.ordering import Keys, float_key
+from disttree.columns.ordering import Keys, float32_floors, float_key
 
 MISSING = 0
 _LAST_KEY = 2**63 - 1
 _CELLS_PER_CUT, _MOST_CELLS_PER_CUT = 16, 128
+_WIDEST_CELLS = {np.uint64: 1 << 46, np.uint32: 1 << 17}  # 64 to a float's power of two
 _BLOCK = 512
 _FEW_ROWS = 2048  # making a table would cost more than searching for these
 
@@ -31,7 +32,7 @@ class Ranker:
         self._first_code = 1 + len(cuts.values) - len(self._cuts)
 
     def __getstate__(self) -> dict[str, object]:
-        return {name: value for name, value in vars(self).items() if name != "_table"}
+        return {name: value for name, value in vars(self).items() if name not in ("_table", "_narrow_table")}
 
     @cached_property
     def _table(self) -> "_Sparse | _Crowded | None":
@@ -39,9 +40,17 @@ class Ranker:
             return None
         return _Sparse.of(self._cuts, self._first_code) or _Crowded.of(self._cuts)
 
+    @cached_property
+    def _narrow_table(self) -> "_Sparse | None":
+        """For float32 values, whose keys fit twice as many to a vector."""
+        cuts = float32_floors(self._cuts) if len(self._cuts) else None
+        return None if cuts is None else _Sparse.of(cuts, self._first_code, np.uint32)
+
     def look_up_for(self, values: Array, out: Array) -> "LookUp | None":
         """For keys, or floats if the cuts are of a float type. None if it takes more than one lookup."""
-        table = self._table if len(out) > _FEW_ROWS else None
+        if len(out) <= _FEW_ROWS:
+            return None
+        table = self._narrow_table if values.dtype == np.float32 else self._table
         return LookUp(values=values, table=table, out=out) if isinstance(table, _Sparse) else None
 
     def fill(self, keys: Keys, out: Array) -> None:
@@ -67,7 +76,7 @@ class _Sparse(NamedTuple):
     key is above the cell's cut.
     """
 
-    offsets: UInt64s
+    offsets: Ints  # unsigned, and as wide as the keys
     low: int  # keys beyond these two have the same codes
     high: int
     gap: int
@@ -75,24 +84,25 @@ class _Sparse(NamedTuple):
     shift: int
 
     @staticmethod
-    def of(cuts: Array, first_code: int) -> "_Sparse | None":
-        low, high, nearest = int(cuts[0]), int(cuts[-1]) + 1, _least_magnitude(cuts)
-        shift = int(np.diff(cuts).view(np.uint64).min(initial=min(nearest, 1 << 46))).bit_length() - 1
-        if shift < 0 or high >= _LAST_KEY or low < -_LAST_KEY + (1 << shift):
+    def of(cuts: Array, first_code: int, dtype: type[np.unsignedinteger] = np.uint64) -> "_Sparse | None":
+        last_key, widest_cell = np.iinfo(dtype).max >> 1, _WIDEST_CELLS[dtype]
+        low, high, nearest = int(cuts[0]), int(cuts[-1]) + 1, min(_least_magnitude(cuts), last_key)
+        shift = int(np.diff(cuts).view(np.uint64).min(initial=min(nearest, widest_cell))).bit_length() - 1
+        if shift < 0 or high >= last_key or low < -last_key + (1 << shift):
             return None
         gap = nearest - (1 << shift)
         closed = cuts - np.clip(cuts, -gap, gap) + (cuts > 0)
         origin = int(closed[0]) - (1 << shift)
         n_cells = ((int(closed[-1]) + 2 - origin) >> shift) + 1
         is_too_large = n_cells > max(_MOST_CELLS_PER_CUT * len(cuts), 1024)
-        if is_too_large or (n_cells + first_code) << shift > _LAST_KEY:
+        if is_too_large or (n_cells + first_code) << shift > last_key:
             return None
         cell, within = np.divmod(closed - origin, 1 << shift)
         cells = np.arange(n_cells)
         offsets = (first_code + np.searchsorted(cell, cells) - cells) << shift
         offsets[cell] += (1 << shift) - 1 - within
         offsets[0] = MISSING
-        return _Sparse(offsets.view(np.uint64), low=low, high=high, gap=gap, origin=origin, shift=shift)
+        return _Sparse(offsets.astype(dtype), low=low, high=high, gap=gap, origin=origin, shift=shift)
 
 
 @inlined
@@ -119,7 +129,12 @@ def look_up(jobs: Sequence[LookUp]) -> None:
             (address_of(values), address_of(out), address_of(table.offsets), len(table.offsets), *table[1:])
             for values, table, out in own
         ]
-        _look_up(np.array(rows), own[0].values, own[0].out, np.empty(_BLOCK, np.uint64))
+        values, table, out = own[0]
+        laid_out, positions = np.array(rows), np.empty(_BLOCK, table.offsets.dtype)
+        if values.dtype == np.float32:
+            _look_up_narrow(laid_out, laid_out[:, 4:].astype(np.int32), values, out, positions)
+        else:
+            _look_up(laid_out, values, out, positions)
 
 
 @inner
@@ -143,6 +158,29 @@ def _look_up(jobs: Int64s, like: Numbers, like_out: Ints, positions: UInt64s) ->
                 positions[row] = _closed(key, gap) + (key > 0) - origin if value == value else 0
             for row in range(len(block)):
                 codes[row] = (offsets[positions[row] >> shift] + positions[row]) >> shift
+
+
+@inner
+def _look_up_narrow(jobs: Int64s, scalars: Int32s, like: Numbers, like_out: Ints, positions: UInt32s) -> None:
+    """As `_look_up`, for float32 values and their tables. `scalars` are the jobs' last five fields.
+
+    Those, and the casts, keep each step in 32 bits.
+    """
+    for index in range(len(jobs)):
+        job, own = jobs[index], scalars[index]
+        values, out = array_at(job[0], len(like), like), array_at(job[1], len(like), like_out)
+        offsets, shift = array_at(job[2], job[3], positions), np.uint32(own[4])
+        low, high, gap, origin = own[0], own[1], own[2], own[3]
+        for start in range(0, len(values), _BLOCK):
+            block, codes = values[start : start + _BLOCK], out[start : start + _BLOCK]
+            for row in range(len(block)):
+                value = block[row]
+                bits = np.float32(value + np.float32(0)).view(np.int32)
+                key = min(max(np.int32(bits ^ ((bits >> 31) & 0x7FFFFFFF)), low), high)
+                closed = key - min(max(key, np.int32(-gap)), gap)
+                positions[row] = np.int32(closed + (key > 0) - origin) if value == value else np.int32(0)
+            for row in range(len(block)):
+                codes[row] = np.uint32(offsets[positions[row] >> shift] + positions[row]) >> shift
 
 
 class _Crowded(NamedTuple):

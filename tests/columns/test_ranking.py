@@ -54,13 +54,15 @@ def test_ranking_equals_a_binary_search(cuts, others, n_below):
 @settings(max_examples=300)
 @given(
     cuts=st.lists(st.floats(allow_nan=False, width=32), max_size=9)
-    | st.lists(st.integers(-40, 40).map(lambda n: n / 4), unique=True),
+    | st.lists(st.floats(allow_nan=False), max_size=2)
+    | st.lists(st.integers(-40, 40).map(lambda n: n / 4), unique=True)
+    | st.lists(st.integers(-40, 40).map(lambda n: n / 10), unique=True),
     dtype=st.sampled_from([np.float32, np.float64]),
 )
 def test_ranking_floats_equals_a_binary_search(cuts, dtype):
     cuts = np.sort(np.array(cuts, np.float64))
-    exact = np.append(cuts, [0.0, -0.0, np.nan, -np.nan, np.inf, -np.inf]).astype(dtype)
     with np.errstate(over="ignore"):
+        exact = np.append(cuts, [0.0, -0.0, np.nan, -np.nan, np.inf, -np.inf]).astype(dtype)
         floats = np.resize([exact, np.nextafter(exact, np.inf), np.nextafter(exact, -np.inf)], LONG)
     batch = pa.record_batch({"a": floats, "b": floats[::-1], "c": floats.astype(np.float64)})[3:]
     coders = [
