@@ -15,6 +15,7 @@ from benchmarks.races import RACES
 from benchmarks.traffic import traffic_of
 
 PATIENCE = 30  # an entrant that takes more seconds than this runs once
+CLOSE = 1.3  # as does a peer that takes more than this many times the fastest peer's
 
 
 def paths_for(race, n_rows, folder):
@@ -23,12 +24,14 @@ def paths_for(race, n_rows, folder):
     return Paths(str(write(warm_up)), str(write(n_rows)), str(write(held_out, first_seed=1000)))
 
 
-def medians(field, repeats):
+def medians(field, repeats, rivals):
     """`field` maps a name to a measuring function and its paths. They take turns, so noise hits them all."""
     runs = {name: [] for name in field}
     for turn in range(max(repeats.values())):
+        fastest = min((runs[name][0].seconds for name in rivals if runs.get(name)), default=PATIENCE)
         for name, job in field.items():
-            if turn < repeats[name] and (not turn or runs[name][0].seconds < PATIENCE):
+            patience = min(PATIENCE, CLOSE * fastest) if name in rivals else PATIENCE
+            if turn < repeats[name] and (not turn or runs[name][0].seconds < patience):
                 runs[name].append(apart(*job))
                 print(f"{name}: {runs[name][-1].seconds:.2f} s", file=sys.stderr, flush=True)
     print("| Entrant | Seconds (range) | Peak MB | Held-out score |\n|---|---:|---:|---:|")
@@ -65,7 +68,9 @@ def run(name_of_race, options):
     if race.shows_growth:
         field[tenth] = (ours, paths_for(race, n_rows // 10, options.data))
     runs_once = [name for name in field if not race.peers or (race.are_peers_slow and "disttree" not in name)]
-    results = medians(field, {name: 1 if name in runs_once else options.repeats for name in field})
+    results = medians(
+        field, {name: 1 if name in runs_once else options.repeats for name in field}, race.rivals
+    )
 
     own = results["disttree"]
     record(options.data / "results.json", name_of_race, n_rows, results)

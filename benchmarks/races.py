@@ -88,11 +88,13 @@ SINGLE_TREES = BOOSTERS | {
     "scikit-learn, histograms": _peer(entrants.scikit_learn_histograms),
     "YDF": _peer(entrants.ydf),
 }
+FASTEST = {"LightGBM": BOOSTERS["LightGBM"]}  # of those, by far
 FLOOR = {"reading alone": _peer(entrants.read_only)}
 ONE_FIT = {"disttree, one fit": _peer(entrants.disttree, **BINNED)}
 ONE_CORE = {"disttree, one thread": _peer(entrants.disttree, **BINNED, n_jobs=1)}
 SPILLING = {"disttree, in 200 MB": _peer(entrants.disttree, **BINNED, memory_limit="200MB")}
 REGRESSION = BINNED | {"estimator": "DecisionTreeRegressor"}
+C45 = {"estimator": "C45Classifier"}
 LIMITED = {"memory_limit": "600MB"}
 FOREST = {"estimator": "RandomForestClassifier", "n_estimators": 50, "max_depth": 12}
 MLLIB_FOREST = {
@@ -127,14 +129,12 @@ RACES = {
         data.two_classes,
         10_000_000,
         BINNED,
-        SINGLE_TREES | FLOOR | ONE_CORE | SPILLING,
+        FASTEST | FLOOR | ONE_CORE | SPILLING,
         shows_growth=True,
     ),
     "regression": Race("Regression, depth 10", data.numbers, 2_000_000, REGRESSION, SINGLE_TREES | FLOOR),
-    "regression-large": Race(
-        "Regression, depth 10", data.numbers, 10_000_000, REGRESSION, SINGLE_TREES | FLOOR
-    ),
-    "flights": Race("The flights, depth 10", data.flights, 10_000_000, BINNED, SINGLE_TREES | FLOOR),
+    "regression-large": Race("Regression, depth 10", data.numbers, 10_000_000, REGRESSION, FASTEST | FLOOR),
+    "flights": Race("The flights, depth 10", data.flights, 10_000_000, BINNED, BOOSTERS | FLOOR),
     "exact": _against_scikit_learn(
         "Exact, depth 10",
         data.two_classes,
@@ -156,19 +156,12 @@ RACES = {
         data.wide,
         100_000,
         BINNED,
-        {"LightGBM": BOOSTERS["LightGBM"]},
+        FASTEST,
         True,
         True,
     ),
-    "c45": Race(
-        "C4.5, mixed columns",
-        data.mixed,
-        1_000_000,
-        {"estimator": "C45Classifier"},
-        {"Weka J48": measure_j48},
-        True,
-        True,
-    ),
+    "c45": Race("C4.5, mixed columns", data.mixed, 100_000, C45, {"Weka J48": measure_j48}, True),
+    "c45-large": Race("C4.5, mixed columns", data.mixed, 1_000_000, C45, shows_growth=True),
     "dask": _on_dask(2_000_000),
     "dask-large": _on_dask(10_000_000),
     "spark": _on_spark(2_000_000),
@@ -178,7 +171,8 @@ RACES = {
         data.two_classes,
         2_000_000,
         FOREST,
-        {"scikit-learn": _peer(entrants.scikit_learn, **FOREST, n_jobs=-1)} | _onedal(**FOREST, n_jobs=-1),
+        # oneDAL is ten times as fast as scikit-learn, which stands in where it is not installed.
+        _onedal(**FOREST, n_jobs=-1) or {"scikit-learn": _peer(entrants.scikit_learn, **FOREST, n_jobs=-1)},
         True,
     ),
     "forest-spark": Race(
