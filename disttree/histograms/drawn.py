@@ -12,29 +12,30 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from disttree._native import Int32s, Int64s, Ints, Numbers, UInt8s, UInt32s, UInt64s, inner, scratch
+from disttree._native import Floats, Int32s, Int64s, Ints, Numbers, UInt8s, UInt32s, UInt64s, inner, scratch
+from disttree._native.intrinsics import LANES, add_vector
 from disttree.dataset import Positions, Shard
-from disttree.dataset.positions import DistinctPositions
+from disttree.dataset.positions import ONCE_EACH, DistinctPositions
 from disttree.histograms.accumulate import copies_of
 from disttree.histograms.builder import HistogramBuilder
 from disttree.histograms.grouping import Grouped
-from disttree.histograms.statistics import GroupedShard, Spreads
+from disttree.histograms.plain_moments import digits_of
+from disttree.histograms.statistics import GroupedShard, Moments, Spreads
 
 _WORD = 8  # in bytes
-_NO_ROWS = np.empty(0, np.uint32)
 _IN_ORDER = Positions(nodes=np.empty(0, np.int32))  # entry i is row i, whose node is not needed
 
 
 @dataclass(frozen=True)
 class DrawnBuilder(HistogramBuilder):
-    """Rows must be whole, codes must be bytes, and the block's places must have as many bins each."""
+    """Rows must be whole, codes bytes, watched nodes counted, and the block's places of one length."""
 
     columns: UInt32s  # (counted, places): the column that each node has in each of the block's places
 
     @property
     def row_bytes(self) -> int:
-        """What a row takes once it is dealt out: a record, and maybe a number, copies, target and weight."""
-        return _WORD * self._n_words + (0 if self._only_counts else 21)
+        """What a row takes once it is dealt out: its record, and maybe its copies, target and weight."""
+        return _WORD * self._n_words + (0 if self._only_counts else 9 if self.statistic.is_plain else 17)
 
     @property
     def _n_words(self) -> int:
@@ -45,9 +46,12 @@ class DrawnBuilder(HistogramBuilder):
         return self.statistic.width == 1
 
     def _add(self, ready: GroupedShard, bounds: Int64s, out: Ints) -> None:
+        statistic, n_places = self.statistic, len(self.block.features)
+        records, flat = ready.shard.codes.narrow.view(np.uint64), out.reshape(len(out), -1)
         if self._only_counts:
-            records = ready.shard.codes.narrow.view(np.uint64)
-            _count_records(records, bounds, len(self.block.features), out.reshape(len(out), -1))
+            _count_records(records, bounds, n_places, flat)
+        elif isinstance(statistic, Moments) and statistic.is_plain:
+            _add_moments(records, bounds, n_places, ready.shard.target, statistic.per_unit, flat)
         else:
             super()._add(ready, bounds, out)
 
@@ -55,15 +59,29 @@ class DrawnBuilder(HistogramBuilder):
         slots, n_groups = self.tree.slots(self.counted), self.statistic.n_groups
         by_word = np.split(self.columns, _WORD * np.arange(1, self._n_words), axis=1)
         columns = [each.repeat(n_groups, axis=0) for each in by_word]
+        numbers = np.empty(0, np.uint32)  # 0, 1, 2 and so on, which all the shards share
         for shard in shards:
-            distinct = shard.distinct_positions(self.tree)
-            self.statistic.add_spreads(shard, distinct.positions, spreads, distinct.copies)
-            yield self._dealt(shard, distinct, slots, columns)
+            dealt, bounds = self._dealt(shard, shard.distinct_positions(self.tree), slots, columns)
+            copies, n_rows = ONCE_EACH, len(dealt)
+            if not self._only_counts:
+                copies = dealt.codes.narrow[:, -1].copy()
+                nodes = self.counted.astype(np.int32).repeat(np.diff(bounds[::n_groups]))
+                self.statistic.add_spreads(dealt, Positions(nodes=nodes), spreads, copies)
+            if len(numbers) < n_rows:
+                numbers = np.arange(2 * n_rows, dtype=np.uint32)
+            yield GroupedShard(
+                shard=dealt,
+                positions=_IN_ORDER,
+                grouped=Grouped(entries=numbers[:n_rows], bounds=bounds),
+                rows=numbers[:n_rows],
+                tiles=list(self._tiles(dealt)) if n_rows else [],
+                copies=copies,
+            )
 
     def _dealt(
         self, shard: Shard, distinct: DistinctPositions, slots: Int32s, columns: Sequence[UInt32s]
-    ) -> GroupedShard:
-        """The counted rows in the order of their cells. To count needs only their records.
+    ) -> tuple[Shard, Int64s]:
+        """The counted rows in the order of their cells, and the cells' bounds. To count needs only records.
 
         `columns` has an array (cells, codes) for each word.
         """
@@ -81,19 +99,9 @@ class DrawnBuilder(HistogramBuilder):
             _deal_values(values, rows, ranks, out := scratch(len(records), values.dtype))
             return out
 
-        if self._only_counts:
-            ordered, numbers, copies = Shard(codes, shard.target[:0], None), _NO_ROWS, copies[:0]
-        else:
-            ordered = Shard(codes, dealt(shard.target), None if shard.weight is None else dealt(shard.weight))
-            numbers, copies = np.arange(len(records), dtype=np.uint32), codes.narrow[:, -1].copy()
-        return GroupedShard(
-            shard=ordered,
-            positions=_IN_ORDER,
-            grouped=Grouped(entries=numbers, bounds=bounds),
-            rows=numbers,
-            tiles=[] if self._only_counts else list(self._tiles(ordered)),
-            copies=copies,
-        )
+        target = shard.target[:0] if self._only_counts else dealt(shard.target)
+        weight = None if shard.weight is None or self._only_counts else dealt(shard.weight)
+        return Shard(codes, target, weight), bounds[: n_cells + 1]
 
 
 @inner
@@ -173,3 +181,24 @@ def _count_records(records: UInt64s, bounds: Int64s, n_places: int, out: Ints) -
                         break
                     code = packed >> np.uint64(8 * byte) & np.uint64(255)
                     counts[np.uint64(byte * n_bins) + code] += np.int64(times)
+
+
+@inner
+def _add_moments(
+    records: UInt64s, bounds: Int64s, n_places: int, target: Floats, per_unit: float, out: Ints
+) -> None:
+    """Like `plain_moments.add_moments`. `target` is by record, and `out` (cells, places * bins * LANES)."""
+    per_place, last = out.shape[1] // n_places, np.uint64(records.shape[1] - 1)
+    for cell in range(len(out)):
+        for first in range(0, n_places, _WORD):
+            sums, n_codes = out[cell, first * per_place :], n_places - first
+            for row in range(np.uint64(bounds[cell]), np.uint64(bounds[cell + 1])):
+                packed = records[row, np.uint64(first // _WORD)]
+                times = np.int64(records[row, last] >> np.uint64(56))
+                low, middle, high = digits_of(target[row] * per_unit)
+                terms = (times, times * low, times * middle, times * high)
+                for byte in range(_WORD):
+                    if byte == n_codes:
+                        break
+                    code = packed >> np.uint64(8 * byte) & np.uint64(255)
+                    add_vector(sums, np.uint64(byte * per_place) + code * np.uint64(LANES), terms)

@@ -16,7 +16,7 @@ _BASE = float(1 << DIGIT_BITS)
 
 
 @inlined
-def _digits(units: float) -> tuple[int, int, int]:
+def digits_of(units: float) -> tuple[int, int, int]:
     high = int(units * (1 / _BASE / _BASE))
     units -= high * _BASE * _BASE
     middle = int(units * (1 / _BASE))
@@ -32,7 +32,7 @@ def add_moments(
         for index in range(bounds[cell], bounds[cell + 1]):
             prefetch(target, fetch_ahead(tile, rows, index))
             row, times = rows[np.uint64(index)], copies_of(copies, index)
-            low, middle, high = _digits(target[row] * per_unit)
+            low, middle, high = digits_of(target[row] * per_unit)
             add_to_bins(tile, row, (times, times * low, times * middle, times * high), out[cell], LANES, 0)
 
 
@@ -40,7 +40,7 @@ def add_moments(
 def add_squares(nodes: Int32s, target: Floats, per_unit: float, out: Int64s) -> None:
     """`out` is (nodes, 6)."""
     for row in range(len(nodes)):
-        low, middle, high = _digits(abs(target[row]) * per_unit)
+        low, middle, high = digits_of(abs(target[row]) * per_unit)
         middle_term = 2 * low * high + middle * middle
         products = (low * low, 2 * low * middle, middle_term, 2 * middle * high, high * high)
         node, carry = np.uint32(nodes[row]), 0

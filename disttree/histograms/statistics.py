@@ -226,7 +226,7 @@ class Moments(Statistic):
         super().__init__(FixedPoint.holding(weight) if weight else None, self.target.n_digits, np.ones(1))
         self.impurity_exponent = self.power * self.target.exponent
         is_scalable = abs(self.target.exponent) < 1000
-        self._per_unit = 2.0**-self.target.exponent if is_scalable else 0.0
+        self.per_unit = 2.0**-self.target.exponent if is_scalable else 0.0
         self.is_plain = weight is None and self.target.n_digits <= plain_moments.PLAIN_DIGITS and is_scalable
 
     def add(self, ready: GroupedShard, bounds: Array, out: Array) -> None:
@@ -235,7 +235,7 @@ class Moments(Statistic):
             return
         rows, copies, target = ready.rows, ready.copies, ready.shard.target
         for tile in ready.tiles:
-            plain_moments.add_moments(tile, rows, copies, bounds, target, self._per_unit, out)
+            plain_moments.add_moments(tile, rows, copies, bounds, target, self.per_unit, out)
 
     def add_spreads(
         self, shard: Shard, positions: Positions, out: Spreads, copies: Array = ONCE_EACH
@@ -300,7 +300,7 @@ class Moments(Statistic):
     def add_squares(self, shard: Shard, positions: Positions, out: Array) -> None:
         """Add each row's weight times its squared target to its node."""
         if self.is_plain:
-            plain_moments.add_squares(positions.nodes, shard.targets_of(positions), self._per_unit, out)
+            plain_moments.add_squares(positions.nodes, shard.targets_of(positions), self.per_unit, out)
             return
         for entries in chunks(len(positions.nodes)):
             outcomes = shard.outcomes(positions, entries)

@@ -52,7 +52,7 @@ def test_histograms_equal_add_at_of_every_copy(kind, n_drawn):
     if n_drawn:
         columns = np.array([random.permutation(N_COLUMNS)[:n_drawn] for _ in counted], np.uint32)
         builder = DrawnBuilder(**vars(builder), columns=columns)
-    found = builder([BootstrapView(shard, VIEW, 0)]).histograms
+    found, spreads = builder([BootstrapView(shard, VIEW, 0)])
 
     rows = np.repeat(np.arange(N_ROWS), VIEW.sampling.counts(shard, VIEW.key))
     leaves = np.where(narrow[rows, 0] <= 99, 1, np.where(narrow[rows, 1] <= 199, 3, 4))
@@ -61,4 +61,6 @@ def test_histograms_equal_add_at_of_every_copy(kind, n_drawn):
         own = rows[leaves == node]
         bins = block.start[:-1] + narrow[own][:, columns[slot]]
         np.add.at(expected[slot], (statistic.groups(target[own])[:, None], bins), terms[own, None])
+        if kind == "moments":
+            assert (spreads.low[slot], spreads.high[slot]) == (target[own].min(), target[own].max())
     assert_array_equal(found, expected)
