@@ -7,9 +7,9 @@ are taken. Anything else is left to the usual way, which also has the words for 
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import MAXYEAR, MINYEAR, UTC, datetime, timedelta
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -24,6 +24,10 @@ from disttree.model import Codes, Fitted
 from disttree.model.ensemble_predictor import Predictions, predictor_of
 from disttree.model.predictor import tested_features
 from disttree.model.schema import Feature
+from disttree.sources.dataframes.convert import is_instance
+
+if TYPE_CHECKING:
+    from disttree.inference.few_frames import FrameReader
 
 MOST_ROWS = 64  # up to here, a Python call for each value is quicker than setting up columns
 
@@ -39,32 +43,37 @@ class _NotPlainError(Exception):
 
 
 def route_few(model: Fitted, data: object) -> Predictions | None:
-    """None unless the data is a few dicts, lists or rows of an array, and all its values are plain."""
-    if type(data) is np.ndarray:
+    """None unless the data is a few dicts, lists or rows of an array or of pandas, all of plain values."""
+    rows: Any
+    if is_frame := is_instance(data, "pandas", "DataFrame"):
+        rows = data
+    elif type(data) is np.ndarray:
         is_few = data.ndim == 2 and 0 < len(data) <= MOST_ROWS and data.dtype.kind in "fiubO"
         rows = data.tolist() if is_few else None
     else:
         rows = as_records(data) or (data if type(data) is list and data and type(data[0]) is list else None)
-    if rows is None or len(rows) > MOST_ROWS:
+    if rows is None or not 0 < len(rows) <= MOST_ROWS:
         return None
     if (router := model.prepared.get(RowRouter)) is None:
         router = model.prepared[RowRouter] = RowRouter(replace(model))
     try:
-        return router(rows)
-    except (_NotPlainError, InputTypeError):
+        return router.route_frame(rows) if is_frame else router(rows)
+    except (_NotPlainError, InputTypeError, UnicodeError):
         return None
 
 
 class RowRouter:
-    """Nothing in it changes once it is made, so threads may share it."""
+    """Threads may share it: all that changes is its reader of dataframes, which is replaced whole."""
 
     def __init__(self, model: Fitted) -> None:
+        self._model = model
+        self._frame_reader: FrameReader | None = None  # the last, since a service sends one layout
         self._needed = frozenset(model.feature_names)
         self._by_key: list[tuple[str, Coder]] | None = None
         self._by_position: dict[int, list[tuple[int, Coder]]] = {}  # for each width that rows may have
         if model.offset is not None or any(feature.nesting for feature in model.features):
             return
-        tested = list(tested_features(model).values())
+        self._tested = tested = list(tested_features(model).values())
         self._predictor = predictor_of(model, pa.schema({each.name: each.type for each in tested}))
         coding = self._predictor.coding
         tested.sort(key=lambda feature: coding.places[feature.name])
@@ -84,6 +93,20 @@ class RowRouter:
             are_whole = all(type(row) is dict and self._are_values(row) for row in rows)
         if coders is None or not are_whole:
             return None
+        return self._route(rows, coders)
+
+    def route_frame(self, frame: Any) -> Predictions | None:
+        from disttree.inference.few_frames import FrameReader  # which imports pandas
+
+        if self._by_key is None:
+            return None
+        if (reader := self._frame_reader) is None or not reader.suits(frame):
+            reader = self._frame_reader = FrameReader(self._model, self._tested, frame)
+        if (rows := reader.rows(frame)) is None:
+            return None
+        return self._route(rows, [(at, coder) for at, (_, coder) in enumerate(self._by_key)])
+
+    def _route(self, rows: Sequence[Any], coders: Sequence[tuple[Any, Coder]]) -> Predictions:
         table = np.array([[code(row[key]) for key, code in coders] for row in rows], np.uint32)
         return self._predictor.route(self._codes(table))
 
@@ -117,13 +140,25 @@ def _rank(types: tuple[type, ...], thresholds: list[Any], cell: Any) -> int:
 
 
 def _category_code(types: tuple[type, ...], codes: dict[Any, int], unknown: int, cell: Any) -> int:
-    return codes.get(cell, unknown) if type(cell) in types and cell == cell else _missing_code(cell)
+    if type(cell) not in types or cell != cell:
+        return _missing_code(cell)
+    if type(cell) is str and not cell.isascii():
+        cell.encode()  # half of a surrogate pair is no text
+    return codes.get(cell, unknown)
 
 
 def _moment_code(feature: Feature, code_of_nanoseconds: Coder, cell: Any) -> int:
+    if is_instance(cell, "pandas", "Timestamp"):
+        cell = _as_datetime(cell)
     if type(moment := parsed(feature, cell)) is not datetime:
         return _missing_code(cell)
     return code_of_nanoseconds((moment - _EPOCHS[moment.tzinfo is not None]) // _MICROSECOND * 1000)
+
+
+def _as_datetime(stamp: Any) -> Any:
+    if stamp.nanosecond or not MINYEAR < stamp.year < MAXYEAR:
+        raise _NotPlainError
+    return (stamp if stamp.tzinfo is None else stamp.tz_convert(UTC)).to_pydatetime()
 
 
 def _missing_code(cell: Any) -> int:

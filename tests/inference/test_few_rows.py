@@ -1,23 +1,28 @@
-"""Dicts, and the short way for a few rows, against the same rows in an Arrow table."""
+"""Dicts, and the short way for a few rows or a short dataframe, against the same rows in an Arrow table."""
 
 import gc
 import json
 import pickle
+import warnings
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
 
 import disttree
+from disttree.dataset import matching
 from disttree.errors import DisttreeWarning, InputError
+from disttree.inference import prediction
 from disttree.inference.few_rows import MOST_ROWS, route_few
 
 N_ROWS = 300
+NULLABLE = {pa.int64(): pd.Int64Dtype()}  # as floats, the long integers would be rounded
 MODELS = {
     "tree": lambda: disttree.DecisionTreeClassifier(max_bins=None),
     "c45": lambda: disttree.C45Classifier(),
@@ -167,6 +172,77 @@ def test_threads_share_a_model_from_its_first_row():
     with ThreadPoolExecutor(8) as pool:
         found = list(pool.map(model.predict_proba, as_json(table)))
     assert_array_equal(np.concatenate(found), model.predict_proba(table))
+
+
+def test_threads_share_a_model_between_layouts_of_a_dataframe(tree):
+    frame = mixed(1)[0].to_pandas(types_mapper=NULLABLE.get)[:100]
+    rows = [frame.iloc[at : at + 1, :: 1 if at % 2 else -1] for at in range(len(frame))]
+    with ThreadPoolExecutor(8) as pool:
+        assert_array_equal(np.concatenate(list(pool.map(tree.apply, rows))), tree.apply(frame))
+
+
+def test_no_engine_is_opened_even_with_a_client(tree, client, monkeypatch):
+    table = mixed(1)[0][:3]
+    expected, frame = tree.apply(table), table.to_pandas(types_mapper=NULLABLE.get)
+    monkeypatch.delattr(matching, "engine_for")
+    for rows in (as_json(table), table.to_pylist(), frame):
+        assert_array_equal(tree.apply(rows), expected)
+
+
+def outcome(model, data):
+    """The leaves or the error, and the warnings."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        try:
+            found = model.apply(data).tolist()
+        except disttree.DisttreeError as error:
+            found = repr(error)
+    return found, [str(each.message) for each in caught]
+
+
+def assert_as_the_usual_way(model, frames, monkeypatch):
+    found = [outcome(model, frame) for frame in frames]
+    monkeypatch.setattr(prediction, "route_few", lambda model, data: None)
+    assert found == [outcome(model, frame) for frame in frames]
+
+
+@pytest.mark.parametrize("name", ["tree", "c45", "boosting"])
+def test_a_short_dataframe_gets_the_answers_of_a_table(name):
+    model, table = MODELS[name]().fit(*mixed(0)), mixed(1)[0][:MOST_ROWS]
+    frame = table.to_pandas(types_mapper=NULLABLE.get)
+    other = frame.astype({"x": "Float32", "city": "category", "flag": "boolean", "day": "datetime64[s]"})
+    other["zoned"] = other["zoned"].dt.tz_convert("Asia/Kathmandu")
+    for each in (frame, other.assign(unused=1j).iloc[:, ::-1], frame.astype({"city": "string"})):
+        assert route_few(model.model_, each) is not None
+        assert_array_equal(model.predict_proba(each), model.predict_proba(table), strict=True)
+        assert_array_equal(model.predict(each[5:6]), model.predict(table[5:6]), strict=True)
+
+
+def test_any_column_of_a_short_dataframe_is_judged_as_in_a_long_one(tree, monkeypatch):
+    frame = mixed(0)[0].drop_null()[:2].to_pandas()
+    stamps = pd.to_datetime(["2024-01-09 01:00:00.000000001", None])
+    columns = [
+        *([each, None] for each in (None, 1, True, "Rome", "2024-01-01", 1j, date(1970, 1, 9), timedelta(1))),
+        *([0, 1], [True, False], stamps, stamps.floor("s"), stamps.floor("s").tz_localize("UTC")),
+        *(pd.Categorical(each) for each in ([2**60 + 1, None], ["Oslo", None], ["Oslo", 1])),
+        pd.Categorical(["Oslo", "Oslo"], ["Oslo", 1]),
+        *(
+            pd.Series(each, dtype=object)
+            for each in ([2**60 + 1, 0.5], ["\ud800", ""], ["Oslo", 1], [1, True])
+        ),
+        pd.Series([date(1970, 1, 9), datetime(2024, 1, 9, 12)], dtype=object),
+    ]
+    frames = [frame.assign(**{name: column}) for name in frame for column in columns]
+    assert_as_the_usual_way(tree, frames, monkeypatch)
+
+
+def test_a_short_dataframe_is_matched_by_name_or_position_as_a_long_one_is(monkeypatch):
+    X = np.random.default_rng(0).normal(size=(50, 2))
+    model = disttree.DecisionTreeRegressor().fit(X, X.prod(axis=1))
+    layouts = ["x1 x0", "a b", "x1 b", "x0 b", "x0 x1 x1", "x0 x1 a a", "a b c", "__index_level_0__ a b"]
+    frames = [pd.DataFrame(np.resize(X, (3, len(each.split()))), columns=each.split()) for each in layouts]
+    assert route_few(model.model_, frames[1]) is not None
+    assert_as_the_usual_way(model, [*frames, frames[0].set_index("x1"), frames[0][:0]], monkeypatch)
 
 
 def test_what_is_kept_is_neither_pickled_nor_in_the_way():
