@@ -78,7 +78,7 @@ def _find_chains(first_child: Int64s, heir: Int64s, last: Int64s, sizes: Int64s)
 def _descend(router: Router, lanes: _Lanes, codes: Codes, rows: Int64s, nodes: Ints, out: Ints) -> None:
     """Write to `out` the leaf below each row's node. Shapes: rows, nodes and out (n,)."""
     for index, row in enumerate(rows):
-        node = np.int64(nodes[index])
+        node = int(nodes[index])
         while lanes.heir[node] != NONE:
             last = lanes.last[node]
             for lane in range(lanes.first_lane[last], lanes.first_lane[last + 1]):

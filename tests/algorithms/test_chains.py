@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from disttree import DecisionTreeRegressor
 from disttree._native.tuning import tuned
+from disttree.algorithms.mae import chains
 from disttree.algorithms.mae.chains import ChainSearch
 from disttree.growth import shortcuts
 from disttree.growth.search.presorted_search import PresortedSearch
@@ -57,6 +58,7 @@ def searched_rows(monkeypatch):
     ],
 )
 def test_the_ends_give_the_splits_of_a_full_search(monkeypatch, searched_rows, seed, options, weights):
+    monkeypatch.setattr(chains, "_FIRST_LINKS", 4)
     tree = DecisionTreeRegressor(criterion="absolute_error", **{"max_bins": None} | options)
     by_ends, n_searched = tree.fit(*mostly_one_target(seed), weights).fingerprint_, sum(searched_rows)
     monkeypatch.setattr(ChainSearch, "grow", PresortedSearch.grow)

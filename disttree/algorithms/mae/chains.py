@@ -25,14 +25,17 @@ from disttree.growth.tree import GrowingTree
 from disttree.model.tree import NONE
 
 _LINKS = 4  # splits that show a chain; it is also looked for only once in so many levels
+_FIRST_LINKS = 16  # for a task's first chain, so that other trees do not wait for these kernels to compile
 _KEPT = 0.85  # the least share of the rows that those leave on it, in a task
 _FEWEST_LEVELS = 16  # a tree that must end sooner costs little either way
 
 
-def is_on_chain(tree: GrowingTree, stopping: StoppingRule, nodes: Int64s, kept: float) -> Bools:
-    """Whether the last few splits above each node left it this share of their rows, and many may follow."""
+def is_on_chain(
+    tree: GrowingTree, stopping: StoppingRule, nodes: Int64s, kept: float, n_links: int = _LINKS
+) -> Bools:
+    """Whether the `n_links` splits above each node left it this share of their rows, and many may follow."""
     above = nodes
-    for _ in range(_LINKS):
+    for _ in range(n_links):
         above = np.where(above == NONE, NONE, tree.parent[above])
     may_go_on = stopping.levels_left(tree.depth[nodes]) >= _FEWEST_LEVELS
     return np.asarray((above != NONE) & (tree.rows(nodes) >= kept * tree.rows(above)) & may_go_on)
@@ -44,11 +47,13 @@ class ChainSearch(PresortedSearch):
     _splitter: MaeSplitter
 
     def grow(self, grower: TreeGrower) -> Iterator[Splits]:
+        n_links = _FIRST_LINKS
         for splits in super().grow(grower):
             yield splits
             if grower.n_levels % _LINKS == 0:
-                is_chain = is_on_chain(self._tree, grower.stopping, grower.open_nodes, _KEPT)
+                is_chain = is_on_chain(self._tree, grower.stopping, grower.open_nodes, _KEPT, n_links)
                 if is_chain.any():
+                    n_links = _LINKS
                     yield from self._follow(grower, grower.open_nodes[is_chain])
 
     def _follow(self, grower: TreeGrower, nodes: Int64s) -> Iterator[Splits]:
@@ -62,16 +67,15 @@ class ChainSearch(PresortedSearch):
         first_tally = np.append(0, np.cumsum(np.where(layout.is_categorical, layout.n_codes, 1)))
         by_feature = Cuts.room_for(layout.n_features, statistic.width)
         terms, targets = statistic.terms(self._outcomes), statistic.target_digits(self._outcomes.target)
+        room = grower.stopping.levels_left(tree.depth[nodes])
         chains, split_nodes, n_nodes = [], [], len(tree)
-        for node, start, stop in zip(nodes, starts, stops, strict=True):
+        for node, start, stop, levels_left in zip(nodes, starts, stops, room, strict=True):
             own, peeled = slice(start, stop), np.full(stop - start, NONE)
             entries = np.ascontiguousarray(self._entries[:, own] - start)
             rest = remainder_of(
                 entries, terms[own], targets[own], first_tally, layout.is_categorical, statistic.packing
             )
-            cuts = Cuts.room_for(
-                min(len(peeled), grower.stopping.levels_left(tree.depth[node])), terms.shape[1]
-            )
+            cuts = Cuts.room_for(min(len(peeled), int(levels_left)), statistic.width)
             if n_splits := peel(rest, grower.stopping.min_rows, work, by_feature, peeled, cuts):
                 chains.append(cuts := Cuts._make(each[:n_splits] for each in cuts))
                 left, right = 2 * np.arange(n_splits), 2 * np.arange(n_splits) + 1

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from disttree._native import Floats, Int64s, inlined, inner, kernel
+from disttree._native import Floats, Int64s, inlined, inner
 from disttree.algorithms.mae.deviations import MedianWorkspace
 from disttree.algorithms.mae.margins import ABOVE_ALL, GREATEST, LEAST, SUM, high_end, low_end
 from disttree.algorithms.mae.remainder import AFTER, BEFORE, COUNT, Remainder, add_row
@@ -106,7 +106,7 @@ def _list_lumps(rest: Remainder, sums: Int64s, value: int, item: int, work: Ends
     return item
 
 
-@kernel
+@inner
 def search_ends(rest: Remainder, feature: int, is_first: bool, peeled: Int64s, work: EndsWorkspace) -> bool:
     """Leave the feature's best cut in `work.best`. Returns False if that takes most of the rows anyway.
 
@@ -116,7 +116,7 @@ def search_ends(rest: Remainder, feature: int, is_first: bool, peeled: Int64s, w
     low, high, needs_missing = _ends(rest, feature, work.scan.min_leaf_rows * is_first)
     entries, links, runs, best = rest.entries[feature], rest.links[feature], work.runs, work.best
     best.scores[0, 0], best.scores[0, 1], best.cut[0], best.missing_branch[0] = np.inf, 0.0, NONE, NONE
-    first, last = np.int64(links[0, AFTER]), np.int64(links[-1, BEFORE])
+    first, last = int(links[0, AFTER]), int(links[-1, BEFORE])
     has_ends = value_at(rest, feature, first) <= low or value_at(rest, feature, last) >= high
     if not (has_ends or is_first or needs_missing):
         return True
@@ -134,15 +134,15 @@ def search_ends(rest: Remainder, feature: int, is_first: bool, peeled: Int64s, w
     else:
         n_items = _list_lumps(rest, rest.sums[feature], 0, n_items, work)
     while first <= len(entries) and value_at(rest, feature, first) <= low:
-        n_items, first = _list_row(rest, entries[first - 1], n_items, work), np.int64(links[first, AFTER])
+        n_items, first = _list_row(rest, entries[first - 1], n_items, work), int(links[first, AFTER])
     while last >= first and value_at(rest, feature, last) >= high:
         add_row(rest, entries[last - 1] & ROW_MASK, -1, work.between)
-        last = np.int64(links[last, BEFORE])
+        last = int(links[last, BEFORE])
     if last >= first:
         n_items = _list_lumps(rest, work.between, value_at(rest, feature, first), n_items, work)
-        first = np.int64(links[last, AFTER])
+        first = int(links[last, AFTER])
     while first <= len(entries):
-        n_items, first = _list_row(rest, entries[first - 1], n_items, work), np.int64(links[first, AFTER])
+        n_items, first = _list_row(rest, entries[first - 1], n_items, work), int(links[first, AFTER])
     if n_items > n_rows // 2 + _SMALL:
         return False
 

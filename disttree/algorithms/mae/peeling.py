@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from disttree._native import Floats, Int64s, inner, kernel
+from disttree._native import Floats, Int64s, inner
 from disttree.algorithms.mae.ends import EndsWorkspace, search_ends, value_at
 from disttree.algorithms.mae.margins import ABOVE_ALL
 from disttree.algorithms.mae.remainder import ABOVE, AFTER, AT, BEFORE, BELOW, Remainder, remove_row
@@ -39,7 +39,7 @@ class Cuts(NamedTuple):
         )
 
 
-@kernel
+@inner
 def peel(
     rest: Remainder, min_rows: int, work: EndsWorkspace, by_feature: Cuts, peeled: Int64s, out: Cuts
 ) -> int:
@@ -108,7 +108,7 @@ def _take_off(rest: Remainder, feature: int, by_feature: Cuts, step: int, peeled
     for digit in range(totals.shape[1]):
         out.totals[step, 0, digit], out.totals[step, 1, digit] = totals[0, digit], totals[1, digit]
     while True:
-        link = np.int64(links[-1, BEFORE] if branch else links[0, AFTER])
+        link = int(links[-1, BEFORE] if branch else links[0, AFTER])
         value = value_at(rest, feature, link)
         if value < above:
             out.below[step] = value

@@ -135,7 +135,7 @@ def remove_row(rest: Remainder, row: int) -> None:
         _tally(rest, feature, rest.entries[feature, rest.place[feature, row]], -1)
     rest.votes[row, 0] = rest.votes[row, 1] = 0.0
     for feature in range(n_features):
-        at, links = np.int64(rest.place[feature, row]), rest.links[feature]
+        at, links = int(rest.place[feature, row]), rest.links[feature]
         if rest.entries[feature, at] >> VALUE_SHIFT and not rest.is_categorical[feature]:
             before, after = links[at + 1, BEFORE], links[at + 1, AFTER]
             links[before, AFTER], links[after, BEFORE] = after, before
