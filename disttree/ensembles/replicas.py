@@ -8,7 +8,7 @@ from itertools import chain, groupby
 from disttree._io.progress import Progress, Tick, silent
 from disttree._native.tuning import Tuning, tuned, tuning
 from disttree.dataset import EncodedData, Shard, View
-from disttree.engines import Engine, ThreadEngine
+from disttree.engines import ThreadEngine
 from disttree.engines.base import Result
 from disttree.growth.algorithm import Algorithm
 from disttree.growth.grow import GrownTree, grow
@@ -49,7 +49,7 @@ def _replicate(n_tasks: int, shards: Iterable[Shard]) -> list[list[Shard]]:
 
 
 def _grow_trees(
-    replica: Callable[[Sequence[Shard], Engine], EncodedData],
+    replica: Callable[[Sequence[Shard], ThreadEngine], EncodedData],
     kept: Callable[[GrownTree], Result],
     sizes: Tuning,
     trees: Sequence[tuple[Algorithm, View]],

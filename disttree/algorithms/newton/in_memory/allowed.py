@@ -14,7 +14,7 @@ from disttree.growth.tree import fill_from_parents
 from disttree.model.tree import Branching
 
 
-class Allowed(NamedTuple):
+class NodeRules(NamedTuple):
     """By node. The last two have no columns if nothing restricts them."""
 
     bounds: Floats  # (nodes, 2), on a step
@@ -28,7 +28,7 @@ class Restrictions(NamedTuple):
     constraints: Constraints | None
 
 
-class AllowedTracker:
+class RuleTracker:
     """Keeps `allowed` up with one tree's nodes."""
 
     def __init__(self, restrictions: Restrictions, nodes: NodeArrays, seed: int) -> None:
@@ -37,7 +37,7 @@ class AllowedTracker:
         n_nodes, n_features = len(nodes.depth), self._splitter.layout.n_features
         self._seeds = np.full(n_nodes, seed, np.uint64)
         self._inherited = self._constraints and self._constraints.at_roots(np.zeros(1))
-        self.allowed = Allowed(
+        self.allowed = NodeRules(
             bounds=self._splitter.step_bounds(np.full((n_nodes, len(NO_LIMITS)), NO_LIMITS)),
             directions=np.empty((n_nodes, n_features if self._constraints else 0), np.int8),
             turns=np.empty((n_nodes, n_features if self._sampling else 0), np.int64),

@@ -9,7 +9,7 @@ import numpy as np
 
 from disttree._native import Bools, Floats, Int64s, inlined, inner, kernel
 from disttree._native.intrinsics import add_vector, load_vector
-from disttree.algorithms.newton.in_memory.allowed import Allowed
+from disttree.algorithms.newton.in_memory.allowed import NodeRules
 from disttree.algorithms.newton.in_memory.nodes import (
     NO_CODE,
     UNSEEN,
@@ -94,7 +94,7 @@ def search_children(
     histograms: Int64s,
     spares: Int64s,
     limits: GrowthLimits,
-    allowed: Allowed,
+    allowed: NodeRules,
     is_categorical: Bools | None,
     scans: Scans,
 ) -> None:
@@ -135,7 +135,7 @@ def _search(
     node: int,
     histogram: Int64s,
     limits: GrowthLimits,
-    allowed: Allowed,
+    allowed: NodeRules,
     is_categorical: Bools | None,
     scans: Scans,
 ) -> None:
@@ -155,7 +155,7 @@ def _search(
 
 
 @inner
-def _begin(whole: Int64s, allowed: Allowed, node: int, scans: Scans) -> None:
+def _begin(whole: Int64s, allowed: NodeRules, node: int, scans: Scans) -> None:
     own, best = scans.node, scans.best
     for place in range(4):
         own.totals[0, 0, place] = whole[place]

@@ -12,7 +12,7 @@ import numpy as np
 
 from disttree._native import Int64s, filled, scratch
 from disttree._native.tuning import tuning
-from disttree.algorithms.newton.in_memory.allowed import Allowed, AllowedTracker, Restrictions
+from disttree.algorithms.newton.in_memory.allowed import NodeRules, Restrictions, RuleTracker
 from disttree.algorithms.newton.in_memory.nodes import N_NODES, GrowthLimits, NodeArrays, next_step
 from disttree.algorithms.newton.in_memory.rows import PartitionedRows, Places, mark_leaves, split_and_count
 from disttree.algorithms.newton.in_memory.search import Scans, search_children
@@ -122,7 +122,7 @@ class _InMemoryGrower:
         nodes = NodeArrays.root(2 * self._sizes.n_splits + 1, int(layout.n_codes.max()))
         parts, tracker = (
             self._at_root(shards, view, nodes),
-            AllowedTracker(self._restrictions, nodes, view.seed),
+            RuleTracker(self._restrictions, nodes, view.seed),
         )
         parents, n_parents, n_counted = np.full(self._sizes.n_parents, NONE), 1, n_rows
         while n_parents:
@@ -162,7 +162,7 @@ class _InMemoryGrower:
         n_values = n_rows * (self._layout.n_features + _VALUES_A_ROW)
         return self._threads.share_out(count, parts, self._threads_for(n_values))
 
-    def _search(self, nodes: NodeArrays, parents: Int64s, spares: Int64s, allowed: Allowed) -> None:
+    def _search(self, nodes: NodeArrays, parents: Int64s, spares: Int64s, allowed: NodeRules) -> None:
         histograms, limits, kinds = self._histograms, self._limits, self._is_categorical
 
         def search(thread: int, own: Iterable[tuple[int, int]]) -> None:
