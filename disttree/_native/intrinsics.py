@@ -13,6 +13,7 @@ from numba.extending import intrinsic
 
 LANES = 4
 TILE = 8
+STREAM_AHEAD = 4096  # how many bytes ahead to prefetch, in a sweep whose steps are uneven
 
 _BYTE, _INT32, _INT64 = ir.IntType(8), ir.IntType(32), ir.IntType(64)
 

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from disttree._native import Floats, Int32s, Int64s, Ints, Numbers, UInt8s, UInt32s, UInt64s, inner, scratch
-from disttree._native.intrinsics import LANES, add_vector
+from disttree._native.intrinsics import LANES, STREAM_AHEAD, add_vector, prefetch
 from disttree.dataset import Positions, Shard
 from disttree.dataset.positions import ONCE_EACH, DistinctPositions
 from disttree.histograms.accumulate import copies_of
@@ -23,6 +23,7 @@ from disttree.histograms.plain_moments import digits_of
 from disttree.histograms.statistics import GroupedShard, Moments, Spreads
 
 _WORD = 8  # in bytes
+_LINE_WORDS = 8  # in a cache line
 _IN_ORDER = Positions(nodes=np.empty(0, np.int32))  # entry i is row i, whose node is not needed
 
 
@@ -150,6 +151,8 @@ def _deal_word(
     per_copy = np.uint64(n_codes < _WORD) << np.uint64(56)
     for entry in range(len(rows)):
         if ranks[entry] < len(out):
+            prefetch(codes, rows[entry] * codes.shape[1] + STREAM_AHEAD)
+            prefetch(out, ranks[entry] * out.shape[1] + _LINE_WORDS)  # where its cell goes on
             own, drawn = codes[rows[entry]], columns[cells[entry]]
             packed = np.uint64(copies_of(copies, entry)) * per_copy
             for byte in range(_WORD):  # with a fixed bound, the loop is unrolled

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from disttree._native import Array, Bools, Ints, UInt8s, UInt32s, UInt64s, inner, scratch
+from disttree._native.intrinsics import STREAM_AHEAD, prefetch
 from disttree.model.codes import NARROW_CODES
 from disttree.model.routing import Router, missing_children
 from disttree.model.tree import spans
@@ -65,6 +66,8 @@ def descend_by_bits(steps: BitRouter, codes: UInt8s, rows: Ints | None, nodes: I
             is_unfinished = False
             for index in range(len(now)):
                 row, node = first + index if rows is None else rows[first + index], np.uint32(now[index])
+                if rows is not None:
+                    prefetch(codes, row * codes.shape[1] + STREAM_AHEAD)
                 code = np.uint64(codes[np.uint64(row), steps.place[node]])
                 word = steps.bits[node, code >> np.uint64(6)]
                 child = steps.first_child[node] + (word >> (code & np.uint64(63)) & np.uint64(1))
