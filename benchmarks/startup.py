@@ -1,10 +1,12 @@
 """What small jobs cost: a fit on 1,000 rows, the command's start, and the very first fit on a machine."""
 
 import os
+import shutil
 import subprocess
 import sys
 import time
 from functools import partial
+from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
@@ -87,12 +89,27 @@ def first_fit(folder, title, table):
     print(f"The first fit on {title}: {median(extra):.1f} s more ({min(extra):.1f} to {max(extra):.1f}).")
 
 
+def after_compile(folder, tables):
+    with TemporaryDirectory() as built, TemporaryDirectory() as copied:
+        seconds = timed(python("-m", "disttree", "compile", NUMBA_CACHE_DIR=built))
+        shutil.copytree(built, copied, dirs_exist_ok=True)
+        files = set(Path(copied).rglob("*.kernel"))
+        megabytes = sum(each.stat().st_size for each in files) / 1e6
+        print(f"`disttree compile`: {seconds:.0f} s, for {len(files)} kernels in {megabytes:.0f} MB.")
+        for title, table in tables.items():
+            job = training(folder, table, NUMBA_CACHE_DIR=copied)
+            extra, n_new = timed(job) - timed(job), len(set(Path(copied).rglob("*.kernel")) - files)
+            print(f"With a copy of that cache, on {title}: {extra:.1f} s more, and {n_new} kernels compiled.")
+
+
 def main():
     small_fits()
     with TemporaryDirectory() as folder:
         command(folder)
-        first_fit(folder, "floats", data.two_classes(100_000, 0))
-        first_fit(folder, "the flights", data.flights(100_000, 0))
+        tables = {"floats": data.two_classes(100_000, 0), "the flights": data.flights(100_000, 0)}
+        for title, table in tables.items():
+            first_fit(folder, title, table)
+        after_compile(folder, tables)
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ from disttree.errors import DisttreeError, DisttreeWarning
 
 if TYPE_CHECKING:
     from disttree import impurity
+    from disttree.compiling.fill import compile_kernels
     from disttree.engines import use_engine
     from disttree.estimators import (
         C45Classifier,
@@ -53,13 +54,14 @@ __all__ = [
     "RandomForestClassifier",
     "RandomForestRegressor",
     "RandomizedSearchCV",
+    "compile_kernels",
     "cross_validate",
     "impurity",
     "load",
     "rank_features",
     "use_engine",
 ]
-_HOMES = {"rank_features": "inspection.ranking", "use_engine": "engines"}
+_HOMES = {"rank_features": "inspection.ranking", "use_engine": "engines", "compile_kernels": "compiling.fill"}
 _HOMES |= dict.fromkeys(["Delta", "Files", "Iceberg"], "sources")
 _HOMES["Evaluation"] = "export.evaluation.result"
 _HOMES["PartialDependence"] = "export.effects.dependence"

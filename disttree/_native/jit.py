@@ -58,8 +58,11 @@ def _compiled(function: Function, **options: object) -> Function:
 def _plain(function: Function, options: dict[str, object]) -> Any:
     """`numba.njit`, with our cache and the private option `_nrt` only if numba still has a place for them."""
     probe = numba.njit(function)
-    if not hasattr(getattr(getattr(probe, "targetdescr", None), "options", None), "_nrt"):
+    offered = getattr(getattr(probe, "targetdescr", None), "options", None)
+    if not hasattr(offered, "_nrt"):
         del options["_nrt"]
+    if hasattr(offered, "no_cfunc_wrapper"):
+        options["no_cfunc_wrapper"] = True  # no C code calls a kernel
     dispatcher = numba.njit(**options)(function)
     ours = KernelCache(dispatcher, lambda context: context.refresh(), "njit")
     if _has_same_methods(ours, getattr(dispatcher, "_cache", None)):

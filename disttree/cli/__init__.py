@@ -8,6 +8,7 @@ import typer
 
 from disttree import __version__
 from disttree.cli import check, effects, evaluate, export, predict, rank, show, train, tune
+from disttree.cli.compile import compile_
 from disttree.cli.messages import run
 from disttree.cli.parameters import TrainCommand
 from disttree.cli.shared import with_shared_options
@@ -27,6 +28,7 @@ for command in (
     *(check.check, rank.rank, show.show, export.export),
 ):
     app.command(no_args_is_help=True)(with_shared_options(command))
+app.command("compile")(with_shared_options(compile_))
 
 
 def _print_version(is_asked: bool) -> None:

@@ -7,7 +7,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 
 import cloudpickle
 import numba
@@ -15,7 +15,9 @@ import numpy as np
 import pytest
 
 import disttree
-from disttree._native import jit, kernel_cache
+from disttree._native import cache_folders, jit, kernel_cache
+from disttree._native.cache_folders import FileLock
+from disttree._native.processor import Processor
 
 HELPERS = """
 from disttree._native import inlined, inner
@@ -134,6 +136,52 @@ def test_a_cache_that_cannot_be_written_costs_only_time(load, folder):
     assert [outcome(load().direct) for _ in range(2)] == [(1, "compiled"), (1, "loaded")]
 
 
+def test_a_read_only_cache_is_read(load, folder, monkeypatch):
+    load().direct(VALUES, 1)
+    image = folder.rename(folder.with_name("image"))
+    monkeypatch.setattr(cache_folders, "candidates", lambda: [folder / "absent", image])
+    monkeypatch.setattr(cache_folders, "_is_writable", lambda _: False)  # root ignores permissions
+    monkeypatch.setattr(kernel_cache, "read_only_folders", cache_folders.read_only_folders.__wrapped__)
+    for writable in (None, folder):
+        monkeypatch.setattr(kernel_cache, "writable_folder", lambda found=writable: found)
+        assert outcome(load().direct) == (1, "loaded")
+
+
+@pytest.mark.parametrize("is_plain", [False])
+def test_another_processor_loads_only_code_that_it_can_run(load, monkeypatch):
+    kernel = load().direct
+    kernel(VALUES, 1)
+    host = Processor(*(codegen := kernel.targetctx.codegen()).magic_tuple())
+    assert kernel.overloads[kernel.signatures[0]].library.codegen._tm_features == host.portable().features
+    monkeypatch.setattr(codegen, "magic_tuple", lambda: host._replace(name="another model"))
+    assert outcome(load().direct) == (1, "loaded")
+    older = Processor("x86_64-unknown-linux-gnu", "k8", "+64bit,+cmov,+cx8,+fxsr,+mmx,+sse,+sse2")
+    monkeypatch.setattr(codegen, "magic_tuple", lambda: older)
+    assert outcome(load().direct) == (1, "compiled")
+
+
+def test_a_lock_is_waited_for_but_not_for_ever(load, folder, monkeypatch):
+    load().direct(VALUES, 1)
+    [path] = folder.iterdir()
+    content, lock = path.read_bytes(), FileLock(path.with_suffix(".lock"))
+    assert lock.try_acquire()
+    path.unlink()
+    other = SimpleNamespace(start=list, compile_next=lambda: path.write_bytes(content))
+    monkeypatch.setattr(kernel_cache.KernelCache, "lookaheads", [other])
+    assert outcome(load().direct) == (1, "loaded")
+    path.unlink()
+    monkeypatch.setattr(kernel_cache, "_PATIENCE_SECONDS", 0)
+    assert outcome(load().direct) == (1, "compiled")
+    lock.release()
+
+
+def test_a_kernel_that_fails_to_compile_leaves_no_lock(load, folder):
+    folder.mkdir()
+    with pytest.raises(numba.TypingError):
+        load().through_helpers(1.5, 1)
+    assert list(folder.iterdir()) == []
+
+
 def test_a_kernel_is_pickled_by_name(load):
     kernel = load().direct
     assert cloudpickle.dumps(kernel) == pickle.dumps(kernel, cloudpickle.DEFAULT_PROTOCOL)
@@ -170,7 +218,8 @@ def test_processes_share_a_cache_and_bounds_checks_stay_apart(tmp_path, folder, 
         return results, compiled
 
     racing = [start("first", "int64", "float32"), start("second", "float32", "int64")]
-    assert [finish(each)[0] for each in racing] == [[5, 105, 5, 105]] * 2
+    results, compiled = zip(*map(finish, racing), strict=True)
+    assert (results, sum(compiled)) == (([5, 105, 5, 105],) * 2, 4)
     assert finish(start("checked", "int64", checks="1")) == (["IndexError"] * 2, 2)
     assert finish(start("copied", "int64", "float32")) == ([5, 105, 5, 105], 0)
     assert {path.suffix for path in (folder / "disttree").iterdir()} == {".kernel"}
