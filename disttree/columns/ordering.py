@@ -128,16 +128,6 @@ def float_keys(values: Array) -> Keys:
     return Keys(out, np.isnan(values) if _fill_float_keys(read_only(values), out) else None)
 
 
-def float32_floors(keys: Array) -> Array | None:
-    """For each float's key, the 32-bit key of the largest float32 that is no greater. None for a NaN's."""
-    with np.errstate(over="ignore", under="ignore", invalid="ignore"):
-        nearest = _floats_of(keys).astype(np.float32) + np.float32(0)
-    if np.isnan(nearest).any():
-        return None
-    bits, wide = nearest.view(np.int32).astype(np.int64), nearest.astype(np.float64).view(np.int64)
-    return np.asarray((bits ^ ((bits >> 31) & 0x7FFFFFFF)) - ((wide ^ ((wide >> 63) & _INT64_MAX)) > keys))
-
-
 def _floats_of(keys: Array) -> Array:
     return np.asarray(keys ^ ((keys >> 63) & _INT64_MAX)).view(np.float64)
 

@@ -13,7 +13,7 @@ import numpy as np
 from disttree._native import Array, Int32s, Int64s, Ints, Numbers, UInt32s, UInt64s, inlined, inner
 from disttree._native.buffers import address_of, read_only
 from disttree._native.intrinsics import array_at
-from disttree.columns.ordering import Keys, float32_floors, float_key
+from disttree.columns.ordering import Keys, float_key
 
 MISSING = 0
 _LAST_KEY = 2**63 - 1
@@ -43,7 +43,7 @@ class Ranker:
     @cached_property
     def _narrow_table(self) -> "_Sparse | None":
         """For float32 values, whose keys fit twice as many to a vector."""
-        cuts = float32_floors(self._cuts) if len(self._cuts) else None
+        cuts = _float32_floors(self._cuts) if len(self._cuts) else None
         return None if cuts is None else _Sparse.of(cuts, self._first_code, np.uint32)
 
     def look_up_for(self, values: Array, out: Array) -> "LookUp | None":
@@ -63,6 +63,21 @@ class Ranker:
             out[:] = np.searchsorted(self._cuts, keys.values) + self._first_code
         if keys.missing is not None:
             out[keys.missing] = MISSING
+
+
+def _float32_floors(keys: Array) -> Array | None:
+    """For each float's key, the 32-bit key of the largest float32 that is no greater. None for a NaN's."""
+    with np.errstate(over="ignore", under="ignore", invalid="ignore"):
+        nearest = _reordered(keys).view(np.float64).astype(np.float32) + np.float32(0)
+    if np.isnan(nearest).any():
+        return None
+    is_above = _reordered(nearest.astype(np.float64).view(np.int64)) > keys
+    return np.asarray(_reordered(nearest.view(np.int32)).astype(np.int64) - is_above)
+
+
+def _reordered(bits: Array) -> Array:
+    """The keys of floats' bits, or the reverse."""
+    return np.asarray(np.where(bits < 0, bits ^ np.iinfo(bits.dtype).max, bits))
 
 
 def _least_magnitude(cuts: Array) -> int:
