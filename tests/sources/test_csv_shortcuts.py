@@ -1,4 +1,4 @@
-"""Cells that Arrow casts are counted from their bytes, and the patterns must agree."""
+"""Plain numbers and ISO timestamps take shortcuts, with which the general patterns must agree."""
 
 from dataclasses import replace
 
@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from disttree.sources.csv.cell_counts import count_cells
+from disttree.sources.csv.spellings import SPELLINGS
 
 _FORMS = [
     r"[01]",
@@ -47,3 +48,11 @@ def test_bytes_and_patterns_give_the_same_counts(cells, n_copies):
 )
 def test_traits_of_whole_numbers(cells, traits):
     assert count_cells(pa.array(cells), ())[0].fits["."].traits == traits
+
+
+@pytest.mark.parametrize("day", ["2024-02-29", "2023-02-29", "2024-13-01", "0000-01-01", "9999-12-31"])
+def test_iso_timestamps_are_read_as_beside_any_other_cell(day):
+    clocks = ["T00:00:00", " 23:59:50.0", " 10:20:30.500", "T10:00:00.000000100", " 10:00:00.102"]
+    cells = [None, *(day + clock + zone for clock in clocks for zone in ("", "Z", "+00", "-0500", "-03:30"))]
+    standard = SPELLINGS["dmy"].standard
+    assert standard(pa.array(cells)) == standard(pa.array([*cells, "1 May 2024"]))[:-1]

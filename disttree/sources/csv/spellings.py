@@ -31,6 +31,10 @@ _ZONE = r" ?(?P<zone>z|utc|gmt|(?:utc|gmt)?[+-](?:[01]\d|2[0-3])(?::?[0-5]\d)?)?
 _DAY, _MONTH, _YEAR = r"(?P<day>\d\d?)", r"(?P<month>\d\d?)", r"(?P<year>\d{4})"
 _ANY_YEAR, _NAME = r"(?P<year>\d{4}|\d\d)", r"(?P<month>[a-z]{3,9})\.?"
 _YEAR_FIRST = f"{_YEAR}[-/.]{_MONTH}[-/.]{_DAY}"
+_ISO_TIMESTAMP = (
+    r"^[1-9]\d{3}-\d\d-\d\d[T ]([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d{1,9})?"
+    r"(Z|[+-]([01]\d|2[0-3])(:?[0-5]\d)?)?$"
+)
 _NAMED = (
     rf"{_DAY}(?:st|nd|rd|th|\.)?[- /]?{_NAME},?[- /]?{_ANY_YEAR}",
     rf"{_NAME}[- ]{_DAY}(?:st|nd|rd|th)?,?[- ]{_ANY_YEAR}",
@@ -103,7 +107,22 @@ def _times(cells: pa.Array) -> pa.Array:
     return _clock(parts)
 
 
+def _iso_timestamps(cells: pa.Array) -> pa.Array | None:
+    """None unless every cell is as programs write it. Such cells are mostly distinct, and need no parts."""
+    for part in (cells[:1], cells):
+        if pc.all(pc.match_substring_regex(part, _ISO_TIMESTAMP)).as_py() is False:
+            return None
+    if cast_or_none(pc.utf8_slice_codeunits(cells, 0, 19), pa.timestamp("s")) is None:  # as on 30 February
+        return None
+    cells = pc.replace_substring(cells, "T", " ")
+    has_zeros = pc.match_substring_regex(cells, r"\.\d*0(\D|$)").fill_null(False)  # replacing is far slower
+    trimmed = pc.replace_substring_regex(cells.filter(has_zeros), r"(\.\d*[1-9])0*|\.0+", r"\1")
+    return pc.replace_with_mask(cells, has_zeros, trimmed)
+
+
 def _dates(order: str, cells: pa.Array) -> pa.Array:
+    if (standard := _iso_timestamps(cells)) is not None:
+        return standard
     coded = cells.dictionary_encode()
     lower, found = pc.ascii_lower(coded.dictionary), pa.nulls(len(coded.dictionary), pa.string())
     for day in (_YEAR_FIRST, *_NUMBERED[order], *_NAMED):
@@ -187,6 +206,7 @@ def arrow_type(kind: Kind, traits: frozenset[str]) -> pa.DataType:
 def typed(standard: pa.Array, to: pa.DataType) -> pa.Array:
     if pa.types.is_time(to):
         return _joined("1970-01-01 ", standard).cast(pa.timestamp("ns")).cast(pa.int64()).cast(to)
-    if pa.types.is_timestamp(to) and to.unit == "us":
+    is_coarse = pa.types.is_timestamp(to) and to.unit == "us"
+    if is_coarse and pc.any(pc.match_substring_regex(standard, r"\.\d{7}")).as_py():
         standard = pc.replace_substring_regex(standard, r"(\.\d{6})\d+", r"\1")
     return (pc.utf8_ltrim(standard, "+") if pa.types.is_integer(to) else standard).cast(to)
