@@ -74,10 +74,13 @@ def files(written):
 def csv(written):
     text = rewritten(written(N_ROWS), "csv", 1, pyarrow.csv.write_csv) / "0.csv"
     jobs = {"one thread": partial(fit, text, n_jobs=1), f"{CORES} threads": partial(fit, text)}
-    found = in_turns(jobs | {"pyarrow reading it": partial(pyarrow.csv.read_csv, text)}, 1)
+    found = in_turns(jobs | {"pyarrow reading it": partial(pyarrow.csv.read_csv, text)})
     print(
         f"One file of {text.stat().st_size / 1e6:,.0f} MB:",
         ", ".join(f"{k} {v:.1f} s" for k, v in found.items()),
+    )
+    print(
+        f"The fit takes {found[f'{CORES} threads'] / found['pyarrow reading it']:.1f} times pyarrow's read."
     )
 
 
