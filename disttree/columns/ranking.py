@@ -144,12 +144,12 @@ def look_up(jobs: Sequence[LookUp]) -> None:
             (address_of(values), address_of(out), address_of(table.offsets), len(table.offsets), *table[1:])
             for values, table, out in own
         ]
-        values, table, out = own[0]
-        laid_out, positions = np.array(rows), np.empty(_BLOCK, table.offsets.dtype)
+        laid_out, values, out = np.array(rows), own[0].values, own[0].out
         if values.dtype == np.float32:
-            _look_up_narrow(laid_out, laid_out[:, 4:].astype(np.int32), values, out, positions)
+            scalars = laid_out[:, 4:].astype(np.int32)
+            _look_up_narrow(laid_out, scalars, values, out, np.empty(_BLOCK, np.uint32))
         else:
-            _look_up(laid_out, values, out, positions)
+            _look_up(laid_out, values, out, np.empty(_BLOCK, np.uint64))
 
 
 @inner
