@@ -68,6 +68,7 @@ def test_over_a_thousand_objects(object_store, files, expected, tmp_path):
 
 
 @pytest.mark.every_stack
+@tuned(reread_bytes=0)  # so that the second pass reads again
 def test_the_server_restarts_in_mid_read(object_store, url, expected, monkeypatch, caplog):
     monkeypatch.setattr(opening, "ONE_REQUEST_BYTES", 0)
     read, n_reads = Location._fetch, iter(range(10**9))

@@ -16,6 +16,7 @@ import pytest
 import disttree
 from disttree import DecisionTreeClassifier, DisttreeError, DisttreeWarning
 from disttree._io.storage import Location, clients, using
+from disttree._native.tuning import tuned
 from disttree.sources.listing import list_files
 from tests.helpers.command import output, run
 from tests.helpers.faults import after_pass
@@ -148,6 +149,7 @@ def test_a_listing_is_tried_again_and_then_fails(proxy, url, monkeypatch):
 
 @pytest.mark.parametrize(("name", "encode"), [("a.parquet", parquet), ("a.csv", csv)])
 @pytest.mark.parametrize("n_new_rows", [40_000, 10])
+@tuned(reread_bytes=0)  # so that the second pass reads again
 def test_an_object_replaced_between_any_two_reads_stops_the_fit(files, proxy, url, name, encode, n_new_rows):
     old, new, path = encode(rows(0, 40_000)), encode(rows(1, n_new_rows)), f"{url}/own/{name}"
     assert len(old) == len(new) or n_new_rows == 10
@@ -168,6 +170,7 @@ def test_an_object_replaced_between_any_two_reads_stops_the_fit(files, proxy, ur
             fitted(path if at % 2 else f"{url}/own")
 
 
+@tuned(reread_bytes=0)  # so that the second pass reads again
 def test_an_object_in_another_store_replaced_between_the_passes():
     memory, path = fsspec.filesystem("memory"), f"memory://{uuid.uuid4().hex}/a.parquet"
     memory.pipe(path, parquet(rows(0)))
@@ -176,6 +179,14 @@ def test_an_object_in_another_store_replaced_between_the_passes():
         pytest.raises(DisttreeError, match="was replaced"),
     ):
         fitted(path.removesuffix("a.parquet"))
+
+
+def test_an_object_replaced_after_its_rows_were_kept_gives_the_first_versions_tree():
+    memory, path = fsspec.filesystem("memory"), f"memory://{uuid.uuid4().hex}/a.parquet"
+    memory.pipe(path, parquet(rows(0)))
+    with after_pass("profile", lambda: memory.pipe(path, parquet(rows(1)))):
+        found = fitted(path).fingerprint_
+    assert found == fitted(rows(0)).fingerprint_ != fitted(path).fingerprint_
 
 
 @pytest.mark.parametrize(

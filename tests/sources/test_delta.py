@@ -178,6 +178,7 @@ def test_statistics_skip_files_but_no_rows(tmp_path):
         fingerprint(Delta(tmp_path, where='"in.x" > 7'))
 
 
+@tuned(reread_bytes=0)  # so that the second pass reads again
 def test_a_commit_in_mid_fit_changes_nothing(table):
     before = fingerprint(table)
     with after_pass("profile", lambda: write_deltalake(table, rows(seed=5), mode="overwrite")):

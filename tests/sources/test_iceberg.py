@@ -193,6 +193,7 @@ def test_what_cannot_be_applied_is_refused_by_name(table, how, words):
         fingerprint(table)
 
 
+@tuned(reread_bytes=0)  # so that the second pass reads again
 def test_a_commit_in_mid_fit_changes_nothing(table):
     before = fingerprint(table)
     with after_pass("profile", lambda: table.overwrite(rows(seed=5))):
