@@ -49,13 +49,13 @@ def _fits() -> Iterator[Rehearsal]:
         yield Rehearsal(f"DecisionTree{kind}", target, {"max_depth": 4, "ccp_alpha": "cv", "ccp_folds": 2})
         for more in ({"oob_score": True, "max_features": 2}, {"bootstrap": False, "max_features": 2}):
             yield Rehearsal(f"RandomForest{kind}", target, {"n_estimators": 2, "max_depth": 5, **more})
-        for more in (
+        for options in (
             {"subsample": 0.5, "max_features": 2},
             {"monotonic_cst": {"float64": 1}},
             {"gradient_subsample": 0.5},
             {"gradient_subsample": 0.5, "gradient_bits": 4},
         ):
-            yield Rehearsal(f"GradientBoosting{kind}", target, {"n_estimators": 2, **more})
+            yield Rehearsal(f"GradientBoosting{kind}", target, {"n_estimators": 2, **options})
     for target in ("two", "three"):
         yield Rehearsal("DecisionTreeClassifier", target, {"max_depth": 6, "criterion": "entropy"})
         yield Rehearsal("DecisionTreeClassifier", target, {"max_depth": 6, "class_weight": "balanced"})
