@@ -4,6 +4,7 @@ numba compiles one function at a time in a process, so the work goes to helper p
 through the cache. They start only if a kernel is missing, and end with the fit.
 """
 
+import gc
 import os
 import subprocess
 import sys
@@ -130,5 +131,6 @@ def _compile_if_unclaimed(version: Version) -> bool:
 
 
 if __name__ == "__main__":
+    gc.disable()  # it makes many objects, and ends within seconds
     for each in expected_versions(sys.argv[1:]):
         _compile_if_unclaimed(each)
