@@ -46,6 +46,7 @@ def add_to_bins(tile: Tile, row: int, terms: tuple[int, ...], out: Int64s, width
 
 @inlined
 def copies_of(copies: UInt8s, index: int) -> int:
+    """`copies` is by entry, or empty if each has one."""
     return int(copies[np.uint64(index)]) if len(copies) else 1
 
 

@@ -87,6 +87,7 @@ def add_rows(tile: Tile, rows: UInt32s, term_rows: UInt32s, terms: Int64s, packe
 
 @inlined
 def _fetch(tile: Tile, row: np.uint32, terms: Int64s, term_row: np.uint32) -> None:
+    """Start loading a row's codes, and its row of `terms` (rows, lanes)."""
     at = np.uint64(row) * np.uint64(tile.codes.shape[1]) + np.uint64(tile.first)
     prefetch(tile.codes, at)
     prefetch(tile.codes, at + np.uint64(len(tile.starts) - 1))
@@ -149,6 +150,7 @@ def _add_word(
 
 @inlined
 def _add_to_four(bins: tuple[Int64s, ...], word: np.uint32, term: tuple[int, ...]) -> None:
+    """Add a term to the packed bin that each byte of the word names, in four features' flat sums."""
     codes, n_lanes, byte = np.uint64(word), np.uint64(len(term)), np.uint64(255)
     add_vector(bins[0], n_lanes * (codes & byte), term)
     add_vector(bins[1], n_lanes * (codes >> np.uint64(8) & byte), term)
@@ -158,6 +160,7 @@ def _add_to_four(bins: tuple[Int64s, ...], word: np.uint32, term: tuple[int, ...
 
 @inlined
 def _unpacked(sums: Int64s, at: int, n_lanes: int) -> tuple[int, int, int, int]:
+    """A bin's four places, from the flat packed `sums`."""
     if n_lanes == 4:
         return sums[4 * at], sums[4 * at + 1], sums[4 * at + 2], sums[4 * at + 3]
     first, last = sums[n_lanes * at], sums[n_lanes * at + n_lanes - 1]

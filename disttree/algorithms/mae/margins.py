@@ -29,11 +29,13 @@ def n_leaves_for(n_rows: int) -> int:
 
 @inlined
 def _value_at(entries: Int64s, at: int) -> int:
+    """Of one feature's sorted entries; past their end, a value above them all."""
     return int(entries[at] >> VALUE_SHIFT) if at < len(entries) else ABOVE_ALL
 
 
 @inner
 def _fill_leaf(entries: Int64s, votes: Floats, block: int, spans: Floats) -> None:
+    """Sum one block of entries into its leaf of `spans`. `votes` is (rows, 2)."""
     for vote in range(2):
         total, least, greatest = 0.0, np.inf, -np.inf
         for at in range(block * _BLOCK, min((block + 1) * _BLOCK, len(entries))):
@@ -48,6 +50,7 @@ def _fill_leaf(entries: Int64s, votes: Floats, block: int, spans: Floats) -> Non
 
 @inlined
 def _join(spans: Floats, parent: int) -> None:
+    """Make an inner node of `spans` from its two children."""
     for vote in range(2):
         left, right, span = spans[2 * parent, vote], spans[2 * parent + 1, vote], spans[parent, vote]
         span[SUM] = left[SUM] + right[SUM]
@@ -57,6 +60,7 @@ def _join(spans: Floats, parent: int) -> None:
 
 @inner
 def fill_spans(entries: Int64s, votes: Floats, spans: Floats) -> None:
+    """Fill the whole of `spans` (nodes, 2, 3) from one feature's entries. `votes` is (rows, 2)."""
     for block in range(len(spans) // 2):
         _fill_leaf(entries, votes, block, spans)
     for parent in range(len(spans) // 2 - 1, 0, -1):

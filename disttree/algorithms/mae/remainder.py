@@ -86,6 +86,7 @@ def remainder_of(
 
 @inner
 def _fill(rest: Remainder) -> None:
+    """Put in every row: its places, links, tallies and sums. Assumes that the sums start at zero."""
     n_features, n_rows = rest.entries.shape
     for feature in range(n_features):
         links, last = rest.links[feature], 0

@@ -96,6 +96,7 @@ class GrowthLimits(NamedTuple):
 
 @inlined
 def may_split(nodes: NodeArrays, node: int, limits: GrowthLimits) -> bool:
+    """All that the depth and the totals of an existing node can tell."""
     has_rows = nodes.totals[node, 0, 0] >= max(limits.min_rows, 2)
     return bool(has_rows & (nodes.depth[node] < limits.max_depth))
 

@@ -83,14 +83,17 @@ def split_and_count(
 
 @inner
 def _count(codes: Ints | None, starts: UInt64s, rows: UInt32s, terms: Int64s, packed: PackedSums) -> None:
+    """Add at most `PACKED_ROWS` rows. `codes` is (rows, features), and `starts` begins with its features."""
     if codes is not None:
         for first in range(0, codes.shape[1], TILE_FEATURES):
-            tile = Tile(codes, first, starts[first : min(first + TILE_FEATURES, codes.shape[1])])
+            own = starts[first : min(first + TILE_FEATURES, codes.shape[1])]
+            tile = Tile(codes=codes, first=first, starts=own)
             add_rows(tile, rows, rows, terms, packed)
 
 
 @inlined
 def _split(rows: PartitionedRows, nodes: NodeArrays, node: int, place: int, wide: Ints | None) -> None:
+    """Partition an opened node's rows, and set its children's bounds. `wide` is `rows.wide_columns`."""
     start, stop, n_narrow = rows.bounds[node, 0], rows.bounds[node, 1], len(rows.narrow_columns)
     own, branches, middle = rows.order[start:stop], nodes.branches[node], start
     if place < n_narrow:
@@ -153,6 +156,7 @@ def _mark_children(
     left: int,
     out: Int32s,
 ) -> None:
+    """Write `left`, or the next number, for each of the `own` rows. `branches` is by code."""
     if place < len(rows.narrow_columns):
         column = rows.narrow_columns[place]
         for row in own:

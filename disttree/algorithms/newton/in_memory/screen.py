@@ -80,6 +80,7 @@ def _allowed_cuts(bins: Int64s, takes_missing: int, min_rows: int) -> tuple[int,
 
 @inlined
 def _sum_left_sides(bins: Int64s, takes_missing: int, screen: Screen) -> None:
+    """Fill the screen with the sums up to each code of `bins` (codes, 4)."""
     of_low = min(screen.gradient_shift, DIGIT_BITS)
     of_high, of_both = DIGIT_BITS - of_low, screen.gradient_shift - of_low
     hessian, low, high = takes_missing * bins[0, 1], takes_missing * bins[0, 2], takes_missing * bins[0, 3]

@@ -124,6 +124,7 @@ def search_children(
 
 @inlined
 def _add_histogram(out: Int64s, other: Int64s, sign: int) -> None:
+    """Add, or with a sign of -1 subtract. Both are (bins, 4)."""
     for at in range(np.uint64(len(out))):
         rows, hessian, low, high = load_vector(other, np.uint64(4) * at, _SUM)
         add_vector(out, np.uint64(4) * at, (sign * rows, sign * hessian, sign * low, sign * high))
@@ -156,6 +157,7 @@ def _search(
 
 @inner
 def _begin(whole: Int64s, allowed: NodeRules, node: int, scans: Scans) -> None:
+    """Describe a node, whose sum is `whole` (4,), to the scans, and forget the last one's cuts."""
     own, best = scans.node, scans.best
     for place in range(4):
         own.totals[0, 0, place] = whole[place]
