@@ -14,7 +14,9 @@ _MOST_FEATURES = {"no_interactions": 1, "pairwise": 2}
 
 
 def directions_of(dataset: EncodedData, parameters: Parameters) -> NDArray[np.int8]:
-    given, columns = parameters.monotonic_cst or {}, _columns(dataset)
+    if not parameters.monotonic_cst:
+        return np.zeros(dataset.layout.n_features, np.int8)
+    given, columns = parameters.monotonic_cst, _columns(dataset)
     if isinstance(given, list):
         if len(given) != len(columns):
             raise InputError(

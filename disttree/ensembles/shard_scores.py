@@ -38,7 +38,8 @@ class ShardScores:
     continues: bool = False  # whether rows begin at an earlier model's scores, whose trees are not counted
     n_adaptations: int = 0  # of the loss, each of which has other derivatives
     first_tree: int = 0  # those before it are in the shards' snapshot
-    trees: tuple[bytes, ...] = ()  # each one's router and values, pickled once, since most tasks need none
+    # Each one's router and values. For a cluster they are pickled once, since most tasks need none.
+    trees: tuple[tuple[Router, Floats] | bytes, ...] = ()
     shortcuts: Mapping[int, Shortcut] = field(default_factory=dict)  # for the latest trees, by their numbers
     name: str = field(default_factory=lambda: uuid.uuid4().hex)  # of the fit, in the shards' caches
 
@@ -80,7 +81,8 @@ class ShardScores:
         if self.n_trees - n_trees < len(scores) or not earlier.flags.c_contiguous:
             scores[:], earlier = earlier, scores
         for index, packed in enumerate(self.trees[n_trees - self.first_tree :], n_trees):
-            (router, value), output = pickle.loads(packed), index % len(scores)
+            router, value = pickle.loads(packed) if isinstance(packed, bytes) else packed
+            output = index % len(scores)
             before = earlier if index - n_trees < len(scores) else scores
             _add_moves(read_only(before[output]), value, self._leaves(index, router, shard), scores[output])
         shard.cache[self.key] = (self.name, self.n_trees, scores)

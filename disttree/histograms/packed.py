@@ -21,7 +21,7 @@ ONE_LANE_SHIFT = 41  # and in a single lane, the gradient is above that
 WORD = 4  # one-byte codes that are gathered, and counted, together
 _GATHERED = 2048  # rows at a time
 _AT_ONCE = 4
-_LOOK_AHEAD = 24
+_BLOCK = 64  # rows whose codes stay in the first cache while they are gathered
 
 
 class PackedSums(NamedTuple):
@@ -80,7 +80,9 @@ def add_rows(tile: Tile, rows: UInt32s, term_rows: UInt32s, terms: Int64s, packe
         _gather(tile, n_words, rows[first:], term_rows[first:], n_rows, terms, packed)
         ahead = first + n_rows
         for word in range(n_words):
-            stop = min(ahead + -(-_GATHERED // n_words), len(rows))
+            # The processor sees for itself what to load next if few rows are skipped.
+            is_sparse = rows[-1] - rows[0] > 2 * len(rows)
+            stop = min(ahead + -(-_GATHERED // n_words) * is_sparse, len(rows))
             _add_word(tile, word, n_rows, rows[ahead:stop], term_rows[ahead:stop], terms, packed)
             ahead = stop
 
@@ -106,16 +108,24 @@ def _gather(
 ) -> None:
     """Copy out the first rows' terms and words of codes. Codes that fill no word are counted at once."""
     n_lanes, last = np.uint64(len(packed.lanes)), np.uint64(len(rows) - 1)
-    for index in range(np.uint64(n_rows)):
-        soon = min(index + np.uint64(_LOOK_AHEAD), last)
-        _fetch(tile, rows[soon], terms, term_rows[soon])
-        own = tile.codes[rows[index], np.uint64(tile.first) :]
-        term = load_vector(terms, n_lanes * term_rows[index], packed.lanes)
-        store_vector(packed.terms, n_lanes * index, term)
+    width, is_sparse = np.uint64(tile.codes.shape[1]), rows[n_rows - 1] - rows[0] > 4 * n_rows
+    for start in range(0, n_rows, _BLOCK):
+        block = range(np.uint64(start), np.uint64(min(start + _BLOCK, n_rows)))
+        for index in block:
+            if is_sparse:
+                soon = min(index + np.uint64(_BLOCK), last)
+                _fetch(tile, rows[soon], terms, term_rows[soon])
+            term = load_vector(terms, n_lanes * term_rows[index], packed.lanes)
+            store_vector(packed.terms, n_lanes * index, term)
         for word in range(np.uint64(n_words)):
-            packed.words[word, index] = load_word(own, word * np.uint64(WORD))
+            column, words = np.uint64(tile.first) + word * np.uint64(WORD), packed.words[word]
+            for index in block:
+                words[index] = load_word(tile.codes, rows[index] * width + column)
         for feature in range(np.uint64(n_words * WORD), np.uint64(len(tile.starts))):
-            add_vector(packed.sums, n_lanes * (tile.starts[feature] + own[feature]), term)
+            column, sums = np.uint64(tile.first) + feature, packed.sums[n_lanes * tile.starts[feature] :]
+            for index in block:
+                term = load_vector(packed.terms, n_lanes * index, packed.lanes)
+                add_vector(sums, n_lanes * tile.codes[rows[index], column], term)
     for spare in range(n_rows, n_rows + -n_rows % _AT_ONCE):  # they add nothing, to bin 0
         for lane in range(len(packed.lanes)):
             packed.terms[spare, lane] = 0

@@ -8,6 +8,6 @@ from tests import ROOT
 
 def test_no_kernel_is_missed():
     """For each kernel that it names, add a job that calls it to `disttree/compiling/jobs.py`."""
-    command = [sys.executable, "-m", "tests.compiling.reached"]
+    command = [sys.executable, "-m", "tests.helpers.reached"]
     missed = subprocess.run(command, cwd=ROOT, check=True, stdout=subprocess.PIPE, text=True).stdout
     assert missed.split() == []

@@ -10,7 +10,7 @@ from disttree.model.tree import NONE
 
 UNSEEN = 2  # in the place of a branch, for a category that the node lacks
 NO_CODE = np.iinfo(np.int64).max
-_GUESS = 8  # a step also splits this fraction of the leaves that are left, since most will be wanted
+_GUESS = 12  # a step also splits this fraction of the leaves that are left, since most will be wanted
 
 
 class NodeArrays(NamedTuple):
