@@ -12,7 +12,9 @@ unexport PYTHONDONTWRITEBYTECODE
 STACKS := $(basename $(notdir $(wildcard .ci/stacks/*.txt)))
 STACK_VENVS ?= build/stacks
 # Other test files import packages that a stack lacks.
-STACK_FILES = $(shell grep -rlE --include='*.py' 'mark\.(quick|every_stack)' tests | sort)
+STACK_FILES = $(shell grep -rlE --include='test_*.py' 'mark\.(quick|every_stack)|^@given' tests | sort)
+# Hypothesis marks every property test.
+STACK_MARKS := quick or every_stack or hypothesis
 SPARK_FILES := $(addprefix tests/engines/test_spark,.py _ensembles.py _paths.py) tests/sources/test_nested.py tests/spark
 WORKERS ?= 2
 STACK_PYTEST = $(STACK_VENVS)/$*/bin/python -m pytest -n $(WORKERS) --dist loadfile
@@ -33,7 +35,6 @@ test: $(VENV)/.dev
 test-quick: $(VENV)/.dev
 	$(PYTEST) -m quick $(ARGS)
 
-# Hypothesis marks every property test.
 test-bounds: $(VENV)/.dev
 	NUMBA_BOUNDSCHECK=1 $(PYTEST) -m "quick or hypothesis" $(ARGS)
 
@@ -41,15 +42,15 @@ test-plain-numba: $(VENV)/.dev
 	DISTTREE_PLAIN_NUMBA=1 $(PYTEST) -m quick $(ARGS)
 
 # These slow files wait for `make test-versions`.
-test-oldest: LEFT_OUT := %/test_spark_ensembles.py %/test_nested.py %/test_object_storage.py tests/spark/test_estimators.py
+test-oldest: LEFT_OUT := %/test_spark_ensembles.py %/test_nested.py %/test_object_storage.py tests/spark/%
 test-oldest: test-on-oldest
 
 # The newest versions are those of `make test`. Spark 3.5's Connect server is not part of pyspark.
-test-versions: $(addprefix test-on-,$(STACKS)) $(addprefix test-connect-on-,$(filter spark-%,$(STACKS))) $(VENV)/.dev
+test-versions: $(addprefix test-on-,$(STACKS)) $(addprefix test-connect-on-,$(filter spark-%,$(STACKS))) test-plain-numba
 	$(PYTEST) --spark-connect $(SPARK_FILES) $(ARGS)
 
 test-on-%: $(STACK_VENVS)/%/.installed
-	$(STACK_PYTEST) $(if $(filter numba-%,$*),tests/end_to_end/test_golden.py,-m "quick or every_stack" $(filter-out $(LEFT_OUT),$(STACK_FILES))) $(ARGS)
+	$(STACK_PYTEST) $(if $(filter numba-%,$*),tests/end_to_end/test_golden.py,-m "$(STACK_MARKS)" $(filter-out $(LEFT_OUT),$(STACK_FILES))) $(ARGS)
 
 test-connect-on-%: $(STACK_VENVS)/%/.installed
 	$(STACK_PYTEST) --spark-connect -m every_stack $(SPARK_FILES) $(ARGS)
@@ -78,7 +79,8 @@ $(BIN)/python:
 $(STACK_VENVS)/%/.installed: .ci/stacks/%.txt pyproject.toml
 	$(PYTHON) -m venv $(@D)
 	$(INSTALL) --constraint $< \
-		--editable ".$(if $(filter numba-%,$*),,[onnx,s3,spark])" hypothesis numpydoc psutil pytest pytest-xdist
+		--editable ".$(if $(filter numba-%,$*),,[onnx,s3,spark])" \
+		duckdb hypothesis numpydoc onnxruntime psutil 'psycopg[binary]' pytest pytest-xdist
 	@touch $@
 
 # A stamp file for each extra.
