@@ -80,7 +80,7 @@ $(STACK_VENVS)/%/.installed: .ci/stacks/%.txt pyproject.toml
 	$(PYTHON) -m venv $(@D)
 	$(INSTALL) --constraint $< \
 		--editable ".$(if $(filter numba-%,$*),,[onnx,s3,spark])" \
-		duckdb hypothesis numpydoc onnxruntime psutil 'psycopg[binary]' pytest pytest-xdist
+		duckdb hypothesis numpydoc onnxruntime polars psutil 'psycopg[binary]' pytest pytest-xdist
 	@touch $@
 
 # A stamp file for each extra.
