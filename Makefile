@@ -20,7 +20,7 @@ WORKERS ?= 2
 STACK_PYTEST = $(STACK_VENVS)/$*/bin/python -m pytest -n $(WORKERS) --dist loadfile
 
 .PRECIOUS: $(STACK_VENVS)/%/.installed
-.PHONY: demo install install-oldest test test-quick test-bounds test-plain-numba test-oldest test-versions first-fits lint bench quick clean
+.PHONY: demo install install-oldest test test-slow test-quick test-bounds test-plain-numba test-oldest test-versions first-fits lint bench quick clean
 
 demo: $(VENV)/.examples
 	$(BIN)/python examples/flights.py build/flights
@@ -30,7 +30,10 @@ install: $(VENV)/.dev
 install-oldest: $(STACK_VENVS)/oldest/.installed
 
 test: $(VENV)/.dev
-	$(PYTEST) $(ARGS)
+	$(PYTEST) -m "not slow" $(ARGS)
+
+test-slow: $(VENV)/.dev
+	$(PYTEST) -m slow $(ARGS)
 
 test-quick: $(VENV)/.dev
 	$(PYTEST) -m quick $(ARGS)

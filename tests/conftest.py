@@ -34,6 +34,30 @@ FIRST = """
     sources/test_dask sources/test_delta sources/test_iceberg sources/test_streams training/test_checkpoint
     training/tuning/test_search engines/test_spark algorithms/test_c45 end_to_end/test_sizes
 """
+# `make test-slow` runs these. Each takes long, and tries a larger or rarer setting of what others cover.
+SLOW = """
+    _io/test_object_storage.py::test_over_a_thousand_objects
+    end_to_end/test_benchmarks.py::test_the_quick_mode_notices_a_changed_fingerprint
+    end_to_end/test_doc_examples.py::test_commands[CONTRIBUTING.md]
+    end_to_end/test_doc_examples.py::test_python[deploying.md
+    end_to_end/test_examples.py::test_optuna_keeps_its_best_trial
+    end_to_end/test_examples.py::test_outliers_pull_only_the_variance_tree_off
+    end_to_end/test_examples.py::test_spark_submit
+    end_to_end/test_examples.py::test_the_pictures_are_drawn
+    end_to_end/test_examples.py::test_the_weather_is_worked_through
+    engines/test_spark_sessions.py::test_a_session_that_refuses_to_persist_trains_from_scratch
+    engines/test_spark_sessions.py::test_spark_connect
+    export/test_sql.py::test_the_deepest_blend_runs_and_a_deeper_is_refused
+    growth/test_exact_splits.py::test_equals_scikit_learn_on_a_million_rows
+    spark/test_estimators.py::test_an_ensemble_is_our_own_and_as_good_as_that_of_mllib
+    spark/test_estimators.py::test_boosting_stops_by_the_rule_of_mllib
+    spark/test_pipelines.py::test_a_cross_validation_scores_as_with_mllib_and_is_saved
+"""
+
+
+def pytest_itemcollected(item):
+    if item.nodeid.removeprefix("tests/").startswith(tuple(SLOW.split())):
+        item.add_marker(pytest.mark.slow)
 
 
 def pytest_configure(config):

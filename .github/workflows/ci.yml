@@ -12,6 +12,9 @@ jobs:
   ci:
     runs-on: ubuntu-latest
     timeout-minutes: 30
+    strategy:
+      matrix:
+        tier: [main, slow]
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
@@ -30,6 +33,6 @@ jobs:
           : "${URL:?Set the repository variable REFERENCE_DATA_URL to a .tar.gz of the reference data}"
           mkdir "$RUNNER_TEMP/reference-data"
           curl --fail --silent --show-error --location "$URL" | tar -xz -C "$RUNNER_TEMP/reference-data"
-      - run: .ci/run
+      - run: .ci/run ${{ matrix.tier }}
         env:
           DISTTREE_REFERENCE_DATA: ${{ runner.temp }}/reference-data
