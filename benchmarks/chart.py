@@ -13,14 +13,14 @@ from benchmarks.races import RACES
 PANELS = [
     ["binned", "boosting"],
     ["hist", "hist-flights"],
-    ["dask", "forest"],
+    ["regression", "forest"],
 ]
 TITLES = {
     "binned": "One tree of depth 10",
     "boosting": "Boosting, 100 rounds of depth 6",
     "hist": "Boosting with defaults",
     "hist-flights": "The same, on the flights",
-    "dask": "One tree on Dask",
+    "regression": "One regression tree",
     "forest": "A forest of 50 trees",
 }
 OURS, OTHERS = "#1f6fb4", "#b4bcc4"
@@ -29,7 +29,7 @@ OURS, OTHERS = "#1f6fb4", "#b4bcc4"
 def draw(results, path):
     matplotlib.rcParams |= {"svg.fonttype": "none", "svg.hashsalt": "speed", "font.size": 9}
     figure = Figure(figsize=(9, 6), layout="constrained")
-    for name, axes in figure.subplot_mosaic(PANELS, height_ratios=[6, 5, 3]).items():
+    for name, axes in figure.subplot_mosaic(PANELS, height_ratios=[6, 5, 5]).items():
         seconds = results[name]["seconds"]
         rivals = sorted(
             (own, who) for who, own in seconds.items() if who == "disttree" or who in RACES[name].rivals

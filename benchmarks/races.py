@@ -88,7 +88,7 @@ SINGLE_TREES = BOOSTERS | {
     "scikit-learn, histograms": _peer(entrants.scikit_learn_histograms),
     "YDF": _peer(entrants.ydf),
 }
-FASTEST = {"LightGBM": BOOSTERS["LightGBM"]}  # of those, by far
+FASTEST = {"LightGBM": BOOSTERS["LightGBM"]}
 FLOOR = {"reading alone": _peer(entrants.read_only)}
 ONE_FIT = {"disttree, one fit": _peer(entrants.disttree, **BINNED)}
 ONE_CORE = {"disttree, one thread": _peer(entrants.disttree, **BINNED, n_jobs=1)}
@@ -129,12 +129,14 @@ RACES = {
         data.two_classes,
         10_000_000,
         BINNED,
-        FASTEST | FLOOR | ONE_CORE | SPILLING,
+        SINGLE_TREES | FLOOR | ONE_CORE | SPILLING,
         shows_growth=True,
     ),
     "regression": Race("Regression, depth 10", data.numbers, 2_000_000, REGRESSION, SINGLE_TREES | FLOOR),
-    "regression-large": Race("Regression, depth 10", data.numbers, 10_000_000, REGRESSION, FASTEST | FLOOR),
-    "flights": Race("The flights, depth 10", data.flights, 10_000_000, BINNED, BOOSTERS | FLOOR),
+    "regression-large": Race(
+        "Regression, depth 10", data.numbers, 10_000_000, REGRESSION, SINGLE_TREES | FLOOR
+    ),
+    "flights": Race("The flights, depth 10", data.flights, 10_000_000, BINNED, SINGLE_TREES | FLOOR),
     "exact": _against_scikit_learn(
         "Exact, depth 10",
         data.two_classes,
@@ -160,8 +162,7 @@ RACES = {
         True,
         True,
     ),
-    "c45": Race("C4.5, mixed columns", data.mixed, 100_000, C45, {"Weka J48": measure_j48}, True),
-    "c45-large": Race("C4.5, mixed columns", data.mixed, 1_000_000, C45, shows_growth=True),
+    "c45": Race("C4.5, mixed columns", data.mixed, 1_000_000, C45, {"Weka J48": measure_j48}, True, True),
     "dask": _on_dask(2_000_000),
     "dask-large": _on_dask(10_000_000),
     "spark": _on_spark(2_000_000),
