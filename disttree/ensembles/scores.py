@@ -89,10 +89,8 @@ class RunningScores:
         """The same number of new trees for each fit."""
         for slot, (trees, shortcuts, routers) in enumerate(rounds):
             routed = itertools.starmap(self._routed, itertools.zip_longest(trees, routers))
-            new, scorer = (
-                tuple(routed if self._is_in_memory else map(pickle.dumps, routed)),
-                self.scorers[slot],
-            )
+            new = tuple(each if self._is_in_memory else pickle.dumps(each) for each in routed)
+            scorer = self.scorers[slot]
             lowest = sum(tree.value.min(initial=0) for tree in trees)
             highest = sum(tree.value.max(initial=0) for tree in trees)
             self.spans[slot] = Span(self.spans[slot].low + lowest, self.spans[slot].high + highest)
