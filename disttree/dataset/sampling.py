@@ -17,7 +17,7 @@ from disttree.dataset.shard import IDENTITY, Shard
 from disttree.engines import Distributed
 
 _MOST_COPIES = 20  # a Poisson draw of mean 1 passes this about once in 1e19
-_SURELY_SOME = 60  # with this many rows expected, the chance of none is below 1e-26
+SURELY_SOME = 60  # with this many rows expected, the chance of none is below 1e-26
 _BLOCK = 256  # draws that are compared with one limit after another
 
 
@@ -82,7 +82,7 @@ class Sampling:
     def tree_keys(self, shards: Distributed[Shard], n_rows: int, seed: int, trees: Array) -> Array:
         """On tiny data a tree may draw no row at all, and then draws again."""
         keys = keys_for(seed, 0, trees)
-        while self.is_random and n_rows * self.rate < _SURELY_SOME:
+        while self.is_random and n_rows * self.rate < SURELY_SOME:
             is_empty = self.n_drawn(shards, keys) == 0
             if not is_empty.any():
                 break

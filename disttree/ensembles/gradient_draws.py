@@ -10,11 +10,11 @@ import numpy as np
 from disttree._native import Bools, Floats, UInt64s, inner, scratch
 from disttree.algorithms.parameters import Parameters
 from disttree.dataset.binning.sample import mix
+from disttree.dataset.sampling import SURELY_SOME
 from disttree.ensembles.loss_sums import LossSums
 from disttree.ensembles.losses.base import Loss
 from disttree.histograms.gradients import Gradients, QuantizedGradients, WideGradients
 
-_SURELY_SOME = 60  # with this many rows expected, the chance of none is below 1e-26
 _SMALLEST_MEAN = 1e-250
 _ROUNDING = 1 + 2.0**-40
 
@@ -52,7 +52,7 @@ def planned_draw(
     if share < 1:
         # A row with either of these is sure to be drawn, and one that is not counts for less.
         sure = 2 * np.maximum(totals / (n_rows * loss.n_outputs), _SMALLEST_MEAN) / share
-        least_chance = min(1.0, _SURELY_SOME / (n_rows * parameters.subsample))
+        least_chance = min(1.0, SURELY_SOME / (n_rows * parameters.subsample))
         draw = GradientDraw(per_gradient=1 / sure[0], per_hessian=1 / sure[1], least_chance=least_chance)
         largest, totals = np.maximum(largest, sure), totals + n_rows * sure
     gradient, hessian = (_ROUNDING * largest).tolist()

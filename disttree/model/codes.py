@@ -45,25 +45,26 @@ class Codes(NamedTuple):
     def put(self, first: int, by_column: "Codes") -> None:
         """Copy in what `Encoder.by_column` gave, from this row on."""
         rows = slice(first, first + len(by_column.narrow))
-        if min(by_column.narrow.shape) >= TILE:
-            _transpose(by_column.narrow.T, self.narrow[rows])
-        else:
-            self.narrow[rows] = by_column.narrow
+        _copy_transposed(by_column.narrow.T, self.narrow[rows])
         self.wide[rows], self.keys[:, rows] = by_column.wide, by_column.keys
 
     def column_major(self) -> tuple[UInt8s, Ints]:
         """Copies of `narrow` and `wide`, as (features, rows)."""
         narrow = np.empty(self.narrow.shape[::-1], np.uint8)
-        if min(narrow.shape) >= TILE:
-            _transpose(self.narrow, narrow)
-        else:
-            narrow[:] = self.narrow.T
+        _copy_transposed(self.narrow, narrow)
         return narrow, np.ascontiguousarray(self.wide.T)
 
     def column(self, place: int) -> Array:
         """Places count through `narrow` and go on through `wide`."""
         n_narrow = self.narrow.shape[1]
         return self.narrow[:, place] if place < n_narrow else self.wide[:, place - n_narrow]
+
+
+def _copy_transposed(source: UInt8s, out: UInt8s) -> None:
+    if min(source.shape) >= TILE:
+        _transpose(source, out)
+    else:
+        out[:] = source.T
 
 
 @inner

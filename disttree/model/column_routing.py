@@ -6,7 +6,7 @@ Each split looks at every row, but with a byte for each code and node, one instr
 import numpy as np
 
 from disttree._native import Bools, Int32s, Int64s, UInt8s, inner, scratch
-from disttree.model.routing import Router
+from disttree.model.routing import Router, missing_children
 
 _MOST_SPLITS = 127  # so that a node's number fits a byte
 _BLOCK = 4096
@@ -20,7 +20,7 @@ def suits_columns(places: Int64s, is_categorical: Bools, n_narrow: int) -> bool:
 def leaves_by_columns(router: Router, columns: UInt8s) -> Int32s:
     """For a tree that `suits_columns`, whose splits have two branches, one of them the default."""
     tree, leaves = router.branching, scratch(columns.shape[1], np.int32)
-    missing_branch = np.where(tree.missing_branch >= 0, tree.missing_branch, tree.default_branch)
+    missing_branch = missing_children(tree) - tree.first_child
     cuts = np.minimum(router.cuts, 255).astype(np.int64)
     places = router.places.astype(np.int64)
     _descend(places, cuts, missing_branch, tree.first_child, columns, np.empty(_BLOCK, np.uint8), leaves)

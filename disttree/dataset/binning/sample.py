@@ -141,9 +141,11 @@ class Sample:
 
     def is_too_small(self) -> bool:
         """Whether a guessed ceiling kept out rows that belong in it."""
+        if self.ceiling == _LARGEST_HASH:
+            return False
         hashes = np.concatenate([np.empty(0, np.uint64), *(hashes for hashes, _ in self.pieces)])
         below = hashes[hashes <= np.uint64(self.ceiling)]
-        return self.ceiling < _LARGEST_HASH and len(_smallest_distinct(below, self.size)) < self.size
+        return len(_smallest_distinct(below, self.size)) < self.size
 
     def add(self, hashes: Array, batch: pa.RecordBatch) -> "Sample":
         rows = np.flatnonzero(hashes <= np.uint64(self.ceiling))
@@ -164,8 +166,6 @@ class Sample:
         return merged.trimmed() if is_large or len(merged.pieces) > _MOST_PIECES else merged
 
     def trimmed(self) -> "Sample":
-        if not self.pieces:
-            return self
         if sum(len(hashes) for hashes, _ in self.pieces) <= self.size and len(self.pieces) <= _MOST_PIECES:
             return self
         hashes, table, rows = self.chosen()

@@ -47,6 +47,10 @@ class _Sizes(NamedTuple):
     n_histograms: int  # that nodes own
     n_parents: int  # in one step
 
+    def all_histograms(self, n_threads: int) -> int:
+        """Each thread but the first counts into spare ones of its own."""
+        return self.n_histograms + (n_threads - 1) * self.n_parents
+
 
 def grow_in_memory(
     dataset: EncodedData,
@@ -59,8 +63,7 @@ def grow_in_memory(
     layout, threads, sizes = dataset.layout, dataset.threads, _sizes(stopping, dataset.plan.n_rows)
     if sizes is None or not dataset.is_in_memory or len(layout.last_keys):
         return None
-    n_histograms = sizes.n_histograms + (threads.parallelism - 1) * sizes.n_parents
-    histogram_bytes = n_histograms * int(layout.n_codes.sum()) * _BIN_BYTES
+    histogram_bytes = sizes.all_histograms(threads.parallelism) * int(layout.n_codes.sum()) * _BIN_BYTES
     row_bytes = dataset.plan.row_bytes + 8 * restrictions.splitter.statistic.n_lanes + 8 + 4 * len(views)
     n_bytes = histogram_bytes + sizes.n_rows * row_bytes  # a row's columns, term, order and leaves
     if histogram_bytes > tuning().process_histogram_bytes or n_bytes > tuning().in_memory_bytes:
@@ -107,9 +110,8 @@ class _InMemoryGrower:
         starts[layout.place] = layout.n_codes.cumsum() - layout.n_codes
         self._places, self._n_bins = Places(place=layout.place, starts=starts), int(layout.n_codes.sum())
         self._is_categorical = layout.is_categorical if layout.is_categorical.any() else None
-        # Each thread but the first counts into spare histograms of its own.
-        self._spares = sizes.n_histograms + sizes.n_parents * np.arange(threads.parallelism - 1)
-        n_histograms = sizes.n_histograms + len(self._spares) * sizes.n_parents
+        n_histograms = sizes.all_histograms(threads.parallelism)
+        self._spares = np.arange(sizes.n_histograms, n_histograms, sizes.n_parents)
         self._histograms = scratch((n_histograms, self._n_bins, 4), np.int64)
         self._packed: dict[int, PackedSums] = {}  # by thread
         self._scans: dict[int, Scans] = {}
