@@ -20,6 +20,7 @@ from disttree.dataset.folds.keys import FoldKey, FoldKind, KeyMaker, key_maker
 from disttree.dataset.memory import allowance_within, readers_within, require_room
 from disttree.dataset.roles import Outcome, choose_features, column_names
 from disttree.engines import Distributed, Engine
+from disttree.engines.viewed import Viewed
 from disttree.model.schema import required_lengths
 from disttree.sources.base import Partition, Request, Source
 from disttree.sources.dataframes.convert import pandas_type_of
@@ -102,6 +103,7 @@ def first_pass(
     kinds = {kind_of(types[name]) for name in features}
     expect_columns(has_categories=bool(options.categorical or kinds & {Kind.STRING, Kind.BOOLEAN}))
     partitions = engine.spread(rows.partitions, readers_within(parameters.memory_bytes, rows.reader_bytes))
+    partitions = partitions if rows.view is None else Viewed(partitions, rows.view)
     n_stored = rows.reading.get("rows_read", 0)
     plan = make_plan(partitions, rows.schema, labelling, options, progress, source.is_filtered, n_stored)
     if plan.target.classes and may_stand_for_objects(plan.target.classes, plan.target.type):

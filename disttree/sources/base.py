@@ -66,6 +66,9 @@ class Rows:
     declared_categorical: frozenset[str] = frozenset()  # pandas categoricals and Arrow dictionaries
     reader_bytes: int = 0  # what reading a partition holds, however small its batches
     reading: Mapping[str, int] = field(default_factory=dict)  # for files: what is read, and what is skipped
+    # For a derived target, it makes partitions of `schema` from the stored ones. It holds a model, so it goes
+    # with the task, which travels once, and not with each partition.
+    view: Callable[[Partition], Iterable[Partition]] | None = None
 
 
 @dataclass(frozen=True)
