@@ -1,38 +1,76 @@
 """The tests that `--require` takes."""
 
+import difflib
 import operator
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+import typer
+
 from disttree.cli.options import split_list
 from disttree.errors import InputError, listed
 
 _COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
-_REQUIREMENT = re.compile(r"\s*(\w[\w -]*?)\s*(>=|<=|>|<)\s*(-?(?:\d+\.?\d*|\.\d+)(?:e-?\d+)?|[a-z_]+)\s*")
+_NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?"
+_NAME = r"[a-z_]\w*"
+_BOUND = rf"-?{_NUMBER}|(?:{_NUMBER}\s*\*\s*{_NAME}|{_NAME}(?:\s*\*\s*{_NUMBER})?)(?:\s*[-+]\s*{_NUMBER})?"
+_REQUIREMENT = re.compile(rf"\s*(\w[\w -]*?)\s*(>=|<=|>|<)\s*({_BOUND})\s*")
+_PARTS = re.compile(rf"(?:({_NUMBER})\*)?({_NAME})(?:\*({_NUMBER}))?(.*)")
 _ALIASES = {"logloss": "log_loss", "roc_auc": "auc", "r²": "r2"}
+_ALIAS = re.compile(rf"(?<![^_])({'|'.join(_ALIASES)})(?![^_])")  # a whole name, or as in against_roc_auc
+CHECK_NAMES = ("rows", "psi", "prediction_psi", "missing_share", "unseen_share")
 
 
 class Requirement(NamedTuple):
+    """It holds `metric` to a number, or to `factor` times the metric `other`, plus that number."""
+
     metric: str
     comparison: str
-    bound: str  # a number, or another metric
+    bound: str  # as it was written
+    number: float
+    other: str | None = None
+    factor: float = 1.0
+
+    @staticmethod
+    def parsed(text: str, example: str) -> "Requirement":
+        if not (match := _REQUIREMENT.fullmatch(text.lower())):
+            raise InputError(f"--require is {text!r}. Write it like {example!r}, with the quotes.")
+        written = (_own_name(match[1]), match[2], bound := "".join(match[3].split()))
+        if not (parts := _PARTS.fullmatch(bound)):
+            return Requirement(*written, float(bound))
+        return Requirement(
+            *written, float(parts[4] or 0), _own_name(parts[2]), float(parts[1] or parts[3] or 1)
+        )
 
     @staticmethod
     def of(text: str, known: Sequence[str], example: str) -> "Requirement":
-        if not (match := _REQUIREMENT.fullmatch(text.lower())):
-            raise InputError(f"--require is {text!r}. Write it like {example!r}, with the quotes.")
-        metric = _ALIASES.get(match[1], re.sub("[ -]", "_", match[1]))
-        for name in (metric, *re.findall("^[a-z_]+", match[3])):
+        requirement = Requirement.parsed(text, example)
+        for name in requirement.names:
             if name not in known:
-                raise InputError(f"--require names {name!r}. Choose from {listed(known)}.")
-        return Requirement(metric, match[2], match[3])
+                nearest = difflib.get_close_matches(name, known, n=1)
+                hint = f"Did you mean {nearest[0]!r}? " if nearest else ""
+                raise InputError(f"--require names {name!r}. {hint}Choose from {listed(known)}.")
+        return requirement
+
+    @property
+    def names(self) -> list[str]:
+        return [self.metric] if self.other is None else [self.metric, self.other]
 
     def checked(self, metrics: Mapping[str, Any]) -> dict[str, Any]:
-        value = metrics[self.metric]
-        bound = metrics[self.bound] if self.bound in metrics else float(self.bound)
+        """A bound that names a metric is given too, as the number that it came to."""
+        value, bound = metrics[self.metric], None
+        if self.other is None:
+            bound = self.number
+        elif metrics[self.other] is not None:
+            bound = self.factor * metrics[self.other] + self.number
         is_met = None not in (value, bound) and _COMPARISONS[self.comparison](value, bound)
-        return {"require": "".join(self), "value": value, "met": is_met}
+        result = {"require": f"{self.metric}{self.comparison}{self.bound}", "value": value, "met": is_met}
+        return result if self.other is None else result | {"bound": bound}
+
+
+def _own_name(written: str) -> str:
+    return _ALIAS.sub(lambda match: _ALIASES[match[1]], re.sub("[ -]", "_", written))
 
 
 def requirements_in(texts: list[str] | None, known: Sequence[str], example: str) -> list[Requirement]:
@@ -42,10 +80,51 @@ def requirements_in(texts: list[str] | None, known: Sequence[str], example: str)
     return requirements
 
 
+def for_this_command(context: typer.Context, texts: list[str] | None) -> list[str] | None:
+    """The callback of `--require`. It drops the tests at the top of a config file that are another command's.
+
+    A test that no command knows stays, and so is refused.
+    """
+    source = context.get_parameter_source("require")
+    is_shared = source is not None and source.name == "DEFAULT_MAP"
+    if not (is_shared and (tests := split_list(texts))):
+        return texts
+    names = _names_by_command()
+    own = names.pop(context.info_name or "")
+    return [
+        text
+        for text in tests
+        if _is_among(text, own) or not any(_is_among(text, theirs) for theirs in names.values())
+    ]
+
+
+def _names_by_command() -> dict[str, Sequence[str]]:
+    from disttree.inspection.against.names import comparison_names
+    from disttree.inspection.metrics import CLASS_METRICS, HUBER, NUMBER_METRICS
+
+    metrics = (*CLASS_METRICS, *NUMBER_METRICS, HUBER)
+    return {
+        "evaluate": ("rows", *metrics, *comparison_names(metrics)),
+        "predict": ("rows",),
+        "check": CHECK_NAMES,
+    }
+
+
+def _is_among(text: str, known: Sequence[str]) -> bool:
+    try:
+        return set(Requirement.parsed(text, "").names) <= set(known)
+    except InputError:
+        return False
+
+
 def unmet(results: Sequence[Mapping[str, Any]]) -> str:
     """The requirements that failed, each with its value."""
-    failed = [each for each in results if not each["met"]]
-    return ", ".join(f"{each['require']} (it is {shown(each['value'], '.6g')})" for each in failed)
+    return ", ".join(f"{each['require']} ({_found(each)})" for each in results if not each["met"])
+
+
+def _found(result: Mapping[str, Any]) -> str:
+    value = f"it is {shown(result['value'], '.6g')}"
+    return f"{value}, and the bound is {shown(result['bound'], '.6g')}" if "bound" in result else value
 
 
 def shown(value: float | None, form: str) -> str:
