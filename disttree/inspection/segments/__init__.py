@@ -1,0 +1,1 @@
+"""A number that models give each row, such as its loss, as the target of a tree that finds segments."""
