@@ -12,9 +12,12 @@ from disttree._io import Location
 from disttree.algorithms.parameters import our_name
 from disttree.errors import InputError, PathNotFoundError, reason
 
+_OWN_KEYS = "disttree.own_keys"
 _ALIASES = {"storage_options": "storage_option"}
-# A page or a plot would replace the model, or what was exported.
-_NOT_SHARED = {(command, "out") for command in ("evaluate", "importance", "dependence")}
+# What these write on the side would replace the model, the predictions or what was exported.
+_NOT_SHARED = {
+    (command, "out") for command in ("evaluate", "importance", "dependence", "errors", "diff", "explain")
+}
 
 
 def apply_config(context: typer.Context, path: str | None) -> str | None:
@@ -31,12 +34,19 @@ def apply_config(context: typer.Context, path: str | None) -> str | None:
     command = context.info_name or ""
     shared = {key: value for key, value in document.items() if (command, _plain(key)) not in _NOT_SHARED}
     own, given = options[command], shared | tables.get(command, {})
+    context.meta[_OWN_KEYS] = set(map(_plain, tables.get(command, {})))
     context.default_map = {
         option.name: _as_typed(value, option, f"`{key}` in {path}")
         for key, value in given.items()
         if (option := own.get(_plain(key))) is not None
     }
     return path
+
+
+def is_shared(context: typer.Context, name: str) -> bool:
+    """Whether this option's value came from the top of a config file, where it serves other commands too."""
+    source = context.get_parameter_source(name)
+    return source is not None and source.name == "DEFAULT_MAP" and name not in context.meta.get(_OWN_KEYS, ())
 
 
 def _read(path: str) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from disttree.cli.display import print_table, progress_display
 from disttree.cli.messages import NotMetError, say
 from disttree.cli.options import option
 from disttree.cli.reading import Reading
-from disttree.cli.requirements import requirements_in, unmet
+from disttree.cli.requirements import for_this_command, requirements_in, unmet
 from disttree.errors import InputError, redacted
 
 if TYPE_CHECKING:
@@ -22,6 +22,10 @@ if TYPE_CHECKING:
 
 _THRESHOLD_FOR = "Find the best threshold for f1, accuracy or balanced_accuracy."
 _TWEEDIE_POWER = "Add tweedie_deviance at this power: 1 is Poisson, and 2 gamma."
+_AGAINST = "Also score this older model, and give each difference with its interval."
+_TOLERANCE = "With --against: a number changes if it moves by over this share. [default: 0.01]"
+_EXAMPLE = "accuracy>=0.8"
+_REQUIRE = f"Exit with 3 unless, say, {_EXAMPLE!r} or 'auc>=against_auc'."
 _COSTS = "Find the cheapest threshold, for these costs of a false positive and a false negative."
 
 
@@ -38,6 +42,8 @@ def evaluate(
     target: Annotated[str | None, typer.Option(metavar="COL", help="[default: the model's target]")] = None,
     weight: options.Weight = None,
     by: Annotated[str | None, option("COL", "Also score the rows of each value of this column.")] = None,
+    against: Annotated[str | None, option("OLD", _AGAINST)] = None,
+    tolerance: Annotated[float | None, option("SHARE", _TOLERANCE)] = None,
     positive: Annotated[
         str | None, option("CLASS", "The positive class. [default: 1, or the second]")
     ] = None,
@@ -54,7 +60,7 @@ def evaluate(
     out: Annotated[
         str | None, option("FILE.html", "Write the tables and plots.", callback=_only_html)
     ] = None,
-    require: Annotated[list[str] | None, option("TEST", "Exit with 3 unless, say, 'accuracy>=0.8'.")] = None,
+    require: Annotated[list[str] | None, option("TEST", _REQUIRE, callback=for_this_command)] = None,
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
     spark: options.Spark = None,
@@ -67,22 +73,31 @@ def evaluate(
     from disttree.export.evaluation.result import Evaluation
     from disttree.export.evaluation.subject import EvaluationSubject
     from disttree.inspection import evaluation
+    from disttree.inspection.against.names import comparison_names, flat_names
+    from disttree.inspection.against.pair import ModelPair
     from disttree.inspection.held_out import own_target
     from disttree.inspection.metrics import CLASS_METRICS, HUBER, NUMBER_METRICS
     from disttree.model.file import load_model
 
     loaded = load_model(model)
     of_numbers = (*NUMBER_METRICS, *([] if huber_delta is None else [HUBER]))
-    known = (*(CLASS_METRICS if loaded.is_classifier else of_numbers), "rows")
-    requirements = requirements_in(require, known, "accuracy>=0.8")
+    metrics = CLASS_METRICS if loaded.is_classifier else of_numbers
+    if against is None and tolerance is not None:
+        raise InputError("--tolerance says how far from an old model is a change. Add --against OLD.")
+    pair = None if against is None else ModelPair.of(loaded, load_model(against), tolerance)
+    compared = comparison_names(metrics, loaded.is_classifier)
+    requirements = requirements_in(require, (*metrics, "rows", *compared), _EXAMPLE)
+    required = {name for each in requirements for name in each.names}
+    if pair is None and (needing := sorted(required.intersection(compared))):
+        raise InputError(f"--require names {needing[0]!r}, which needs an old model. Add --against OLD.")
     y = own_target(loaded, target or None, "Name its column with --target.")
-    subject = EvaluationSubject.of(loaded, positive, quantile, tweedie_power, huber_delta)
-    required = [name for each in requirements for name in (each.metric, each.bound)]
+    subject = EvaluationSubject.of(loaded, positive, quantile, tweedie_power, huber_delta, pair)
     asked: dict[str, Any] = {
         "quantile": quantile,
         "power": tweedie_power,
         "delta": huber_delta,
-        "also": required,
+        "also": [name for name in metrics if required.intersection([name, *flat_names(name)])],
+        "pair": pair,
     }
     goal = _goal(subject, threshold_for, costs)
     if curves and loaded.is_classifier:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import typer
 
+from disttree.cli.config import is_shared
 from disttree.cli.options import split_list
 from disttree.errors import InputError, listed
 
@@ -19,7 +20,15 @@ _REQUIREMENT = re.compile(rf"\s*(\w[\w -]*?)\s*(>=|<=|>|<)\s*({_BOUND})\s*")
 _PARTS = re.compile(rf"(?:({_NUMBER})\*)?({_NAME})(?:\*({_NUMBER}))?(.*)")
 _ALIASES = {"logloss": "log_loss", "roc_auc": "auc", "r²": "r2"}
 _ALIAS = re.compile(rf"(?<![^_])({'|'.join(_ALIASES)})(?![^_])")  # a whole name, or as in against_roc_auc
-CHECK_NAMES = ("rows", "psi", "prediction_psi", "missing_share", "unseen_share")
+CHECK_NAMES = (
+    "psi",
+    "prediction_psi",
+    "missing_share",
+    "missing_rise",
+    "unseen_share",
+    "out_of_range_share",
+    "rows",
+)
 
 
 class Requirement(NamedTuple):
@@ -85,9 +94,7 @@ def for_this_command(context: typer.Context, texts: list[str] | None) -> list[st
 
     A test that no command knows stays, and so is refused.
     """
-    source = context.get_parameter_source("require")
-    is_shared = source is not None and source.name == "DEFAULT_MAP"
-    if not (is_shared and (tests := split_list(texts))):
+    if not (is_shared(context, "require") and (tests := split_list(texts))):
         return texts
     names = _names_by_command()
     own = names.pop(context.info_name or "")

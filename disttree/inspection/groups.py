@@ -55,10 +55,10 @@ class GroupedSums:
         # The limit only falls as groups are met, so the curves end the same in any order.
         n_curves = sum(len(sums.curves) + 2 * len(sums.by_prediction) for _, sums in parts.values())
         limit = _SCORES // max(1, n_curves)
-        for value, (n_rows, sums) in parts.items():
-            curves = tuple(each.limited(limit) for each in sums.curves)
-            by_prediction = tuple(each.limited(limit) for each in sums.by_prediction)
-            parts[value] = GroupPart(n_rows, replace(sums, curves=curves, by_prediction=by_prediction))
+        return replace(self, parts=parts).mapped(lambda sums: sums.limited(limit))
+
+    def mapped(self, change: Callable[[MetricSums], MetricSums]) -> "GroupedSums":
+        parts = {value: GroupPart(n_rows, change(sums)) for value, (n_rows, sums) in self.parts.items()}
         return replace(self, parts=parts)
 
 

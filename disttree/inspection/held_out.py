@@ -18,7 +18,7 @@ from disttree.dataset.matching import engine_for, open_for, select_for, warn_of_
 from disttree.dataset.roles import find_outcome
 from disttree.engines import Distributed
 from disttree.errors import InputError, InputTypeError, counted, warn
-from disttree.model import Fitted, Predictions, Predictor, predictor_of
+from disttree.model import Fitted, Predictions, Predictor, Target, predictor_of
 from disttree.model.predictor import accepts
 from disttree.sources import Partition
 from disttree.sources.base import Source
@@ -102,8 +102,10 @@ def held_out(
     estimator_name: str = "the model",
     by: object = None,
     also: Sequence[str] = (),
+    target: Target | None = None,
 ) -> Iterator[tuple[Distributed[Partition], HeldOut]]:
-    """`also` names more columns for the batches to have."""
+    """`also` names more columns for the batches to have. A `target` codes labels in place of the model's."""
+    target = target or model.target
     source = open_for(model, data, estimator_name)
     outcome = find_outcome(source, y, sample_weight)
     labelling = Labelling(outcome.target, outcome.weight, not model.is_classifier)
@@ -115,10 +117,10 @@ def held_out(
     with engine_for(source, n_jobs) as engine:
         rows = select_for(model, source, engine, stored, attached, outcome.target)
         labelling.check(rows.schema)
-        classes = _class_coder(model, outcome.target, rows.schema.field(outcome.target).type)
+        classes = _class_coder(target, outcome.target, rows.schema.field(outcome.target).type)
         schema = labelling.schema_of_batches(rows.schema)  # a feature may also be the weight, and so be cast
         predictor = predictor_of(model, schema)
-        words = model.target.classes if model.target.kind is Kind.STRING else None
+        words = target.classes if target.kind is Kind.STRING else None
         group = None if by_name is None else schema.field(by_name)
         reading = (rows.reading, source.is_filtered)
         reader = HeldOut(labelling, predictor, classes, *reading, words or (), schema, group)
@@ -148,12 +150,12 @@ def _group_column(source: Source, by: object) -> str | None:
     return name
 
 
-def _class_coder(model: Fitted, name: str, stored_as: object) -> LabelCoder | None:
-    if not model.is_classifier:
+def _class_coder(target: Target, name: str, stored_as: object) -> LabelCoder | None:
+    if target.classes is None:
         return None
-    if not accepts(model.target.kind, stored_as) and kind_of(stored_as) is not Kind.EMPTY:
+    if not accepts(target.kind, stored_as) and kind_of(stored_as) is not Kind.EMPTY:
         raise InputTypeError(
             f"The target {name!r} is {describe_type(stored_as)} here, but the model's classes are "
-            f"{describe_type(model.target.type)}. Convert the column, or choose another."
+            f"{describe_type(target.type)}. Convert the column, or choose another."
         )
-    return model.target.class_coder(stored_as)
+    return target.class_coder(stored_as)

@@ -83,6 +83,13 @@ class MetricSums:
             faults=self.faults + other.faults,
         )
 
+    def limited(self, limit: int) -> "MetricSums":
+        """With at most `limit` distinct scores in each curve."""
+        curves = tuple(each.limited(limit) for each in self.curves)
+        return replace(
+            self, curves=curves, by_prediction=tuple(each.limited(limit) for each in self.by_prediction)
+        )
+
     @staticmethod
     def of_numbers(
         truth: Array,
@@ -150,7 +157,7 @@ class MetricSums:
         parts: dict[str, Any] = {}
         if shares is not None:
             n_classes = shares.shape[1]
-            factors |= _losses(truth, shares, wanted)
+            factors |= class_losses(truth, shares, wanted)
             parts |= _by_probability(truth, shares, weight, wanted, positive)
         if n_classes and wanted.intersection(_OF_TOTALS):
             parts["totals"] = ClassTotals.of(truth, predicted, n_classes, weight)
@@ -219,7 +226,7 @@ def _mean(values: Sequence[float | None]) -> float | None:
     return math.fsum(defined) / len(defined) if defined else None
 
 
-def _losses(truth: Array, shares: Array, wanted: set[str]) -> dict[str, list[Array]]:
+def class_losses(truth: Array, shares: Array, wanted: set[str]) -> dict[str, list[Array]]:
     losses = {}
     if "log_loss" in wanted:
         of_truth = shares[np.arange(len(truth)), truth] * (truth >= 0)

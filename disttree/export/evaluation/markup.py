@@ -67,6 +67,16 @@ def html_table(
     return f"<table><thead><tr>{head}</tr></thead><tbody>{''.join(rows)}</tbody></table>{note}"
 
 
+def text_table(cells: Sequence[Sequence[str]]) -> str:
+    """The titles, then the rows, each headed by its first cell."""
+    titles, *rows = ([safe(each) for each in row] for row in cells)
+    head = "".join(f"<th>{each}</th>" for each in titles)
+    body = "".join(
+        f"<tr><th>{name}</th>{''.join(f'<td>{each}</td>' for each in rest)}</tr>" for name, *rest in rows
+    )
+    return f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
+
+
 def _number(value: float) -> str:
     if not isinstance(value, float):
         return f"{value:,}"

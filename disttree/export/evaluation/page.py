@@ -8,8 +8,9 @@ import pandas as pd
 
 from disttree.errors import counted
 from disttree.export.evaluation import tables
-from disttree.export.evaluation.markup import html_table, safe, section, styled, whole_page
-from disttree.export.evaluation.plain import loss_options
+from disttree.export.evaluation.comparing import change_words
+from disttree.export.evaluation.markup import html_table, safe, section, styled, text_table, whole_page
+from disttree.export.evaluation.plain import comparison_cells, group_comparison_cells, loss_options
 from disttree.export.evaluation.plots import PlotFrame, PlotLine, line_plot
 from disttree.export.evaluation.subject import OTHER
 from disttree.export.style import class_colour
@@ -47,12 +48,17 @@ def fragment(
     ]
     facts += [f"no {name.replace('_', ' ')}: there is {why}" for name, why in result.undefined.items()]
     facts.append(f"model {subject.fingerprint[:12]}")
+    facts += [f"against {subject.old_fingerprint[:12]}"] if subject.old_fingerprint else []
     parts = [f"<h2>{safe(_title(result))}</h2><p>{safe(' · '.join(facts))}</p>"]
     metrics = pd.DataFrame({"value": result.metrics}, dtype=float)
     names = [name.replace("_", " ") for name in metrics.index]
     beside = "".join(_class_sections(result, most_rows, goal))
-    table = section("Metrics", html_table(metrics, "metric", names))
+    old = result.against
+    table = section("Metrics", html_table(metrics, "metric", names)) if old is None else _comparison(result)
     parts.append(f'<div class="wrap">{table}<div>{beside}</div></div>')
+    if old is not None and (place := _default_curve(result)) is not None:
+        lines = [("new model", result._sums, place), ("old model", old._sums, place)]
+        parts.append(section("Curves of both models", _plots(lines, 2, "models")))
     if result._sums.curves or result._sums.by_prediction:
         parts += _curve_sections(result)
     if (by := result.by) is not None:
@@ -63,6 +69,17 @@ def fragment(
 def _title(result: "Evaluation") -> str:
     name = result._subject.target.name
     return "Evaluation" if name is None else f"Evaluation of {name}"
+
+
+def _form(result: "Evaluation") -> str:
+    return ".6g" if result._subject.target.classes is None else ".4f"
+
+
+def _comparison(result: "Evaluation") -> str:
+    changes = change_words(result, _form(result)).items()
+    facts = " · ".join(f"{name.replace('_', ' ')} {words}" for name, words in changes)
+    table = text_table(comparison_cells(result, _form(result)))
+    return section("Against the old model", f"<p>{safe(facts)}</p>{table}")
 
 
 def _class_sections(result: "Evaluation", most_rows: int | None, goal: ThresholdGoal | None) -> Iterator[str]:
@@ -103,7 +120,11 @@ def _curve_sections(result: "Evaluation") -> Iterator[str]:
 
 def _group_sections(result: "Evaluation", by: pd.DataFrame, most_rows: int | None) -> Iterator[str]:
     column, names = str(by.index.name), [words for _, words, _ in result._groups]
-    yield section(f"By {column}", html_table(by, column, names, most_rows))
+    yield section(f"By {column}", html_table(by[["rows", *result.metrics]], column, names, most_rows))
+    if result._differences:
+        table = text_table(group_comparison_cells(result, _form(result), most_rows))
+        note = f"<p>The first {most_rows} of {len(by):,}.</p>" if most_rows and most_rows < len(by) else ""
+        yield section(f"Against the old model, by {column}", table + note)
     if (place := _default_curve(result)) is not None:
         groups = [result._groups[at] for at in _heaviest(by["rows"].to_numpy())]
         lines = [(words, each._sums, place) for _, words, each in groups]

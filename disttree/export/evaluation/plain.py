@@ -7,14 +7,17 @@ from typing import Any
 import pandas as pd
 
 from disttree.errors import printable
+from disttree.export.evaluation.comparing import change_words, chief_metrics, verdict
 from disttree.export.evaluation.result import Evaluation
 from disttree.export.evaluation.subject import OTHER
+from disttree.inspection.against.paired_sums import CONFIDENCE, MetricDifference
 from disttree.inspection.deviances import TWEEDIE
 from disttree.inspection.metrics import HUBER
 from disttree.inspection.thresholds import ThresholdGoal
 
 _MOST_PRINTED_CLASSES = 20
 _BY_GROUP = ("rows", "accuracy", "log_loss", "auc", "average_precision", "precision", "recall", "f1")
+_COMPARED = ("new", "old", "difference", f"{CONFIDENCE:.0%} interval", "new is")
 Cells = list[list[str]]  # a table's titles, then its rows
 
 
@@ -27,6 +30,10 @@ def as_json(result: Evaluation, goal: ThresholdGoal | None, with_curves: bool) -
     if subject.target.classes is None:
         report["quantile"] = result._sums.quantile
     report |= loss_options(result)
+    if (old := result.against) is not None:
+        report["against"] = {"fingerprint": subject.old_fingerprint, "confidence": CONFIDENCE}
+        report["against"] |= {} if subject.tolerance is None else {"tolerance": subject.tolerance}
+        report["against"] |= {"unseen_categories": old.unseen_categories, "undefined": old.undefined}
     if (grouped := result._found.groups) is not None:
         groups = [
             {"value": _json_value(value, words), **_scores(each, goal, with_curves)}
@@ -45,7 +52,7 @@ def loss_options(result: Evaluation) -> dict[str, float]:
 
 def _scores(result: Evaluation, goal: ThresholdGoal | None, with_curves: bool) -> dict[str, Any]:
     """What the whole and each group have alike."""
-    report: dict[str, Any] = {"rows": result.rows, **result.metrics}
+    report: dict[str, Any] = {"rows": result.rows, **result.metrics, **result._compared}
     if result.undefined:
         report["undefined"] = result.undefined
     words = result._subject.words
@@ -90,17 +97,22 @@ def as_text(
 ) -> tuple[list[str], list[Cells]]:
     subject = result._subject
     form = ".6g" if subject.target.classes is None else ".4f"
-    values = {name: _shown(value, form) for name, value in {"rows": result.rows, **result.metrics}.items()}
+    metrics = {} if result._differences else result.metrics  # a comparison has them in a table
+    values = {name: _shown(value, form) for name, value in {"rows": result.rows, **metrics}.items()}
+    values |= change_words(result, form)
     values |= {name: f"undefined: there is {why}" for name, why in result.undefined.items()}
     values |= {name: f"{value:g}" for name, value in loss_options(result).items()}
     if subject.positive is not None:
         values["positive_class"] = printable(subject.words[subject.positive])
-    lines = [f"{name.replace('_', ' '):<19}{value}" for name, value in values.items()]
+    width = max(18, *map(len, values))
+    lines = [f"{name.replace('_', ' '):<{width}} {value}" for name, value in values.items()]
     return lines, list(_tables(result, goal, with_curves, form))
 
 
 def _tables(result: Evaluation, goal: ThresholdGoal | None, with_curves: bool, form: str) -> Iterator[Cells]:
     words = [*result._subject.words, OTHER]
+    if result._differences:
+        yield comparison_cells(result, form)
     if len(words) <= _MOST_PRINTED_CLASSES + 1 and (matrix := result.confusion_matrix) is not None:
         yield [["true \\ predicted", *words[:-1]], *_cells(matrix, ",.12g", "", words)[1:]]
         yield _cells(result.per_class, form, "class", words)
@@ -110,14 +122,46 @@ def _tables(result: Evaluation, goal: ThresholdGoal | None, with_curves: bool, f
         yield _cells(_curve(result, "calibration_curve"), form)
     names = [words for _, words, _ in result._groups]
     if (by := result.by) is not None:
-        shown = by if result._subject.target.classes is None else by[list(_BY_GROUP)]
-        yield _cells(shown, form, by.index.name, names)
+        columns = ["rows", *result.metrics] if result._subject.target.classes is None else list(_BY_GROUP)
+        yield _cells(by[columns], form, by.index.name, names)
+    if by is not None and result._differences:
+        yield group_comparison_cells(result, form)
     if goal is not None:
         best = pd.DataFrame([each._best(goal) for each in (result, *result.groups.values())])
         best["threshold"] = [
             repr(each) for each in best["threshold"].tolist()
         ]  # a rounded one flags other rows
         yield _cells(best, form, "best for", ["(all rows)", *names])
+
+
+def comparison_cells(result: Evaluation, form: str) -> Cells:
+    return [["metric", *_COMPARED], *(_compared(*each, form) for each in result._differences.items())]
+
+
+def group_comparison_cells(result: Evaluation, form: str, most_groups: int | None = None) -> Cells:
+    """The chief metrics of each group."""
+    assert result._found.groups is not None
+    cells = [[result._found.groups.column.name, "changed share", "metric", *_COMPARED]]
+    for _, words, group in result._groups[:most_groups]:
+        changed = f"{group._compared['changed_share']:.4f}"
+        cells += [
+            [words, changed, *_compared(name, group._differences[name], form)]
+            for name in chief_metrics(result)
+        ]
+    return cells
+
+
+def _compared(name: str, found: MetricDifference, form: str) -> list[str]:
+    value, against = _shown(found.value, form), _shown(found.against, form)
+    difference, low, high = (_signed(each, form) for each in (found.difference, found.low, found.high))
+    interval = "undefined" if found.low is None else f"{low} to {high}"
+    return [name.replace("_", " "), value, against, difference, interval, verdict(name, found)]
+
+
+def _signed(value: float | None, form: str) -> str:
+    """A small difference must not look like none."""
+    is_small = value and form.endswith("f") and abs(value) < 5e-5
+    return _shown(value, "+.1e" if is_small else f"+{form}" if value else form)
 
 
 def _cells(table: pd.DataFrame, form: str, corner: str | None = None, names: Sequence[str] = ()) -> Cells:

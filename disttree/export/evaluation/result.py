@@ -12,7 +12,7 @@ from disttree._io.storage import StorageOptions, using
 from disttree.columns import Labels, value_words
 from disttree.errors import InputError
 from disttree.export.evaluation import tables
-from disttree.export.evaluation.subject import EvaluationSubject
+from disttree.export.evaluation.comparing import ComparingMixin
 from disttree.inspection.deviances import DEVIANCES
 from disttree.inspection.evaluation import Measurement
 from disttree.inspection.thresholds import ThresholdGoal
@@ -20,7 +20,7 @@ from disttree.inspection.thresholds import ThresholdGoal
 MISSING_GROUP = "(missing)"
 
 
-class Evaluation:
+class Evaluation(ComparingMixin):
     """How a model does on labelled data. An estimator's `evaluate` makes one.
 
     It holds sums, and no rows. In a notebook it shows its tables and plots.
@@ -47,9 +47,6 @@ class Evaluation:
     >>> result.groups["York"].metrics["precision"]
     1.0
     """
-
-    def __init__(self, subject: EvaluationSubject, measurement: Measurement) -> None:
-        self._subject, self._found, self._sums = subject, measurement, measurement.sums
 
     @property
     def rows(self) -> int:
@@ -109,14 +106,18 @@ class Evaluation:
 
     @property
     def by(self) -> pd.DataFrame | None:
-        """The `rows` and every metric of each of `groups`, indexed by its value. It is None without `by`."""
+        """The `rows` and every metric of each of `groups`, indexed by its value. It is None without `by`.
+
+        With `against`, it also has `changes`, and columns such as `against_auc`, `auc_difference`,
+        `auc_difference_low` and `auc_difference_high`.
+        """
         if self._found.groups is None:
             return None
         groups = self.groups
         index = pd.Index(
             list(groups), object if None in groups else None, name=self._found.groups.column.name
         )
-        table = pd.DataFrame([each.metrics for each in groups.values()], index, dtype=float)
+        table = pd.DataFrame([each.metrics | each._compared for each in groups.values()], index, dtype=float)
         table.insert(0, "rows", [each.rows for each in groups.values()])
         return table
 
@@ -323,5 +324,6 @@ class Evaluation:
         chief = ("accuracy", "auc", "log_loss", "rmse", "mae", "r2", *DEVIANCES)
         shown = [name for name in chief if name in self.metrics]
         values = [f"{name}={value:.4g}" for name in shown if (value := self.metrics[name]) is not None]
+        values += [f"changed_share={self.changes['changed_share']:.4g}"] if self.changes else []
         groups = [f"groups={len(self._groups)}"] if self._groups else []
         return f"Evaluation({', '.join([f'rows={self.rows}', *values, *groups])})"

@@ -2,12 +2,13 @@
 
 import math
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 
 import numpy as np
 
 from disttree.errors import InputError, listed
+from disttree.inspection.against.pair import ModelPair
 from disttree.inspection.metrics import MOST_RANKED_CLASSES, positive_class, ranked_classes
 from disttree.model import Fitted, Target
 
@@ -19,10 +20,17 @@ class EvaluationSubject:
     target: Target
     fingerprint: str
     positive: int | None  # the class that curves are of by default; None among several
+    old_fingerprint: str | None = None  # of the model that it is set against
+    tolerance: float | None = None  # of that comparison, for regressors
 
     @staticmethod
     def of(
-        model: Fitted, pos_label: object, quantile: object, power: object = None, delta: object = None
+        model: Fitted,
+        pos_label: object,
+        quantile: object,
+        power: object = None,
+        delta: object = None,
+        pair: ModelPair | None = None,
     ) -> "EvaluationSubject":
         """Refuses bad options, before the pass over the data."""
         if quantile is not None and model.is_classifier:
@@ -38,11 +46,16 @@ class EvaluationSubject:
             raise InputError(f"The Tweedie power is {power!r}. Give 1 (Poisson) or more; 2 is gamma.")
         if delta is not None and not (isinstance(delta, Real) and 0 < float(delta) < math.inf):
             raise InputError(f"The Huber delta is {delta!r}. Give a positive number, in the target's unit.")
-        classes = model.target.classes or ()
+        target = model.target if pair is None else pair.target
+        classes = target.classes or ()
         positive = positive_class(classes) if len(classes) == 2 else None
         if pos_label is not None:
-            positive = class_index(model.target, pos_label, "The positive class")
-        return EvaluationSubject(model.target, model.fingerprint, positive)
+            positive = class_index(target, pos_label, "The positive class")
+        subject = EvaluationSubject(target, model.fingerprint, positive)
+        if pair is None:
+            return subject
+        tolerance = None if model.is_classifier else pair.tolerance
+        return replace(subject, old_fingerprint=pair.old.model.fingerprint, tolerance=tolerance)
 
     @property
     def words(self) -> list[str]:
