@@ -11,7 +11,8 @@ from sklearn.utils import Bunch
 from disttree._io.storage import StorageOptions
 from disttree.algorithms.cost_complexity import WeakestLinks
 from disttree.errors import InputError
-from disttree.estimators.base import Seed, TreeClassifier, TreeEstimator, TreeRegressor, validation_of
+from disttree.estimators.base import Seed, TreeClassifier, TreeEstimator, TreeRegressor
+from disttree.estimators.holding_out import training_and_validation
 from disttree.estimators.public import public
 from disttree.estimators.refusals import absent
 from disttree.export.sklearn_tree import admit_to_exports, sklearn_tree_of
@@ -30,6 +31,7 @@ class _CartEstimator(TreeEstimator):
         X_val: Any = None,
         y_val: Any = None,
         sample_weight_val: Any = None,
+        validate_where: str | None = None,
         scoring: str | None = None,
         storage_options: StorageOptions = None,
     ) -> Self:
@@ -56,6 +58,9 @@ class _CartEstimator(TreeEstimator):
             Their target. None is the column that `y` names.
         sample_weight_val : str, array-like or None, default=None
             Their weights. None weighs them equally.
+        validate_where : str or None, default=None
+            In place of `X_val`, a filter such as "month = 12". The rows of `X` that match it are held out,
+            with their target and weights, and all the others are trained on.
         scoring : str or None, default=None
             The metric to judge by on `X_val`. None is accuracy, or the error that the criterion lowers. With
             a rare class, choose "auc" or "brier".
@@ -74,10 +79,13 @@ class _CartEstimator(TreeEstimator):
         >>> DecisionTreeRegressor().fit(X, [0, 9, 11], X_val=X, y_val=[0, 10, 10]).get_n_leaves()
         2
         """
-        validation = validation_of(X, y, X_val, y_val, sample_weight_val)
+        given, other = (X, y, sample_weight), (X_val, y_val, sample_weight_val)
+        training, validation = training_and_validation(
+            given, other, validate_where, self.n_jobs, storage_options
+        )
         if scoring is not None and validation is None:
             raise InputError("`scoring` judges the tree on `X_val`, which is None. Give it too.")
-        return self._fit((X, y, sample_weight), validation, storage_options, scoring=scoring)
+        return self._fit(training, validation, storage_options, scoring=scoring)
 
     @property
     def tree_(self) -> Any:
@@ -160,7 +168,8 @@ class DecisionTreeClassifier(TreeClassifier, _CartEstimator):
     min_samples_leaf : int or float, default=1
         The fewest rows in a leaf. A float is a fraction of all rows.
     min_impurity_decrease : float, default=0.0
-        Split a node only if the gain, times the node's share of the weight, is at least this.
+        Split a node only if the gain, times the node's share of the weight, is at least this. At 0, an
+        impure node splits even for no gain.
     max_leaf_nodes : int or None, default=None
         Grow best first, up to this many leaves. None sets no limit.
     class_weight : dict, "balanced" or None, default=None
@@ -181,7 +190,8 @@ class DecisionTreeClassifier(TreeClassifier, _CartEstimator):
         or for each feature in order. With two classes, the prediction is the second one's probability.
     category_penalty : float or "auto", default="auto"
         Where a node holds many or thinly spread categories of a feature that has over 32, its gain falls by
-        this many times what chance would give it. "auto" is 1 with bins, and 0 without.
+        this many times what chance would give it. "auto" is 1 with bins, and 0 without. A loaded model
+        that was saved before this parameter existed has 0.
     max_bins : int or None, default=255
         A numeric feature with more distinct values is cut at quantiles. None tries every threshold.
     max_categories : int, default=1024
@@ -211,7 +221,8 @@ class DecisionTreeClassifier(TreeClassifier, _CartEstimator):
     n_classes_ : int
         Their number.
     feature_names_in_ : ndarray of shape (n_features_in_,)
-        The features' names, in the input's order.
+        The features' names, in the input's order. With a separate `y` and no `features`, these are all the
+        columns of `X`, and one that was left out has an importance of 0.
     n_features_in_ : int
         The number of features.
     feature_importances_ : ndarray of shape (n_features_in_,)
@@ -296,7 +307,8 @@ class DecisionTreeRegressor(TreeRegressor, _CartEstimator):
     min_samples_leaf : int or float, default=1
         The fewest rows in a leaf. A float is a fraction of all rows.
     min_impurity_decrease : float, default=0.0
-        Split a node only if the gain, times the node's share of the weight, is at least this.
+        Split a node only if the gain, times the node's share of the weight, is at least this. At 0, an
+        impure node splits even for no gain.
     max_leaf_nodes : int or None, default=None
         Grow best first, up to this many leaves. None sets no limit.
     ccp_alpha : float, "cv" or "cv-1se", default=0.0
@@ -314,7 +326,8 @@ class DecisionTreeRegressor(TreeRegressor, _CartEstimator):
         or for each feature in order.
     category_penalty : float or "auto", default="auto"
         Where a node holds many or thinly spread categories of a feature that has over 32, its gain falls by
-        this many times what chance would give it. "auto" is 1 with bins, and 0 without.
+        this many times what chance would give it. "auto" is 1 with bins, and 0 without. A loaded model
+        that was saved before this parameter existed has 0.
     max_bins : int or None, default=255
         A numeric feature with more distinct values is cut at quantiles. None tries every threshold.
     max_categories : int, default=1024
@@ -340,7 +353,8 @@ class DecisionTreeRegressor(TreeRegressor, _CartEstimator):
     Attributes
     ----------
     feature_names_in_ : ndarray of shape (n_features_in_,)
-        The features' names, in the input's order.
+        The features' names, in the input's order. With a separate `y` and no `features`, these are all the
+        columns of `X`, and one that was left out has an importance of 0.
     n_features_in_ : int
         The number of features.
     feature_importances_ : ndarray of shape (n_features_in_,)

@@ -4,6 +4,7 @@ import glob
 import os
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 from urllib.parse import unquote
 
@@ -17,14 +18,24 @@ from disttree.sources.dataframes.sparse import SparseSource, is_sparse
 from disttree.sources.dataframes.streams import is_stream, open_stream
 from disttree.sources.file_source import FileSource
 from disttree.sources.files import Files
+from disttree.sources.filtered import FilteredSource
 from disttree.sources.listing import list_files
 from disttree.sources.loose_files import LooseFiles
 from disttree.sources.tables.formats import LakeFormat, format_at
 from disttree.sources.tables.names import Delta, Iceberg
 from disttree.sources.tables.sink import StreamingSink
 from disttree.sources.tables.snapshot import TableSource
+from disttree.sources.where.syntax import split_filters
 
-__all__ = ["StoredInput", "is_lazy", "is_spark", "open_source", "open_stored"]
+__all__ = [
+    "StoredInput",
+    "is_lazy",
+    "is_spark",
+    "open_source",
+    "open_split",
+    "open_stored",
+    "open_stored_split",
+]
 
 StoredInput = Files | Delta | Iceberg
 
@@ -65,29 +76,48 @@ def _as_stored(data: Any) -> StoredInput | None:
 
 
 def open_stored(data: StoredInput, run: Run = map) -> FileSource:
+    return _open_each(data, [data.where], run)[0]
+
+
+def open_split(data: Any, held: str, run: Run = map) -> tuple[Source, Source]:
+    """The rows that fail the filter `held`, and those that pass it. Each row is on one side."""
+    if (stored := _as_stored(data)) is not None:
+        return open_stored_split(stored, held, run)
+    rest, whole = split_filters(None, held)[0], open_source(data, run)
+    return FilteredSource(whole, rest), FilteredSource(whole, held)
+
+
+def open_stored_split(data: StoredInput, held: str, run: Run = map) -> tuple[FileSource, FileSource]:
+    """As `open_split`. Both sides come from one listing of the files, or one version of the table."""
+    rest, passing = _open_each(data, split_filters(data.where, held), run)
+    return rest, passing
+
+
+def _open_each(data: StoredInput, filters: Sequence[str | None], run: Run) -> Sequence[FileSource]:
+    """A source for each filter, which takes the place of the input's own."""
     with storage.using(data.storage_options):
-        return _open_files(data, run) if isinstance(data, Files) else _open_table(data, run)
+        return _open_files(data, filters, run) if isinstance(data, Files) else _open_table(data, filters, run)
 
 
-def _open_files(files: Files, run: Run) -> FileSource:
+def _open_files(files: Files, filters: Sequence[str | None], run: Run) -> Sequence[FileSource]:
     """One path may be a table's."""
-    path, *others = files.patterns
+    (path, *others), files, found = files.patterns, replace(files, where=filters[0]), None
     if path and not others and not (is_url(path) and glob.has_magic(path)):
         found = LakeFormat.ICEBERG if path.endswith(".metadata.json") else format_at(Location.of(path))
-        if found is LakeFormat.SINK:
-            return StreamingSink(files, run)
-        if found in (LakeFormat.DELTA, LakeFormat.ICEBERG):
-            return _open_table(
-                (Delta if found is LakeFormat.DELTA else Iceberg)(path, where=files.where), run
-            )
-    return LooseFiles(files, list_files(files.patterns), run)
+    if found in (LakeFormat.DELTA, LakeFormat.ICEBERG):
+        return _open_table((Delta if found is LakeFormat.DELTA else Iceberg)(path), filters, run)
+    is_sink = found is LakeFormat.SINK
+    first = StreamingSink(files, run) if is_sink else LooseFiles(files, list_files(files.patterns), run)
+    return [first, *(first.with_filter(where, run) for where in filters[1:])]
 
 
-def _open_table(table: Delta | Iceberg, run: Run) -> FileSource:
+def _open_table(table: Delta | Iceberg, filters: Sequence[str | None], run: Run) -> Sequence[FileSource]:
     if isinstance(table, Delta):
         with needing_extra("delta", "A Delta table"):
-            from disttree.sources.tables.delta import delta_snapshot
-        return TableSource(delta_snapshot(table), table.where, run)
-    with needing_extra("iceberg", "An Iceberg table"):
-        from disttree.sources.tables.iceberg import iceberg_snapshot
-    return TableSource(iceberg_snapshot(table), table.where, run)
+            from disttree.sources.tables.delta import delta_snapshots
+        snapshots = delta_snapshots(table, filters)
+    else:
+        with needing_extra("iceberg", "An Iceberg table"):
+            from disttree.sources.tables.iceberg import iceberg_snapshots
+        snapshots = iceberg_snapshots(table, filters)
+    return [TableSource(each, where, run) for each, where in zip(snapshots, filters, strict=True)]

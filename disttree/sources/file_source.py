@@ -1,7 +1,7 @@
 """What loose files and tables share: their files are filtered and cut into partitions in one way."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
 from operator import itemgetter
@@ -10,13 +10,14 @@ import pyarrow as pa
 
 from disttree._io import Location
 from disttree.errors import InputError
-from disttree.sources.base import Chunk, Partition, Request, Rows, Source, require_few_columns
+from disttree.sources.base import Partition, Request, Rows, Source, require_few_columns
 from disttree.sources.dataframes.memory import compact
+from disttree.sources.filtered import FilteredPartition
 from disttree.sources.listing import DataFile
 from disttree.sources.nested import Extraction
 from disttree.sources.parquet.bundles import bundled
 from disttree.sources.reuse import Reused
-from disttree.sources.schemas import conform, unify
+from disttree.sources.schemas import unify
 from disttree.sources.stored import Contents, FilePartition
 from disttree.sources.where import matching
 from disttree.sources.where.syntax import Filter, columns_in
@@ -96,9 +97,10 @@ class FileSource(Source):
         partitions: list[Partition] = []
         for where, run in groupby(zip(wheres, wholes, strict=True), itemgetter(0)):
             bundles = bundled([whole for _, whole in run])
-            partitions += (
-                bundles if where is True else [_Filtered(each, where, operands, schema) for each in bundles]
-            )
+            partitions += [
+                each if where is True else FilteredPartition(each, where, operands, schema)
+                for each in bundles
+            ]
         if request.allowance is not None:
             copied = {file.path for file, own in zip(self.files, contents, strict=True) if own.is_copied}
             partitions = [p if p.label in copied else Reused(p, request.allowance) for p in partitions]
@@ -112,18 +114,3 @@ class FileSource(Source):
 
 def total_bytes(files: Sequence[DataFile]) -> int:
     return sum(file.location.measured().size or 0 for file in files)
-
-
-class _Filtered(Partition):
-    def __init__(self, whole: Partition, where: Filter, operands: Extraction, schema: pa.Schema) -> None:
-        super().__init__(whole.label, schema, whole.batch_rows)
-        self._whole, self._where, self._operands = whole, where, operands
-
-    def _read(self) -> Iterator[Chunk]:
-        for batch in self._whole.batches():
-            operands = conform(
-                self._operands(batch, self.label), len(batch), self._operands.schema, self.label
-            )
-            is_kept = matching.matches(self._where, operands)
-            kept = batch.select(self.schema.names).filter(is_kept)
-            yield int(is_kept.sum()), dict(zip(kept.schema.names, kept.columns, strict=True))

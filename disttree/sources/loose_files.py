@@ -1,7 +1,9 @@
 """A data set of Parquet or CSV files, whose schemas need not agree."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from copy import copy
+from dataclasses import replace
+from typing import Any, Self
 
 import pyarrow as pa
 
@@ -50,6 +52,12 @@ class LooseFiles(FileSource):
         columns = list(dict.fromkeys(stored + [key for each in folders for key in each]))
         self._describe(columns, parquet.known_types(), where)
         log.info("%s: %d of %d files to read", self.label, len(self.files), len(found))
+
+    def with_filter(self, where: str | None, run: Run) -> Self:
+        """The same listing under another filter, whatever has been written since."""
+        other = copy(self)
+        LooseFiles.__init__(other, replace(self._given, where=where), self._every_file, run)
+        return other
 
     def lineage(self) -> dict[str, Any]:
         return {

@@ -56,10 +56,12 @@ def _tests(column):
     return st.builds(str.format, forms, st.just(column), value, value)
 
 
+TRUTHS = ["({}) is not true", "not ({}) is true", "({}) is false", "({}) is not false"]
+TRUTHS = ["({}) is not true", "not (({}) is true)", "({}) is false", "({}) is not false"]
 FILTERS = st.recursive(
     st.sampled_from(list(LITERALS)).flatmap(_tests) | st.sampled_from(["ok", "i < part"]),
     lambda inner: st.builds(
-        str.format, st.sampled_from(["{} and {}", "({} or {})", "not ({}) or {}"]), inner, inner
+        str.format, st.sampled_from(["{} and {}", "({} or {})", "not ({}) or {}", *TRUTHS]), inner, inner
     ),
     max_leaves=4,
 )

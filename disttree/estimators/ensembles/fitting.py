@@ -5,7 +5,8 @@ from typing import Any, Self
 
 from disttree._io.storage import StorageOptions
 from disttree.errors import warn
-from disttree.estimators.base import Estimator, validation_of
+from disttree.estimators.base import Estimator
+from disttree.estimators.holding_out import training_and_validation
 from disttree.estimators.refusals import refuse_monitor
 from disttree.training.fit import Labelled
 
@@ -43,6 +44,7 @@ class BoostingFitMixin(EnsembleFitMixin):
         X_val: Any = None,
         y_val: Any = None,
         sample_weight_val: Any = None,
+        validate_where: str | None = None,
         storage_options: StorageOptions = None,
     ) -> Self:
         """Add rounds of trees, until there are enough or the validation loss stops falling.
@@ -70,6 +72,9 @@ class BoostingFitMixin(EnsembleFitMixin):
             Their target. None is the column that `y` names.
         sample_weight_val : str, array-like or None, default=None
             Their weights. None weighs them equally.
+        validate_where : str or None, default=None
+            In place of `X_val`, a filter such as "month = 12". The rows of `X` that match it are held out,
+            with their target and weights, and all the others are trained on.
         storage_options : dict or None, default=None
             Options for the fsspec file system of a URL, such as credentials.
 
@@ -86,8 +91,12 @@ class BoostingFitMixin(EnsembleFitMixin):
         9
         """
         refuse_monitor(monitor)
-        validation = validation_of(X, y, X_val, y_val, sample_weight_val)
+        given, other = (X, y, sample_weight), (X_val, y_val, sample_weight_val)
+        training, validation = training_and_validation(
+            given, other, validate_where, self.n_jobs, storage_options
+        )
         unset = [name for name in ("n_iter_no_change", "early_stopping") if not getattr(self, name, True)]
-        if X_val is not None and unset:
-            warn(f"`X_val` is scored, but every round is kept. Set `{unset[0]}` to keep the best round.")
-        return self._fit((X, y, sample_weight), validation, storage_options, offset=offset)
+        if validation is not None and unset:
+            name = "X_val" if validate_where is None else "validate_where"
+            warn(f"`{name}` is scored, but every round is kept. Set `{unset[0]}` to keep the best round.")
+        return self._fit(training, validation, storage_options, offset=offset)

@@ -1,6 +1,8 @@
 """Plan the reading of a Delta table. `deltalake` replays its log; the rows are left to the workers."""
 
 import base64
+from collections.abc import Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -41,7 +43,14 @@ _Z85_TO_B85 = bytes.maketrans(
 _UUID_CHARACTERS = 20
 
 
-def delta_snapshot(given: Delta) -> Snapshot:
+def delta_snapshots(given: Delta, filters: Sequence[str | None]) -> list[Snapshot]:
+    """One for each filter, all of the version that the first finds."""
+    first = _delta_snapshot(replace(given, where=filters[0]))
+    pinned = replace(given, version=first.lineage["version"], timestamp=None)
+    return [first, *(_delta_snapshot(replace(pinned, where=where)) for where in filters[1:])]
+
+
+def _delta_snapshot(given: Delta) -> Snapshot:
     root, where = Location.of(given.path), None if given.where is None else parse(given.where)
     if format_at(root) is not LakeFormat.DELTA:
         raise PathNotFoundError(f"There is no Delta table at {root}: it has no _delta_log. Check the path.")

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import copy_context
 from functools import partial
@@ -31,7 +31,7 @@ from disttree.sources.tables.deletes import Deletes, PositionalDeletes, PuffinVe
 from disttree.sources.tables.iceberg_filter import row_filter
 from disttree.sources.tables.names import Iceberg
 from disttree.sources.tables.snapshot import Snapshot, TableFile
-from disttree.sources.where.syntax import parse
+from disttree.sources.where.syntax import Filter, parse
 
 _CATALOG_NAME = re.compile(r"[^./\\]+(\.[^./\\]+){2,}")
 _STORE_PROPERTIES = ("s3.", "client.", "adls.", "gcs.")
@@ -40,8 +40,9 @@ _REWRITE = "Rewrite its data files, as with Spark's rewrite_data_files, or pass 
 Locate = Callable[[str], Location]
 
 
-def iceberg_snapshot(given: Iceberg) -> Snapshot:
-    where = None if given.where is None else parse(given.where)
+def iceberg_snapshots(given: Iceberg, filters: Sequence[str | None]) -> list[Snapshot]:
+    """One for each filter, all from one loading of the table."""
+    parsed = [None if where is None else parse(where) for where in filters]
     if not isinstance(given.table, Table | str | os.PathLike):
         raise InputTypeError("`Iceberg` takes a pyiceberg table, a metadata file, or catalog.namespace.name.")
     label = _label(given.table)
@@ -58,16 +59,18 @@ def iceberg_snapshot(given: Iceberg) -> Snapshot:
         summary = (snapshot and snapshot.summary) or {}
         if int(summary.get("total-equality-deletes") or 0):
             raise _equality_deletes(label)
-        scan = table.scan(
-            row_filter(where, schema, types, table.schema()), snapshot_id=snapshot and snapshot.snapshot_id
-        )
-        tasks = list(scan.plan_files()) if snapshot else []
         locate, defaults = _locator(table), _defaults(schema, types, label)
-        files = [_file(task, defaults | _partition(table, task, schema, types), locate) for task in tasks]
+
+        def planned(where: Filter | None) -> list[TableFile]:
+            kept = row_filter(where, schema, types, table.schema())
+            tasks = table.scan(kept, snapshot_id=snapshot.snapshot_id).plan_files() if snapshot else []
+            return [_file(task, defaults | _partition(table, task, schema, types), locate) for task in tasks]
+
+        plans = list(map(planned, parsed))
     lineage = {"format": "iceberg", "table": label, "version": snapshot and snapshot.snapshot_id}
     lineage["schema_id"] = schema.schema_id
-    n_files = int(summary.get("total-data-files") or len(files))
-    return Snapshot(locate(table.location()), pa.schema(fields), files, n_files, lineage)
+    root, n_files = locate(table.location()), int(summary.get("total-data-files") or 0)
+    return [Snapshot(root, pa.schema(fields), files, n_files or len(files), lineage) for files in plans]
 
 
 def _label(table: Any) -> str:

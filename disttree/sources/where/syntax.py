@@ -78,6 +78,24 @@ def _negated(node: Filter) -> Filter:
     return Joined(not node.needs_all, tuple(map(_negated, node.parts)))
 
 
+def _complement(node: Filter) -> Filter:
+    """True for every row that fails the filter. Unlike its negation, that includes missing values."""
+    if isinstance(node, Joined):
+        return Joined(not node.needs_all, tuple(map(_complement, node.parts)))
+    if not node.values:
+        return _negated(node)
+    return Joined(False, (_negated(node), *(Test(name, "is null") for name in columns_in(node))))
+
+
+def split_filters(where: str | None, held: str) -> tuple[str, str]:
+    """Of the rows that pass `where`, the filter for those that fail `held`, and for those that pass it."""
+    for each in (where, held):
+        if each is not None:
+            parse(each)  # by itself, so that an error quotes the user's own text
+    rest = f"({held}) is not true"
+    return (rest, held) if where is None else (f"({where}) and {rest}", f"({where}) and ({held})")
+
+
 def parse(text: str) -> Filter:
     parser = _Parser(text)
     node = parser.either(0)
@@ -133,8 +151,16 @@ class _Parser:
         if self._take("("):
             node = self.either(depth + 1)
             self.expect(")")
-            return node
+            return self._truth_of(node) if self._take("is") else node
         return self._test()
+
+    def _truth_of(self, node: Filter) -> Filter:
+        """`(...) is not true` and its like, which are never unknown."""
+        is_negated = self._take("not")
+        if (truth := self._take("true", "false")) is None:
+            raise self._error("`true` or `false`")
+        failing = _complement(node if truth == "true" else _negated(node))
+        return failing if is_negated else _negated(failing)
 
     def _test(self) -> Filter:
         left = self._operand(is_first=True)
