@@ -29,6 +29,7 @@ from disttree.cli.options import Task, option
 from disttree.cli.parameters import DEPTH_OF, flag, parameter_flags, parsed
 from disttree.cli.reading import Reading
 from disttree.cli.roles import announced, choose_task, ignoring, without
+from disttree.cli.tracking import Tracking
 from disttree.errors import InputError, warn
 
 if TYPE_CHECKING:
@@ -63,6 +64,9 @@ class Job:
     groups: Annotated[str | None, option("COL", "Rows with one value here share a fold.")] = None
     order_by: Annotated[str | None, option("COL", "Test each fold on later rows than it trains on.")] = None
     tag: Annotated[list[str] | None, option("KEY=VALUE", "Record this in the model's metadata.")] = None
+    mlflow: Annotated[bool, typer.Option("--mlflow", help="Log the model to MLFLOW_TRACKING_URI.")] = False
+    mlflow_register: Annotated[str | None, option("NAME", "Log it, and register it under this name.")] = None
+    mlflow_out: Annotated[str | None, option("DIR", "Also save it as an MLflow model's folder.")] = None
     workers: options.Workers = None
     scheduler: options.Scheduler = None
     spark: options.Spark = None
@@ -77,6 +81,8 @@ class Job:
         self.algorithm, self._inherited = self.named_algorithm or AlgorithmName["cart"], dict[str, Any]()
         self._tags, self._began = dict(map(_tag, self.tag or ())), time.perf_counter()
         self.metrics = options.split_list(self.scoring)
+        logs = self.mlflow or self.mlflow_register is not None
+        self.tracking = Tracking(logs, self.mlflow_register, self.mlflow_out)
         DECLARED["n_jobs"].checked("n_jobs", self.threads)
 
     @property
@@ -147,12 +153,27 @@ class Job:
         return FoldScheme.of(int(cv) if cv.lstrip("-").isdecimal() else cv, self.groups, self.order_by)
 
     @contextmanager
-    def opened(self) -> Iterator[tuple["FileSource", EnsembleProgress]]:
+    def started(self) -> Iterator[EnsembleProgress]:
+        """Join the cluster, if there is one, and show progress."""
         cluster = options.cluster(self.workers, self.scheduler, self.spark, self.scratch)
         with cluster, progress_display(self.quiet) as progress:
-            source = ignoring(self.reading.open(self.data), self.ignore, self.target)
-            source.require_elsewhere(self.out)
-            yield source, progress
+            yield progress
+
+    def source(self) -> "FileSource":
+        return self._prepared(self.reading.open(self.data))
+
+    def split(self, held: str) -> tuple["FileSource", "FileSource"]:
+        """The rows to train on, and those that the filter `held` keeps for validation."""
+        from disttree.dataset.holding_out import require_both_sides
+
+        training, validation = self.reading.open_split(self.data, held)
+        validation.require_elsewhere(self.out)
+        require_both_sides(self._prepared(training), validation, held, self.target, self.threads)
+        return training, validation
+
+    def _prepared(self, source: "FileSource") -> "FileSource":
+        source.require_elsewhere(self.out)
+        return ignoring(source, self.ignore, self.target)
 
     def parameters(self, source: "FileSource", settings: dict[str, Any]) -> Parameters:
         """The first call settles the task."""
@@ -174,10 +195,12 @@ class Job:
                 return announced(is_regression, f"the criterion is {criterion}")
         return announced(False, "there are class weights") if settings.get("class_weight") else None
 
-    def save(self, model: "Fitted") -> None:
+    def save(self, model: "Fitted") -> "Fitted":
+        """Returns the model as it was saved, with its tags."""
         from disttree.model.file import save_model
 
-        save_model(replace(model, metadata=model.metadata | self._tags), self.out)
+        save_model(tagged := replace(model, metadata=model.metadata | self._tags), self.out)
+        return tagged
 
 
 def with_job_options(command: Callable[..., None]) -> Callable[..., None]:

@@ -29,6 +29,13 @@ class Reading:
 
         return open_stored(self._stored(paths), map_on_engine)
 
+    def open_split(self, paths: list[str], held: str) -> tuple["FileSource", "FileSource"]:
+        """The rows that fail the filter `held`, and those that pass it."""
+        from disttree.engines import map_on_engine
+        from disttree.sources import open_stored_split
+
+        return open_stored_split(self._stored(paths), held, map_on_engine)
+
     def of_other_data(self) -> "Reading":
         """Without what picks the rows."""
         return Reading(self.csv_options)

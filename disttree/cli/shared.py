@@ -107,7 +107,8 @@ def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
 
 def _require_own_file(report: str | None, arguments: dict[str, Any]) -> None:
     inputs = [path for name in ("data", "validate", "held_out") for path in arguments.get(name) or ()]
-    others = filter(None, [*map(arguments.get, ("model", "continue_from", "out")), *inputs])
+    files = map(arguments.get, ("model", "old", "against", "continue_from", "out"))
+    others = filter(None, [*files, *inputs])
     if report and any(storage.Location.of(report).holds(storage.Location.of(path)) for path in others):
         raise InputError(
             f"Writing the report to {report} would replace another file of this run. Choose another."

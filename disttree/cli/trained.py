@@ -11,6 +11,12 @@ if TYPE_CHECKING:
     from disttree.training.fit import Fit
     from disttree.training.tuning.search import Ranking
 
+_MLFLOW_LINES = {
+    "folder": "Saved it for MLflow in {folder}",
+    "run_id": "Logged it to MLflow as {model_uri}, in run {run_id}",
+    "version": "Registered it as version {version} of {name}",
+}
+
 
 def facts_of(fit: "Fit", job: Job) -> dict[str, Any]:
     model = fit.model
@@ -24,7 +30,7 @@ def facts_of(fit: "Fit", job: Job) -> dict[str, Any]:
     return report | ({} if fit.choice is None else {"validation": asdict(fit.choice)})
 
 
-def lines_of(fit: "Fit", job: Job) -> str:
+def lines_of(fit: "Fit", job: Job, tracked: dict[str, Any]) -> str:
     model, choice = fit.model, fit.choice
     shape = f"{'1 leaf' if model.n_leaves == 1 else f'{model.n_leaves:,} leaves'}, depth {model.depth}"
     history = getattr(model, "history", None)
@@ -47,7 +53,10 @@ def lines_of(fit: "Fit", job: Job) -> str:
             f"{choice.unpruned_leaves:,} leaves (--ccp-alpha {choice.ccp_alpha!r}): "
             f"{choice.metric} {choice.score:.4g}, against {choice.unpruned_score:.4g} unpruned"
         )
-    return "\n".join([*lines, f"Saved {printable(redacted(job.out))}, fingerprint {model.fingerprint}"])
+    lines.append(f"Saved {printable(redacted(job.out))}, fingerprint {model.fingerprint}")
+    mlflow = tracked.get("mlflow", {})
+    lines += [printable(line.format(**mlflow)) for key, line in _MLFLOW_LINES.items() if key in mlflow]
+    return "\n".join(lines)
 
 
 def scores_of(ranking: "Ranking", candidate: int) -> dict[str, Any]:

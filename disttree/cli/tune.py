@@ -37,15 +37,20 @@ def tune(
     settings, scheme = job.settings(varied=values), job.folds(cv)
     seed = settings.get("random_state")
     candidates = grid_candidates(values) if samples is None else drawn_candidates(values, samples, seed)
-    with job.opened() as (source, progress), kept_data(source, job.target, job.weight, job.offset) as data:
-        parameters = [job.parameters(source, settings | each) for each in candidates]
-        is_regression = parameters[0].is_regression
-        scorers = scorers_for(job.metrics or ["r2" if is_regression else "accuracy"], not is_regression)
-        folds = CrossValidation(data, parameters, scheme, scorers, progress)
-        rankings = folds.run()
-        deciding = next(iter(rankings.values()))
-        fit, _ = folds.refit(best := folds.best(deciding))
-    job.save(fit.model)
+    with job.tracking.running():
+        with (
+            job.started() as progress,
+            kept_data(source := job.source(), job.target, job.weight, job.offset) as data,
+        ):
+            parameters = [job.parameters(source, settings | each) for each in candidates]
+            is_regression = parameters[0].is_regression
+            scorers = scorers_for(job.metrics or ["r2" if is_regression else "accuracy"], not is_regression)
+            folds = CrossValidation(data, parameters, scheme, scorers, progress)
+            rankings = folds.run()
+            deciding = next(iter(rankings.values()))
+            fit, _ = folds.refit(best := folds.best(deciding))
+        best_scores = {name: scores_of(ranking, best) for name, ranking in rankings.items()}
+        tracked = job.tracking.record(job.save(fit.model), None, best_scores)
     rounds = folds.stopped_rounds
     ranked = [
         {"rank": int(deciding.rank[at]), "parameters": candidates[at]}
@@ -53,10 +58,11 @@ def tune(
         | {"scores": {name: scores_of(ranking, at) for name, ranking in rankings.items()}}
         for at in deciding.rank.argsort(kind="stable").tolist()
     ]
-    note(**(facts := facts_of(fit, job) | {"best_parameters": candidates[best], "candidates": ranked}))
+    facts = facts_of(fit, job) | {"best_parameters": candidates[best], "candidates": ranked} | tracked
+    note(**facts)
     if not job.as_json:
         _print_ranking(ranked, list(values))
-    print(json.dumps(facts) if job.as_json else lines_of(fit, job))
+    print(json.dumps(facts) if job.as_json else lines_of(fit, job, tracked))
 
 
 def _grid(texts: list[str]) -> dict[str, list[Any]]:

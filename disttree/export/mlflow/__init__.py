@@ -1,0 +1,1 @@
+"""A model in the forms that MLflow stores. These modules need the `mlflow` extra."""
