@@ -5,7 +5,7 @@ so that it sends every value, seen or not, where it did before.
 """
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -22,17 +22,26 @@ from disttree.model.tree import NONE, Tree
 def appended(earlier: Ensemble, new: Ensemble) -> Ensemble:
     """Described as the new one is. Both have the same features and classes."""
     features = tuple(map(_joint_feature, earlier.features, new.features))
-    trees: list[Tree] = []
-    for model in (earlier, new):
-        former_codes = {
-            number: _former_codes(joint, own)
-            for number, (joint, own) in enumerate(zip(features, model.features, strict=True))
-            if own.is_categorical and _grouping(joint) != _grouping(own)
-        }
-        trees += [_recoded(tree, former_codes) for tree in model.trees]
+    trees = [*recoded_trees(earlier, features), *recoded_trees(new, features)]
     tags = {key: value for key, value in earlier.metadata.items() if key not in OWN_KEYS}
     metadata = tags | new.metadata | {"continued_from": earlier.fingerprint}
     return replace(new, features=features, trees=tuple(trees), metadata=metadata)
+
+
+def recoded_trees(model: Ensemble, features: Sequence[Feature]) -> list[Tree]:
+    """The model's trees, with the category codes of these other features."""
+    former_codes = {
+        number: _former_codes(other, own)
+        for number, (other, own) in enumerate(zip(features, model.features, strict=True))
+        if own.is_categorical and _grouping(other) != _grouping(own)
+    }
+    return [_recoded(tree, former_codes) for tree in model.trees]
+
+
+def bins_of_codes(joint: Feature, own: Feature) -> tuple[int, ...]:
+    """For each code of the joint feature, that of its values in `own`. Empty if they need no translation."""
+    is_same = not own.categories or _grouping(joint) == _grouping(own)
+    return () if is_same else tuple(_former_codes(joint, own).tolist())
 
 
 def _grouping(feature: Feature) -> object:

@@ -129,6 +129,8 @@ class Booster:
                 break
             with stage(f"round {n_rounds + 1}"):
                 self._add_round(sums)
+        if n_best == n_rounds and self._datasets[0].fold is None:
+            states[0].scores = self._training.grid()
         for state in states:
             del state.trees[n_best * self._loss.n_outputs :]
         for scores in filter(None, [self._training, self._validation]):

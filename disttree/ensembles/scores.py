@@ -22,6 +22,7 @@ from disttree.dataset.sampling import Sampling
 from disttree.dataset.validation import Validation
 from disttree.ensembles.loss_sums import LossSums, Wanted, loss_sums, merged
 from disttree.ensembles.shard_scores import ShardScores, Shortcut
+from disttree.model.distributions import ValueGrid, tracked
 from disttree.model.routing import Router
 from disttree.model.tree import Tree
 
@@ -51,6 +52,13 @@ def _span_of_scores(scorer: ShardScores, sampling: Sampling, shards: Iterable[Sh
         if (used := scores if is_used is None else scores[:, is_used]).size:
             span = span.merge(Span(float(used.min()), float(used.max())))
     return span
+
+
+def _grid_of_scores(scorer: ShardScores, shards: Iterable[Shard]) -> ValueGrid:
+    grid = ValueGrid.of(float(tracked(scorer.prior[None])[0]), np.empty(0))
+    for shard in shards:
+        grid = grid.merge(ValueGrid.of(grid.centre, tracked(scorer.scores(shard).T)))
+    return grid
 
 
 def _forget(shards: Iterable[Shard]) -> int:
@@ -123,6 +131,10 @@ class RunningScores:
     def sums(self, samplings: Sequence[Sampling], wanted: Wanted) -> list[LossSums]:
         task = partial(loss_sums, list(zip(self.scorers, samplings, strict=True)), wanted)
         return self.shards.reduce(task, merged)
+
+    def grid(self) -> ValueGrid:
+        """How the scores of one fit are spread, over all the rows."""
+        return self.shards.reduce(partial(_grid_of_scores, self.scorers[0]), ValueGrid.merge)
 
     def mean_loss(self) -> float:
         """Of one fit, over all the rows."""

@@ -12,6 +12,7 @@ from disttree._native import Array
 from disttree.ensembles.appending import appended
 from disttree.errors import counted
 from disttree.growth.grow import StateStore
+from disttree.model.distributions import ValueGrid
 from disttree.model.ensemble import Ensemble
 from disttree.model.file import trees_as_json, trees_from_json
 from disttree.model.tree import Tree
@@ -27,6 +28,7 @@ class EnsembleState:
         self.n_earlier = len(self.trees)
         self.history: dict[str, Any] = {} if earlier is None else _history_of_kept_rounds(earlier)
         self.prior: Array = np.empty(0)
+        self.scores: ValueGrid | None = None  # of the training rows, if boosting ended with them at hand
         if checkpoint is not None and (state := checkpoint.load()) is not None:
             self.trees += trees_from_json(state["trees"].tobytes())
             self.history = json.loads(state["history"].tobytes())

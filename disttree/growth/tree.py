@@ -42,6 +42,7 @@ class GrowingTree:
         self.gain, self.share = np.zeros(n_roots), np.ones(n_roots)
         self.below, self.above = np.zeros((2, n_roots), np.int64)  # as in `Splits`
         self.root_scores = np.empty((0, 0))  # what the splitter made of each feature at the first root
+        self.root_rows: dict[int, Int64s] = {}  # its rows in each bin, by the first feature of each block
         self._constraints, self._inherited = constraints, inherited
 
     def __len__(self) -> int:
@@ -49,6 +50,11 @@ class GrowingTree:
 
     def rows(self, nodes: Int64s | slice) -> Int64s:
         return self.statistic.rows(self.totals[nodes])
+
+    def rows_by_bin(self) -> Int64s | None:
+        """Of the first root, with the features end to end. None unless a search here counted them all."""
+        blocks = [rows for _, rows in sorted(self.root_rows.items())]
+        return np.concatenate(blocks) if sum(map(len, blocks)) == self.layout.n_codes.sum() else None
 
     def inherited(self, nodes: Int64s) -> Inherited | None:
         """None without constraints. A root's follows from its totals, which its search finds."""

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import msgspec
 
 FORMAT = "disttree-model"
-VERSION = 3  # each only adds to the one before, so one reader serves them all
+VERSION = 4  # each only adds to the one before, so one reader serves them all
 
 Index = Annotated[int, msgspec.Meta(ge=-1, le=2**31 - 1)]
 Count = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
@@ -82,6 +82,20 @@ class PruningTable(_Strict):
         return {name: getattr(self, name) for name in self.__struct_fields__ if name != "chosen"}
 
 
+class DistributionEntry(_Strict, omit_defaults=True):
+    counts: tuple[Annotated[int, msgspec.Meta(ge=0, le=2**40)], ...]
+    edges: tuple[float | str, ...] = ()
+    n_singletons: Count = 0
+    bin_of_code: tuple[Count, ...] = ()
+
+
+class DistributionsEntry(_Strict, omit_defaults=True):
+    features: list[DistributionEntry]
+    predictions: DistributionEntry | None = None
+    out_of_bag: DistributionEntry | None = None
+    out_of_bag_share: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.0
+
+
 class Document(_Strict, omit_defaults=True):
     format: str
     version: int
@@ -100,3 +114,4 @@ class Document(_Strict, omit_defaults=True):
     history: dict[str, Any] | None = None
     link: str = "identity"  # these two are for boosting alone
     offset: str | None = None
+    distributions: DistributionsEntry | None = None

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from disttree._native import Array, Floats
+from disttree.model.distributions import Distributions
 from disttree.model.links import exponentials_of, probabilities_of
 from disttree.model.model import Model, Schema
 from disttree.model.schema import Feature, Target
@@ -36,6 +37,7 @@ class Ensemble(Schema):
     metadata: dict[str, Any] = field(default_factory=dict)
     link: str = "identity"  # or "log": a boosted regressor then predicts the exponential of its score
     offset: str | None = None  # a numeric column that is added to each row's score
+    distributions: Distributions | None = None
 
     @property
     def is_boosted(self) -> bool:

@@ -16,9 +16,12 @@ from disttree.columns import Value
 from disttree.columns.ordering import decimal_text, exact_number
 from disttree.columns.types import Kind, describe_type, kind_of, parse_type
 from disttree.errors import InputError, PathNotFoundError, StorageError, reason
+from disttree.model.distributions import Distribution, Distributions
 from disttree.model.document import (
     FORMAT,
     VERSION,
+    DistributionEntry,
+    DistributionsEntry,
     Document,
     FeatureEntry,
     NestingEntry,
@@ -115,6 +118,7 @@ def _to_document(model: Fitted) -> Document:
         features=[FeatureEntry(**_column_to_json(feature)) for feature in model.features],
         all_columns=list(model.all_columns) or None,
         metadata=as_saved(model.metadata) or None,
+        distributions=model.distributions and _distributions_entry(model.distributions),
     )
     if isinstance(model, Ensemble):
         document.trees = list(map(_tree_entry, model.trees))
@@ -141,6 +145,23 @@ def _column_from_json(entry: FeatureEntry | TargetEntry) -> dict[str, Any]:
     if own.get("nesting"):
         own["nesting"] = Nesting(**msgspec.structs.asdict(own["nesting"]))
     return own | lists | {"type": arrow_type}
+
+
+def _distributions_entry(kept: Distributions) -> DistributionsEntry:
+    def entry(own: Distribution) -> DistributionEntry:
+        return DistributionEntry(own.counts, tuple(_to_json(own.edges)), own.n_singletons, own.bin_of_code)
+
+    inside, outside = (each and entry(each) for each in (kept.predictions, kept.out_of_bag))
+    return DistributionsEntry(list(map(entry, kept.features)), inside, outside, kept.out_of_bag_share)
+
+
+def _distributions(entry: DistributionsEntry) -> Distributions:
+    def parsed(own: DistributionEntry) -> Distribution:
+        edges = tuple(_parse_exact(each) if isinstance(each, str) else each for each in own.edges)
+        return Distribution(own.counts, edges, own.n_singletons, own.bin_of_code)
+
+    inside, outside = (each and parsed(each) for each in (entry.predictions, entry.out_of_bag))
+    return Distributions(tuple(map(parsed, entry.features)), inside, outside, entry.out_of_bag_share)
 
 
 def _tree_entry(tree: Tree) -> TreeEntry:
@@ -174,6 +195,7 @@ def _from_document(document: Document) -> Fitted:
     more: dict[str, Any] = {
         "all_columns": tuple(document.all_columns or ()),
         "metadata": document.metadata or {},
+        "distributions": document.distributions and _distributions(document.distributions),
     }
     model: Fitted
     if document.tree is None:

@@ -13,6 +13,7 @@ import numpy as np
 
 from disttree._native import Array, Floats, Int64s
 from disttree.columns import Value, decimal_text
+from disttree.model.distributions import Distributions
 from disttree.model.document import PruningTable
 from disttree.model.schema import Feature, Target, required_lengths
 from disttree.model.tree import J48_ZERO, Tree
@@ -98,7 +99,8 @@ class Model(Schema):
     is_score: bool = False  # a boosted tree: its values add to a score, and its impurity is no variance
     all_columns: tuple[str, ...] = ()  # of X, if it was given as in scikit-learn and some were left out
     metadata: dict[str, Any] = field(default_factory=dict)  # outside the fingerprint
-    pruning: PruningTable | None = None  # and so is this
+    pruning: PruningTable | None = None  # and so are these two
+    distributions: Distributions | None = None
 
     @property
     def trees(self) -> tuple[Tree, ...]:

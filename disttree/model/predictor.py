@@ -42,6 +42,7 @@ class TreePredictions(NamedTuple):
         divided, blends = np.empty(0, np.int64), tree.value[:0]
         if model.divides_rows:
             divided = np.flatnonzero(~tree.is_leaf.take(nodes))
+        if len(divided):
             blends = router.blend(codes, divided, nodes[divided], tree.branch_share, tree.value)
         return TreePredictions(nodes=nodes, divided=divided, blends=blends, unseen=unseen)
 

@@ -8,11 +8,14 @@ import numpy as np
 
 from disttree.columns import Labels
 from disttree.columns.nested import flat_name
+from disttree.model.distributions import Distribution, Distributions
 from disttree.model.ensemble import Ensemble, Fitted
 from disttree.model.links import LINKS
 from disttree.model.model import Model
 from disttree.model.schema import Feature
 from disttree.model.tree import NONE, Tree, breadth_first_children
+
+_MOST_RANGES = 1 << 15
 
 
 def require(condition: object, fault: str) -> None:
@@ -23,6 +26,10 @@ def require(condition: object, fault: str) -> None:
 def validate(model: Fitted) -> None:
     """Raise ValueError with the first fault found."""
     _validate_schema(model)
+    if model.distributions is not None:
+        _validate_distributions(model.distributions, model.features)
+        is_forest = model.algorithm == "forest"
+        require(is_forest or not model.distributions.out_of_bag, "only a forest has `out_of_bag`")
     if isinstance(model, Ensemble):
         _validate_ensemble(model)
     for member in model.members if isinstance(model, Ensemble) else [model]:
@@ -45,6 +52,29 @@ def _validate_ensemble(model: Ensemble) -> None:
     require(all(isinstance(curve, list) for curve in curves), "a loss curve is not a list")
     figures = [model.history.get("oob_score"), *curves[0], *curves[1]]
     require(all(isinstance(each, int | float | None) for each in figures), "`history` is not of numbers")
+
+
+def _validate_distributions(kept: Distributions, features: Sequence[Feature]) -> None:
+    require(len(kept.features) == len(features), "`distributions` does not have one for each feature")
+    for own, feature in zip(kept.features, features, strict=True):
+        require(_suits(own, feature), f"the distribution of {feature.name!r} does not suit it")
+    for own in filter(None, (kept.predictions, kept.out_of_bag)):
+        require(_has_ranges(own), "the distribution of the predictions has no bins in order")
+
+
+def _suits(own: Distribution, feature: Feature) -> bool:
+    if not feature.is_categorical and len(own.counts) > 1:
+        return _has_ranges(own)
+    if own.edges or not own.n_singletons <= sum(own.counts) > 0:
+        return False
+    if own.bin_of_code:
+        return len(own.bin_of_code) == feature.unseen_code and max(own.bin_of_code) <= len(own.counts)
+    return len(own.counts) in (1, feature.unseen_code)
+
+
+def _has_ranges(own: Distribution) -> bool:
+    is_in_order = all(before <= after for before, after in pairwise(own.edges))
+    return 1 < len(own.edges) == len(own.counts) <= _MOST_RANGES and any(own.counts) and is_in_order
 
 
 def _is_increasing(values: Sequence[Any]) -> bool:

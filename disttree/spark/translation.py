@@ -13,6 +13,7 @@ from disttree.algorithms.parameters import DECLARED, MOST_CATEGORIES
 from disttree.columns.types import Kind
 from disttree.errors import InputError, InputTypeError
 from disttree.estimators.public import ESTIMATORS
+from disttree.model.distributions import Distributions
 from disttree.model.ensemble import Ensemble, Fitted
 from disttree.model.tree import Tree, sum_upward
 from disttree.spark.features import (
@@ -167,9 +168,17 @@ def _cut_back(model: Fitted, settings: Settings) -> Fitted:
             return model
         as_in_mllib = [2 * each if model.is_classifier else each for each in losses]
         n_rounds = _rounds_to_keep(as_in_mllib, settings["validationTol"])
-        return replace(model, trees=model.trees[: n_rounds * len(model.prior)])
+        return _with_trees(model, model.trees[: n_rounds * len(model.prior)])
     trees = tuple(_pruned(tree, settings["minInfoGain"], settings.get("pruneTree")) for tree in model.trees)
-    return replace(model, trees=trees) if isinstance(model, Ensemble) else replace(model, tree=trees[0])
+    return _with_trees(model, trees) if isinstance(model, Ensemble) else replace(model, tree=trees[0])
+
+
+def _with_trees(model: Ensemble, trees: tuple[Tree, ...]) -> Ensemble:
+    """What the model recorded of its predictions does not hold for smaller trees, or fewer."""
+    kept = model.distributions
+    if kept is not None and list(map(len, trees)) != list(map(len, model.trees)):
+        kept = Distributions(kept.features)
+    return replace(model, trees=trees, distributions=kept)
 
 
 def _rounds_to_keep(losses: list[float], tolerance: float) -> int:

@@ -31,6 +31,7 @@ from disttree.training.checkpoint import Checkpoint, checkpoint_file, saved_vers
 from disttree.training.continuing import forest_score, require_continuable, require_same_features
 from disttree.training.dataset import Dataset, kept_data
 from disttree.training.description import description
+from disttree.training.distributions import ensemble_with_distributions, tree_with_distributions
 from disttree.training.kept import KeptData, Needs
 from disttree.training.pruning.by_folds import pruned_by_folds
 from disttree.training.pruning.by_validation import Choice, choose_subtree, pruning_scorer
@@ -151,7 +152,7 @@ def fit(
     checkpoint: Checkpoint | None = None,
     earlier: Ensemble | None = None,
 ) -> Fitted:
-    """Leaves the dataset as it was, ready for another fit."""
+    """Leaves the dataset as it was, ready for another fit. A fold's model records no distributions."""
     dataset, target = dataset.weighted(parameters.class_weight), dataset.plan.target
     described = partial(description, dataset)
     # A checkpoint of version 1 resumes to the model that its own release would have given.
@@ -176,8 +177,10 @@ def fit(
                 "The tree is a single leaf. A feature of many categories must gain more than chance would "
                 "give it, unless `category_penalty` is 0."
             )
+        if dataset.fold is None:
+            model = tree_with_distributions(model, dataset, grown.skeleton.source.rows_by_bin())
         return pruned_by_folds(model, dataset, parts, parameters, progress) if by_folds else model
-    state = EnsembleState(checkpoint, earlier)
+    state, views = EnsembleState(checkpoint, earlier), []
     if parameters.algorithm == "forest":
         views = grow_forest(dataset, parameters, state, progress)
         if parameters.oob_score:
@@ -187,4 +190,5 @@ def fit(
         settled = with_stopping_settled(parameters, dataset.plan, validation is not None)
         is_tol_relative = parameters.is_regression and not is_first_version
         Booster([dataset], settled, [state], validation).run(progress, is_tol_relative)
-    return state.model(described(parameters))
+    ensemble = state.model(described(parameters))
+    return ensemble if dataset.fold else ensemble_with_distributions(ensemble, dataset, state, views)

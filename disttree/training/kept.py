@@ -41,7 +41,8 @@ class Needs:
         # A column of folds is no feature, even in a fit at the price that they chose.
         has_folds = isinstance(parameters.ccp_alpha, str) or isinstance(parameters.ccp_folds, str)
         keys = [FoldScheme.of(parameters.ccp_folds).key] * has_folds
-        return Needs(parameters.algorithm == "forest" and parameters.bootstrap, 0, frozenset(keys))
+        # Even without a bootstrap, a forest draws the rows whose predictions it records.
+        return Needs(parameters.algorithm == "forest", 0, frozenset(keys))
 
     def __or__(self, other: "Needs") -> "Needs":
         n_bytes = max(self.bytes_per_score, other.bytes_per_score)

@@ -126,7 +126,7 @@ def test_a_saved_pickle_of_each_format_opens_whole(path):
 
 
 def test_each_current_format_has_a_saved_file():
-    assert json.loads((SAVED / f"v{document.VERSION}-tree.json").read_text())["version"] == document.VERSION
+    assert json.loads((SAVED / f"v{document.VERSION}-forest.json").read_text())["version"] == document.VERSION
     assert list(SAVED.glob(f"v{checkpoint.VERSION}-*.checkpoint.npz"))
     assert list(SAVED.glob(f"v{PICKLE_VERSION}-*.pickle"))
 

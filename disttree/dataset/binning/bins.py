@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from disttree._native import Array, Int64s, Objects
-from disttree.columns import Keys, ordering_of
+from disttree.columns import Exact, Keys, ordering_of
 from disttree.model import NONE, Branching, Feature
 from disttree.model.codes import FeatureCoder, KeyCoder, ThresholdCoder
 
@@ -55,12 +56,25 @@ class ValueBins:
         return ordering_of(self.feature.type).exact(self.keys[codes - 1])
 
 
+class SampledRange(NamedTuple):
+    """The sample's least and greatest values, and the most of all the rows that its outer bins stand for."""
+
+    low: Exact = -np.inf
+    high: Exact = np.inf
+    first_share: float = 1.0
+    last_share: float = 1.0
+
+
+_UNKNOWN_RANGE = SampledRange()
+
+
 @dataclass(frozen=True)
 class QuantileBins:
     """Bins of about equal rows. Code i holds the values above `edges[i - 2]`, up to `edges[i - 1]`."""
 
     feature: Feature
     edges: Objects  # exact numbers
+    sampled: SampledRange = _UNKNOWN_RANGE
 
     @property
     def n_codes(self) -> int:
@@ -92,10 +106,12 @@ class ExactBins:
     feature: Feature
     key_type: pa.DataType  # the feature's type, or a narrower decimal
     cuts: Int64s  # keys
+    sampled: SampledRange = _UNKNOWN_RANGE
 
     @staticmethod
     def of(coarse: QuantileBins, key_type: pa.DataType) -> "ExactBins":
-        return ExactBins(coarse.feature, key_type, ordering_of(key_type).floor(coarse.edges).present())
+        cuts = ordering_of(key_type).floor(coarse.edges).present()
+        return ExactBins(coarse.feature, key_type, cuts, coarse.sampled)
 
     @property
     def n_codes(self) -> int:
@@ -122,10 +138,18 @@ OrderedBins = ValueBins | QuantileBins | ExactBins
 Bins = CategoryBins | OrderedBins
 
 
-def quantile_bins(feature: Feature, sample: pa.Array, max_bins: int) -> QuantileBins:
+def quantile_bins(feature: Feature, sample: pa.Array, max_bins: int, is_whole: bool = False) -> QuantileBins:
+    """`is_whole` says that the sample has every distinct row."""
     keys, counts = np.unique(ordering_of(feature.type).keys(sample).present(), return_counts=True)
+    if not len(keys):
+        return QuantileBins(feature, np.empty(0, object))
     ends = _bin_ends(counts, max_bins)
-    return QuantileBins(feature, ordering_of(feature.type).midpoints(keys[ends], keys[ends + 1]))
+    # The midpoint of a value and itself is that value, which gives the range.
+    below, above = (keys[np.concatenate([each, [0, -1]])] for each in (ends, ends + 1))
+    edges = ordering_of(feature.type).midpoints(below, above)
+    outer = () if is_whole or not len(ends) else (counts[: ends[0] + 1], counts[ends[-1] + 1 :])
+    shares = (int(each.sum()) / len(sample) for each in outer)
+    return QuantileBins(feature, edges[:-2], SampledRange(*edges[-2:], *shares))
 
 
 def _bin_ends(counts: Array, max_bins: int) -> Array:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -53,6 +53,7 @@ class Plan:
     missing_shares: dict[str, float]  # of the rows, for each column that was profiled
     checksum: int  # of the ordered features' values
     offset_span: Span | None = None
+    singletons: dict[str, int] = field(default_factory=dict)  # how many categories just one row has
 
     @property
     def varied_weights(self) -> Span | None:
@@ -146,6 +147,7 @@ def make_plan(
         missing_shares={name: n_missing / profile.n_rows for name, n_missing in missing.items()},
         checksum=profile.checksum % 2**64,
         offset_span=profile.spans.get(labelling.offset or ""),
+        singletons={name: int((each.counts == 1).sum()) * each.is_exact for name, each in counts.items()},
     )
 
 
@@ -206,7 +208,8 @@ def _ordered_bins(
             return CategoryBins(Feature(name, pa.null(), ()))
         if keys is not None:
             return ValueBins(feature, keys)
-        bins = quantile_bins(feature, table[name].combine_chunks().take(rows), max_bins or guide_bins)
+        sample = table[name].combine_chunks().take(rows)
+        bins = quantile_bins(feature, sample, max_bins or guide_bins, len(rows) < profile.sample.size)
         return bins if max_bins else ExactBins.of(bins, _key_type(feature.type, profile.spans.get(name)))
 
     guide_bins = tuning().guide_bins

@@ -172,6 +172,8 @@ class HistogramSearch:
         totals = histograms[:, :, : block.start[1]].sum(axis=2, dtype=np.int64)
         if tree.parent[numbers[0]] >= 0 and not np.array_equal(totals[:, :, 0], tree.totals[numbers, :, 0]):
             raise data_changed()  # a lost shard was made again, from other rows
+        if numbers[0] == 0 and any(block is each for each in self._blocks):
+            tree.root_rows[int(block.features[0])] = histograms[0, :, :, 0].sum(axis=0, dtype=np.int64)
         nodes = tree.described(numbers, totals, counted.spreads.take(part))
         candidates.describe(nodes)
         return self._scan(histograms, block, nodes, candidates)
