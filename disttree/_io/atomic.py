@@ -3,13 +3,13 @@
 import os
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from disttree._io.storage import Location, expanded, is_url
-from disttree._io.uploads import upload
+from disttree._io.uploads import MARKER, part_names, replacing_objects, upload
 from disttree.errors import DisttreeError, InputError, OutputError, reason
 
 
@@ -31,7 +31,7 @@ def replacing_file(path: str | os.PathLike[str]) -> Iterator[Path]:
 
 @contextmanager
 def uploading(target: Location) -> Iterator[Path]:
-    with _explained(str(target)), TemporaryDirectory(prefix="disttree-") as folder:
+    with explained(str(target)), TemporaryDirectory(prefix="disttree-") as folder:
         yield Path(folder) / "output"
         upload(Path(folder) / "output", target)
 
@@ -52,6 +52,29 @@ def replacing_folder(path: str | os.PathLike[str]) -> Iterator[Path]:
             if previous.exists() and not target.exists():
                 previous.rename(target)
         shutil.rmtree(previous, ignore_errors=True)
+
+
+@contextmanager
+def replacing_parts(path: str, marker: bytes) -> Iterator[tuple[Location, list[str]]]:
+    """Yield a hidden folder to write files in, and a list for their names, in order.
+
+    On success those files are numbered, and with the marker they are all that `path` holds. It may be a URL.
+    """
+    if is_url(path):
+        with replacing_objects(Location.of(path), marker) as staged:
+            yield staged
+        return
+    with replacing_folder(path) as folder:
+        (attempts := folder / ".attempts").mkdir()  # those of lost workers stay here, and go with it
+        yield Location(str(attempts)), (parts := list[str]())
+        rename_parts(attempts, parts, [folder / name for name in part_names(len(parts))])
+        shutil.rmtree(attempts)
+        (folder / MARKER).write_bytes(marker)
+
+
+def rename_parts(staging: Path, names: Sequence[str], targets: Sequence[Path]) -> None:
+    for name, target in zip(names, targets, strict=True):
+        (staging / name).rename(target)
 
 
 def check_file_output(path: str | os.PathLike[str]) -> None:
@@ -114,7 +137,7 @@ def _staged(path: str | os.PathLike[str]) -> Iterator[tuple[Path, Path]]:
     # The leading dot hides unfinished work from readers of the folder.
     staging = target.with_name(f".{target.name[:64]}.{uuid.uuid4().hex[:8]}.tmp")
     try:
-        with _explained(path):
+        with explained(path):
             target.parent.mkdir(parents=True, exist_ok=True)
             yield staging, target
     finally:
@@ -124,7 +147,7 @@ def _staged(path: str | os.PathLike[str]) -> Iterator[tuple[Path, Path]]:
 
 
 @contextmanager
-def _explained(path: str | os.PathLike[str]) -> Iterator[None]:
+def explained(path: str | os.PathLike[str]) -> Iterator[None]:
     try:
         yield
     except OSError as error:

@@ -10,7 +10,7 @@ from disttree._io.storage import Location
 from disttree._io.storage.folders import objects_below
 from disttree.errors import OutputError, StorageError
 
-MARKER, COMMITTING = "_SUCCESS", "_committing"
+MARKER, COMMITTING, STAGING = "_SUCCESS", "_committing", "_temporary-"
 _ATOMIC_PUT = ("s3", "gs", "abfs", "az", "memory")  # an object appears whole, or not at all
 
 
@@ -21,13 +21,13 @@ def upload(file: Path, target: Location) -> None:
             target.ask(lambda: store.put_file(str(file), target.path))
             return
         staging = target.parent / f".{uuid.uuid4().hex}.tmp"
-        target.ask(lambda: store.makedirs(target.parent.path, exist_ok=True))
+        _make_parent(target)
         target.ask(lambda: store.put_file(str(file), staging.path))
         try:
             _replace(staging, target)
         except BaseException:
             with suppress(OSError):
-                _remove(target.parent, [staging.name])
+                remove(target.parent, [staging.name])
             raise
 
 
@@ -49,7 +49,7 @@ def _replace(staging: Location, target: Location) -> None:
             raise OutputError(f"Cannot write {target}. Look for the old file at {previous}.") from error
         raise
     with suppress(OSError):
-        _remove(target.parent, [previous.name])
+        remove(target.parent, [previous.name])
 
 
 def _renamed(source: Location, target: Location) -> bool:
@@ -79,40 +79,73 @@ def names_in(folder: Location) -> list[str]:
 
 
 @contextmanager
-def replacing_objects(folder: Location, marker: bytes) -> Iterator[Location]:
-    """Yield a hidden prefix to fill. On success its objects take the place of the folder's.
+def replacing_objects(folder: Location, marker: bytes) -> Iterator[tuple[Location, list[str]]]:
+    """Yield a hidden prefix to fill, and a list for its objects' names. On success they replace the folder's.
 
     The marker stands only while the folder holds exactly one run's objects.
     """
     token = uuid.uuid4().hex[:12]
-    staging, copies = folder / f"_temporary-{token}", list[str]()
+    staging, parts, copies = folder / (STAGING + token), list[str](), list[str]()
     try:
-        yield staging
+        yield staging, parts
         with _written(folder):
-            old, parts = names_in(folder), names_in(staging)
+            old = names_in(folder)
             # The note tells a later run that whatever a killed commit left is its to replace.
-            _put(folder / COMMITTING, marker)
-            _remove(folder, [MARKER] if MARKER in old else [])
+            put(folder / COMMITTING, marker)
+            remove(folder, [MARKER] if MARKER in old else [])
             try:
-                for name in (name for name in parts if not name.startswith(".")):
-                    copies.append(f"{Path(name).stem}-{token}{Path(name).suffix}")
-                    _copy(staging / name, folder / copies[-1])
+                for name, copy in zip(parts, part_names(len(parts), token), strict=True):
+                    copies.append(copy)
+                    _copy(staging / name, folder / copy)
             except BaseException:
-                _remove(folder, copies)
+                remove(folder, copies)
                 if MARKER in old:
-                    _put(folder / MARKER, marker)
-                    _remove(folder, [COMMITTING])
+                    put(folder / MARKER, marker)
+                    remove(folder, [COMMITTING])
                 raise
-            _remove(folder, [name for name in old if name not in (MARKER, COMMITTING)])
-            _put(folder / MARKER, marker)
-            _remove(folder, [COMMITTING])
+            remove(folder, [name for name in old if name not in (MARKER, COMMITTING)])
+            put(folder / MARKER, marker)
+            remove(folder, [COMMITTING])
     finally:
         with suppress(OSError):
-            _remove(staging, names_in(staging))
-            staging.store.rmdir(staging.path)
+            remove(staging, names_in(staging))
+            remove_folder(staging)
 
 
-def _put(target: Location, content: bytes) -> None:
+def part_names(count: int, token: str = "") -> list[str]:
+    """They sort in their order. With a run's own `token`, they differ from those of any other run."""
+    digits, ending = max(5, len(str(count))), f"-{token}" if token else ""
+    return [f"part-{index:0{digits}d}{ending}.parquet" for index in range(count)]
+
+
+def move(source: Location, target: Location) -> None:
+    """Onto a name that is free. If it fails, the object is whole under one of the names, or under both."""
+    if target.is_in(*_ATOMIC_PUT):
+        _copy(source, target)
+        remove(source.parent, [source.name])
+        return
+    _make_parent(target)
+    if not _renamed(source, target):
+        raise OutputError(
+            f"Cannot write {target}: the store did not rename a file. Check the folder's permissions."
+        )
+
+
+def remove_folder(folder: Location) -> None:
+    """Only if it is empty. Arrow's file systems, such as HDFS, would remove it with all that it holds."""
+    with suppress(OSError):
+        folder.store.invalidate_cache()
+        if not folder.store.ls(folder.path):
+            folder.store.rmdir(folder.path)
+
+
+def _make_parent(target: Location) -> None:
+    if not target.is_in(*_ATOMIC_PUT):
+        target.ask(lambda: target.store.makedirs(target.parent.path, exist_ok=True))
+
+
+def put(target: Location, content: bytes) -> None:
+    _make_parent(target)
     target.ask(lambda: target.store.pipe_file(target.path, content))
 
 
@@ -120,7 +153,7 @@ def _copy(source: Location, target: Location) -> None:
     target.ask(lambda: target.store.cp_file(source.path, target.path))
 
 
-def _remove(folder: Location, names: list[str]) -> None:
+def remove(folder: Location, names: list[str]) -> None:
     for name in names:
         with suppress(FileNotFoundError):
             folder.ask(lambda path=(folder / name).path: folder.store.rm_file(path))  # type: ignore[misc]

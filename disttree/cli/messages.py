@@ -16,7 +16,8 @@ from disttree.errors import DisttreeError, DisttreeWarning, log, printable, reas
 FAILED, BAD_INPUT, NOT_MET = 1, 2, 3
 _LOG_HANDLER = "disttree-log"
 _KEYWORD = re.compile(
-    "`(separator|decimal|encoding|skip_rows|date_order|missing|text|names|cv|groups|order_by|scoring)`"
+    "`(separator|decimal|encoding|skip_rows|date_order|missing|text|names|cv|groups|order_by|scoring"
+    "|out|keep|proba|reasons|of_class|partition_by)`"
 )
 
 
@@ -104,4 +105,6 @@ def failure(error: BaseException) -> tuple[str, int]:
 def _as_flags(message: str) -> str:
     """The library's messages name its keywords."""
     flags = _KEYWORD.sub(lambda match: "--" + match[1].replace("_", "-"), message)
+    flags = flags.replace("`validate_where`", "--validate-where")
+    flags = re.sub(r"`delta='(\w+)'`", r"--delta \1", flags).replace("`min_rows=1`", "--require 'rows>=1'")
     return flags.replace("`header=False`", "--no-header").replace("`storage_options`", "--storage-option")

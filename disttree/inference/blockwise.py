@@ -7,8 +7,8 @@ from disttree._native import Array
 from disttree.engines import Engine, ThreadEngine
 from disttree.sources import MemorySource, Source
 
-Compute = Callable[[Source, Engine], Array]
-Wrap = Callable[[Array, Any], Any]  # gives the answers a dataframe's index
+Compute = Callable[[Source, Engine], Any]  # an array, or an Arrow table
+Wrap = Callable[[Any, Any], Any]  # gives the answers a dataframe's index
 
 
 class _OnBlock:
@@ -35,3 +35,16 @@ def blockwise(source: Any, names: Sequence[str], compute: Compute, wrap: Wrap, e
     if empty.ndim == 2:
         return data.map_blocks(task, chunks=(data.chunks[0], empty.shape[1:]), meta=empty)
     return data.map_blocks(task, drop_axis=1, meta=empty)
+
+
+def framewise(source: Any, names: Sequence[str], compute: Compute, wrap: Wrap, empty: Any) -> Any:
+    """For an answer whose columns differ in type: even an array gives a dataframe."""
+    import dask
+
+    if source.has_names:
+        data = source.project(names)
+    else:
+        with dask.config.set({"dataframe.convert-string": False}):  # objects may be numbers
+            data = source.data.to_dask_dataframe(columns=source.columns)
+    meta = wrap(empty, data._meta)
+    return data.map_partitions(_OnBlock(compute, wrap, None), meta=meta, enforce_metadata=False)

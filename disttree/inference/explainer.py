@@ -1,14 +1,25 @@
 """SHAP values of a model for batches of rows."""
 
 from collections import Counter
+from contextlib import AbstractContextManager
 
 import numpy as np
 import pyarrow as pa
 
 from disttree._native import Array
+from disttree._native.tuning import tuned, tuning
 from disttree.inference.shapley import TreeGame
 from disttree.model import Codes, Ensemble, Fitted, predictor_of
 from disttree.model.ensemble_predictor import offsets_in
+
+_NODE_VISITS_A_BATCH = 1 << 23  # a tenth of a second's work or so
+_FEWEST_BATCH_ROWS = 256
+
+
+def short_batches(model: Fitted) -> AbstractContextManager[None]:
+    """Every row visits every node, so even a few thousand rows are worth sharing among the threads."""
+    batch_rows = max(_FEWEST_BATCH_ROWS, _NODE_VISITS_A_BATCH // sum(map(len, model.trees)))
+    return tuned(batch_rows=min(batch_rows, tuning().rows_per_batch(len(model.features))))
 
 
 class Explainer:
@@ -19,8 +30,8 @@ class Explainer:
 
     def __init__(self, model: Fitted, schema: pa.Schema, output: int | None) -> None:
         self._model, self._output = model, output
-        self._predictor = predictor_of(model, schema)
-        self._coding = self._predictor.coding
+        self.predictor = predictor_of(model, schema)
+        self._coding = self.predictor.coding
         divides_rows = not isinstance(model, Ensemble) and model.divides_rows
         self._games = [TreeGame.of(tree, divides_rows) for tree in model.trees]
         self._routers = self._coding.routers(model.trees)
@@ -34,7 +45,7 @@ class Explainer:
         """Also counts, for each feature, the rows whose category training never saw."""
         model, codes = self._model, self._coding.codes(batch)
         if self._output is None:
-            outputs = self._predictor.route(codes).predictions(model).astype(np.int64)
+            outputs = self.predictor.route(codes).predictions(model).astype(np.int64)
         else:
             outputs = np.full(len(batch), self._output, np.int64)
         if isinstance(model, Ensemble) and model.is_boosted:

@@ -9,18 +9,14 @@ import pandas as pd
 import pyarrow as pa
 
 from disttree._native import Array
-from disttree._native.tuning import tuned, tuning
 from disttree.dataset import matching
 from disttree.engines import Engine
 from disttree.errors import InputError, listed
 from disttree.inference.blockwise import blockwise
-from disttree.inference.explainer import Explainer
+from disttree.inference.explainer import Explainer, short_batches
 from disttree.inference.prediction import classes_array
 from disttree.model import Fitted
 from disttree.sources import Partition, Source, is_lazy, is_spark
-
-_NODE_VISITS_A_BATCH = 1 << 23  # a tenth of a second's work or so
-_FEWEST_BATCH_ROWS = 256
 
 
 def explain(model: Fitted, data: object, of_class: object, n_jobs: int | None, estimator_name: str) -> Any:
@@ -58,14 +54,17 @@ def explanation_names(model: Fitted) -> list[str]:
     return [*names, baseline]
 
 
+def shap_schema(model: Fitted) -> pa.Schema:
+    """The same columns, under names that can stand beside the input's own."""
+    return pa.schema({f"shap_{name}": pa.float64() for name in explanation_names(model)})
+
+
 def _explain_partition(explainer: Explainer, partition: Partition) -> list[tuple[Array, Counter[str]]]:
     return [explainer.with_unseen(batch) for batch in partition.batches()]
 
 
 def _values(model: Fitted, source: Source, engine: Engine, output: int | None) -> Array:
-    # Every row visits every node, so even a few thousand rows are worth sharing among the threads.
-    batch_rows = max(_FEWEST_BATCH_ROWS, _NODE_VISITS_A_BATCH // sum(map(len, model.trees)))
-    with tuned(batch_rows=min(batch_rows, tuning().batch_rows)):
+    with short_batches(model):
         rows = matching.select_for(model, source, engine)
     task = partial(_explain_partition, Explainer(model, rows.schema, output))
     batches = [each for result in engine.map(task, rows.partitions) for each in result]
@@ -85,9 +84,8 @@ def _table(model: Fitted, values: Array, data: object) -> pd.DataFrame:
 def _explain_on_spark(model: Fitted, source: Any, output: int | None) -> Any:
     request = matching.tested_request(model)
     inputs = source.select(request).schema
-    outputs = pa.schema({f"shap_{name}": pa.float64() for name in explanation_names(model)})
     explainer = Explainer(model, inputs, output)
-    return source.with_columns(request, outputs, lambda batch: list(explainer(batch).T.copy()))
+    return source.with_columns(request, shap_schema(model), lambda batch: list(explainer(batch).T.copy()))
 
 
 def _explain_lazily(model: Fitted, source: Any, output: int | None) -> Any:

@@ -126,7 +126,7 @@ def test_a_failed_run_leaves_the_old_predictions_whole(files, url, flags, expect
     before, copy = files.cat(files.find(f"{url}/out")), uploads._copy
 
     def copy_only_the_first(source, target):
-        if "part-00000" not in source.path:
+        if "part-00000" not in target.path:
             raise OSError("the network failed")
         copy(source, target)
 
@@ -140,6 +140,34 @@ def test_a_failed_run_leaves_the_old_predictions_whole(files, url, flags, expect
     assert files.cat(files.find(f"{url}/out")) == before
     files.pipe(f"{url}/precious/notes.txt", b"mine")
     assert "not earlier predictions" in refusal(*predict, "--out", f"{url}/precious")
+
+
+def test_partitions_are_replaced_in_the_store(object_store, files, url, expected, monkeypatch):
+    def write(rows, keys):
+        rows = rows.append_column("k", [keys])
+        options = {"keep": "size", "partition_by": "k", "storage_options": object_store.options}
+        return expected.write_predictions(rows, f"{url}/out", **options)
+
+    write(TABLE[:3], ["a/b 50%", "é", None])
+    before, copy, copies = files.cat(files.find(f"{url}/out")), uploads._copy, iter(range(99))
+
+    def lose_the_third_answer(source, target):
+        copy(source, target)
+        if next(copies) == 2:
+            raise OSError("the network failed")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(uploads, "_copy", lose_the_third_answer)
+        with pytest.raises(DisttreeError, match="the network failed"):
+            write(TABLE[3:5], ["a/b 50%", "é"])
+    assert files.cat(files.find(f"{url}/out")) == before
+    write(TABLE[3:5], ["a/b 50%", "new"])
+    found = pq.read_table(f"{url}/out".removeprefix("s3://"), filesystem=files).to_pydict()
+    sizes = TABLE["size"].to_pylist()
+    assert dict(zip(found["size"], found["k"], strict=True)) == dict(
+        zip(sizes[1:5], ["é", None, "a/b 50%", "new"], strict=True)
+    )
+    assert len(files.find(f"{url}/out")) == 5
 
 
 def test_the_environment_gives_credentials_and_csv_streams(object_store, files, url, expected, monkeypatch):

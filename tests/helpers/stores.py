@@ -110,6 +110,12 @@ class FolderStore(fsspec.AbstractFileSystem):
     def cp_file(self, source, target, **_):
         self._disk.cp_file(source, target)
 
+    def makedirs(self, path, exist_ok=False):
+        self._disk.makedirs(path, exist_ok)
+
+    def rmdir(self, path):
+        self._disk.rm(path, recursive=True)  # as Arrow's client does
+
     def rm_file(self, path):
         self._disk.rm_file(path)
 
