@@ -12,6 +12,7 @@ import typer
 from disttree._io import Location, check_file_output, note
 from disttree.algorithms.parameters import Parameters
 from disttree.cli import options
+from disttree.cli.config import is_shared
 from disttree.cli.display import print_table, progress_display
 from disttree.cli.messages import say
 from disttree.cli.options import option
@@ -28,12 +29,22 @@ _LOSS = (
     "poisson, gamma or tweedie. [default: the model's own]"
 )
 _CHANGE = "signed, absolute or class. [default: signed, or absolute among more than two classes]"
+_LEAST_ROWS = "The fewest rows in a segment, or their least share. [default: 0.01]"
 _TREE_FLAGS = (
     *("max_depth", "min_samples_leaf", "max_leaf_nodes", "min_impurity_decrease", "ccp_alpha"),
     *("max_bins", "max_categories", "memory_limit"),
 )
 _NAMED_CATEGORIES = 20  # in a printed rule, as `show` has it
 _PERCENTAGES = ("share", "share_of_total", "error_rate", "changed")
+
+
+def _unless_shared(context: typer.Context, parameter: typer.CallbackParam, value: Any) -> Any:
+    return parameter.default if is_shared(context, parameter.name or "") else value
+
+
+def _own(metavar: str, meaning: str) -> Any:
+    """An option that `train` has too. At the top of a config file it shapes the model, and not this tree."""
+    return option(metavar, meaning, callback=_unless_shared)
 
 
 @dataclass
@@ -43,16 +54,14 @@ class SegmentJob:
     reading: Reading
     data: options.Data
     weight: options.Weight = None
-    features: options.Features = None
+    features: Annotated[list[str] | None, _own("A,B", "Let rules test only these columns.")] = None
     ignore: options.Ignore = None
     categorical: options.Categorical = None
-    max_depth: Annotated[str, typer.Option(metavar="N", help="The most tests in a rule.")] = "3"
-    min_samples_leaf: Annotated[
-        str, typer.Option(metavar="N", help="The fewest rows in a segment, or their least share.")
-    ] = "0.01"
-    max_leaf_nodes: Annotated[str | None, option("N", "The most segments.")] = None
-    min_impurity_decrease: Annotated[str | None, option("X", "The least gain of a split.")] = None
-    ccp_alpha: Annotated[str | None, option("X|cv|cv-1se", "Prune at this price, or by folds.")] = None
+    max_depth: Annotated[str, _own("N", "The most tests in a rule. [default: 3]")] = "3"
+    min_samples_leaf: Annotated[str, _own("N", _LEAST_ROWS)] = "0.01"
+    max_leaf_nodes: Annotated[str | None, _own("N", "The most segments.")] = None
+    min_impurity_decrease: Annotated[str | None, _own("X", "The least gain of a split.")] = None
+    ccp_alpha: Annotated[str | None, _own("X|cv|cv-1se", "Prune at this price, or by folds.")] = None
     max_bins: Annotated[str | None, option("N", "The bins of each number, or none. [default: 255]")] = None
     max_categories: Annotated[str | None, option("N", "Rarer categories count as one. [default: 1024]")] = (
         None
@@ -118,9 +127,9 @@ def errors(
     job: SegmentJob,
     model: options.ModelPath,
     target: Annotated[str | None, typer.Option(metavar="COL", help="[default: the model's target]")] = None,
-    loss: Annotated[str | None, option("NAME", _LOSS)] = None,
+    loss: Annotated[str | None, _own("NAME", _LOSS)] = None,
     quantile: Annotated[float | None, option("Q", "Use the pinball loss at this quantile.")] = None,
-    tweedie_power: Annotated[float | None, option("P", "Use the Tweedie deviance at this power.")] = None,
+    tweedie_power: Annotated[float | None, _own("P", "Use the Tweedie deviance at this power.")] = None,
     huber_delta: Annotated[float | None, option("D", "Use Huber's loss, linear past this error.")] = None,
 ) -> None:
     """List the segments of the data in which a model does worst."""

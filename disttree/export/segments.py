@@ -15,7 +15,7 @@ def segments_report(found: Segmentation, max_categories: int | None = None) -> d
     def details(node: int) -> dict[str, float | None]:
         return {name: _finite(float(each[node])) for name, each in means.items()}
 
-    segments = []
+    segments: list[dict[str, Any]] = []
     leaves = to_rules(tree, max_categories)[["node", "rule", "rows", "support", "prediction"]]
     for node, rule, rows, share, mean in leaves.itertuples(index=False):
         segment = {"node": node, "rule": rule, "rows": rows, "share": share, "mean": mean, "overall": overall}

@@ -37,8 +37,8 @@ def test_errors_prints_the_worst_segment_first_and_writes_a_model():
     assert ((pd.read_parquet("scored.parquet")["prediction"] > 20) == is_planted(LATER)).all()
 
 
-def test_the_json_holds_the_table_that_python_gets(models, engine_flags):
-    flags = ["--where", "size > 3", "--ignore", "band", "--weight", "age", "--json", *engine_flags]
+def test_the_json_holds_the_table_that_python_gets(models):
+    flags = ["--where", "size > 3", "--ignore", "band", "--weight", "age", "--json"]
     rows = LATER[LATER["size"] > 3]
     report = json.loads(output("errors", "old.json", "later.parquet", "--quantile", 0.9, *flags))
     tree = disttree.error_tree(models[0], rows, sample_weight="age", quantile=0.9, ignore=["band"])
@@ -56,6 +56,15 @@ def test_diff_takes_the_old_model_first(models):
     assert report["segments"] == tree.segments_.to_dict("records")
     assert report["segments"][0]["mean"] > 3
     assert json.loads(Path("run.json").read_text())["segments"] == report["segments"]
+
+
+def test_a_config_for_training_does_not_shape_the_tree_or_take_its_place(models):
+    for_training = 'out = "old.json"\nloss = "huber"\nmax_depth = 9\nfeatures = ["age"]\n'
+    Path("job.toml").write_text(f'{for_training}ignore = ["band"]\n[errors]\nmin_samples_leaf = 200\n')
+    report = json.loads(output("errors", "old.json", "later.parquet", "--config", "job.toml", "--json"))
+    tree = disttree.error_tree(models[0], LATER, ignore=["band"], min_samples_leaf=200)
+    assert report["fingerprint"] == tree.fingerprint_
+    assert disttree.load("old.json").fingerprint_ == models[0].fingerprint_
 
 
 def test_classifiers_get_notes_and_categories_stay_text():
