@@ -13,6 +13,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from flights import write_flights
+from sklearn.base import clone
 
 from disttree import DecisionTreeClassifier
 
@@ -26,9 +27,10 @@ def take_screenshot(chromium: str, report: Path, picture: Path) -> None:
             args=["--disable-background-networking"],
             chromium_sandbox=os.geteuid() != 0,  # it refuses to run as root
         )
-        page = browser.new_page(viewport={"width": 1400, "height": 700})
+        page = browser.new_page(viewport={"width": 1400, "height": 860})
         page.goto(report.resolve().as_uri())
-        page.click(".card:has-text('carrier') .title")
+        page.fill("#search", "carrier")
+        page.click("#next")
         page.wait_for_selector(".card[aria-selected=true]:has-text('carrier')")
         page.screenshot(path=picture)
 
@@ -37,10 +39,14 @@ def main(folder: Path) -> None:
     with TemporaryDirectory() as data:
         write_flights(Path(data))
         model = DecisionTreeClassifier(max_leaf_nodes=16, min_samples_leaf=200).fit(data, "arrival")
+        # The report shows held-out metrics, so its tree is not trained on December.
+        *earlier, december = (Path(data) / f"month={month}" for month in range(1, 13))
+        reported = clone(model).fit(earlier, "arrival")
+        report = reported.to_html(evaluation=reported.evaluate(december))
 
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "flights-tree.svg").write_text(model.to_svg(max_depth=3), encoding="utf-8")
-    (folder / "flights-report.html").write_text(model.to_html(), encoding="utf-8")
+    (folder / "flights-report.html").write_text(report, encoding="utf-8")
     if (chromium := shutil.which("chromium")) and find_spec("playwright"):
         take_screenshot(chromium, folder / "flights-report.html", folder / "flights-report.png")
     else:

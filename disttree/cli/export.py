@@ -17,6 +17,7 @@ from disttree.cli.reading import Reading
 from disttree.errors import InputError, printable
 
 if TYPE_CHECKING:
+    from disttree.export.evaluation.result import Evaluation
     from disttree.model import Fitted, Model
 
 
@@ -50,8 +51,8 @@ _APPLIES_TO = {
     "max_nodes": (Format.DOT, Format.SVG, Format.HTML),
     "tree": (Format.TEXT, Format.DOT, Format.SVG, Format.RULES),
     "max_categories": (Format.TEXT, Format.DOT, Format.SVG, Format.HTML, Format.RULES),
-    "held_out": (Format.RULES,),
-    "dialect": (Format.SQL,),
+    "held_out": (Format.RULES, Format.HTML),
+    "dialect": (Format.SQL, Format.HTML),
     "output": (Format.SQL,),
 }
 
@@ -65,9 +66,11 @@ def export(
     max_nodes: Annotated[int | None, typer.Option(min=1, metavar="N", help="Draw at most N nodes.")] = None,
     max_categories: Annotated[int | None, option("N", "Name this many in a test.", min=1)] = None,
     tree: Annotated[int | None, typer.Option(min=0, metavar="N", help="This tree of an ensemble.")] = None,
-    dialect: Annotated[SqlName | None, typer.Option(help="SQL: for this engine. [default: duckdb]")] = None,
+    dialect: Annotated[SqlName | None, typer.Option(help="The engine of the SQL. [default: duckdb]")] = None,
     output: Annotated[Output | None, typer.Option(help="SQL: what it gives. [default: prediction]")] = None,
-    held_out: Annotated[list[str] | None, option("DATA", "Rules: test each on this data.")] = None,
+    held_out: Annotated[
+        list[str] | None, option("DATA", "Test the rules, or a report's model, on this.")
+    ] = None,
     target: Annotated[str | None, option("COL", "Of --held-out. [default: the model's target]")] = None,
     weight: Annotated[str | None, option("COL", "The column of row weights in --held-out.")] = None,
     workers: options.Workers = None,
@@ -92,10 +95,14 @@ def export(
         from disttree.inspection.held_out import own_target
         from disttree.inspection.rule_support import support_of_rules
 
-        picked, y = picked_tree(loaded, tree), own_target(loaded, target, "Name its column with --target.")
+        picked = picked_tree(loaded, tree) if form is Format.RULES else None
+        y = own_target(loaded, target, "Name its column with --target.")
         with options.cluster(workers, scheduler, spark), progress_display(quiet) as progress:
-            data = reading.open(held_out)
-            settings["held_out"] = support_of_rules(picked, data, y, weight, threads, progress)
+            rows = (reading.open(held_out), y, weight, threads, progress)
+            if picked is None:
+                settings["evaluation"] = _evaluation(loaded, *rows)
+            else:
+                settings["held_out"] = support_of_rules(picked, *rows)
     content = _render(loaded, form, settings)
     if out is None:
         _print(content)
@@ -103,6 +110,14 @@ def export(
     with replacing_file(out) as staging:
         staging.write_bytes(content)
     say(f"Wrote {form} to {out}")
+
+
+def _evaluation(model: "Fitted", *rows: Any) -> "Evaluation":
+    from disttree.export.evaluation.result import Evaluation
+    from disttree.export.evaluation.subject import EvaluationSubject
+    from disttree.inspection.evaluation import evaluate
+
+    return Evaluation(EvaluationSubject.of(model, None, None), evaluate(model, *rows))
 
 
 def _format_of(out: str | None) -> Format:

@@ -15,7 +15,6 @@ from disttree.dataset.matching import engine_for, open_for, select_for, warn_of_
 from disttree.errors import InputError, InputTypeError
 from disttree.export.pictures.dot import to_dot
 from disttree.export.pictures.svg import to_svg
-from disttree.export.report.document import to_html
 from disttree.export.text import text_lines
 from disttree.export.vocabulary import check_limit
 from disttree.inference.prediction import predict
@@ -28,6 +27,8 @@ from disttree.sources.dataframes.convert import is_instance
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from disttree.export.evaluation.result import Evaluation
 
 _IN_NOTEBOOKS = {"max_depth": 5, "max_nodes": 31}
 
@@ -168,8 +169,15 @@ class ReadingMixin(BaseEstimator):
         """
         return to_dot(self._model, max_depth, max_nodes, max_categories)
 
-    def to_html(self, *, max_depth: int | None = None, max_categories: int | None = 100) -> str:
-        """Make a report of the tree to explore, with its importances and parameters.
+    def to_html(
+        self,
+        *,
+        max_depth: int | None = None,
+        max_categories: int | None = 100,
+        evaluation: "Evaluation | None" = None,
+        dialect: str = "duckdb",
+    ) -> str:
+        """Make a report of the tree to explore, with its metrics, leaves, importances and parameters.
 
         Parameters
         ----------
@@ -177,6 +185,10 @@ class ReadingMixin(BaseEstimator):
             The deepest level to show. None shows all.
         max_categories : int or None, default=100
             The most categories to name in each list of a rule. None names all.
+        evaluation : Evaluation or None, default=None
+            What this model's `evaluate` gave on held-out rows. The report shows its metrics and plots.
+        dialect : {"duckdb", "postgresql", "sqlite", "spark"}, default="duckdb"
+            The engine for the rules that the report copies as SQL.
 
         Returns
         -------
@@ -188,9 +200,12 @@ class ReadingMixin(BaseEstimator):
         >>> from pathlib import Path
         >>> from disttree import DecisionTreeClassifier
         >>> tree = DecisionTreeClassifier().fit([[20], [30], [50]], ["no", "no", "yes"])
-        >>> _ = Path("report.html").write_text(tree.to_html(), encoding="utf-8")
+        >>> held_out = tree.evaluate([[25], [60]], ["no", "yes"])
+        >>> _ = Path("report.html").write_text(tree.to_html(evaluation=held_out), encoding="utf-8")
         """
-        return to_html(self._model, max_depth, max_categories)
+        from disttree.export.report.document import to_html
+
+        return to_html(self._model, max_depth, max_categories, evaluation=evaluation, dialect=dialect)
 
     def to_rules(
         self,

@@ -18,9 +18,11 @@ _CLASS_COLOURS = (
     *("#c9a227", "#35aab8", "#8c6d55", "#e08fc0", "#7f9a36"),
 )
 _LOW_TO_HIGH = np.array([(59, 125, 196), (150, 140, 170), (224, 110, 45)])
+NEUTRAL = "#94a3b8"
 _MOST_IN_BAR = 12
 _MOST_IN_LEGEND = 30
 _GOLDEN_TURN = 0.381966
+_ROUNDING = 1e-6  # of a boosted tree's largest step
 
 
 class Segment(NamedTuple):
@@ -48,6 +50,8 @@ class NodeStyle(Protocol):
 
 def style_of(model: Model, nodes: Array) -> NodeStyle:
     """The legend and the scale suit these nodes."""
+    if model.is_score:
+        return ScoreStyle(model, nodes)
     return ClassStyle(model, nodes) if model.is_classifier else RegressionStyle(model, nodes)
 
 
@@ -85,11 +89,11 @@ class ClassStyle:
         ends = pairwise(accumulate(self._tree.value[node, labels].tolist(), initial=0.0))
         return [Segment(*own, self.colours[label]) for own, label in zip(ends, labels, strict=True)]
 
-    def legend(self) -> list[tuple[str, str | None]]:
+    def legend(self, room: int | None = 32) -> list[tuple[str, str | None]]:
         labels = list(range(len(self.words)))
         if len(labels) > _MOST_IN_LEGEND:
             labels = np.unique(self._model.node_class[self._nodes])[:_MOST_IN_LEGEND].tolist()
-        entries = [(shortened(self.words[label], 32), self.colours[label]) for label in labels]
+        entries = [(shortened(self.words[label], room), self.colours[label]) for label in labels]
         rest = len(self.words) - len(labels)
         return [*entries, *([(f"and {rest:,} more", None)] if rest else []), *_basis_note(self.shares)]
 
@@ -103,8 +107,7 @@ class RegressionStyle:
         self._tree, self._value, self._spread = model.tree, model.tree.value[:, 0], spreads(model)
         self.shares = Shares(model)
         self.names = _spread_names(model)
-        self._bars = "what the tree adds to the score" if model.is_score else " ± ".join(self.names)
-        self._scale = float(np.ptp(self._value)) if model.is_score else self._spread[0]
+        self._scale = self._spread[0]
         values, spread = self._value[nodes], self._spread[nodes]
         self._lowest, self._highest = float(values.min()), float(values.max())
         self._axis = float((values - spread).min()), float((values + spread).max())
@@ -135,9 +138,60 @@ class RegressionStyle:
         return [
             (number_words(self._lowest, scale), scale_colour(0)),
             (number_words(self._highest, scale), scale_colour(1)),
-            (f"Bars: {self._bars}, from {start} to {stop}", None),
+            (f"Bars: {' ± '.join(self.names)}, from {start} to {stop}", None),
             *_basis_note(self.shares),
         ]
+
+
+class ScoreDirection(NamedTuple):
+    """What it means that a boosted tree lowers its score, or raises it."""
+
+    words: str
+    colour: str
+
+
+class ScoreStyle:
+    """What a boosted tree adds to its score. The colour is that of the sign, and each bar starts at zero."""
+
+    def __init__(
+        self, model: Model, nodes: Array, directions: tuple[ScoreDirection, ScoreDirection] | None = None
+    ) -> None:
+        self.shares, value = Shares(model), model.tree.value[:, 0]
+        self._reach = float(abs(value[nodes]).max())
+        # A root's step is often zero but for rounding.
+        self._value = np.where(abs(value) <= _ROUNDING * abs(value).max(), 0.0, value)
+        self._down, self._up = directions or (
+            ScoreDirection("lowers the score", scale_colour(0)),
+            ScoreDirection("raises the score", scale_colour(1)),
+        )
+
+    def direction(self, node: int) -> ScoreDirection:
+        if not self._value[node]:
+            return ScoreDirection("no change", NEUTRAL)
+        return self._up if self._value[node] > 0 else self._down
+
+    def prediction(self, node: int) -> str:
+        return _signed(self._value[node])
+
+    def support(self, node: int) -> str:
+        return f"in {self.shares.size(node)}"
+
+    def colour(self, node: int) -> str:
+        return self.direction(node).colour
+
+    def bar(self, node: int) -> list[Segment]:
+        start, stop = sorted([0.5, _position(self._value[node], -self._reach, self._reach)])
+        return [Segment(start, stop, self.colour(node))] if start < stop else []
+
+    def legend(self) -> list[tuple[str, str | None]]:
+        bars = (
+            f"Bars: what the tree adds to the score, from {_signed(-self._reach)} to {_signed(self._reach)}"
+        )
+        return [self._down, self._up, (bars, None), *_basis_note(self.shares)]
+
+
+def _signed(step: float) -> str:
+    return "+" * bool(step > 0) + number_words(step, abs(step))
 
 
 def _basis_note(shares: Shares) -> list[tuple[str, str | None]]:

@@ -13,7 +13,7 @@ def facts(model: Fitted) -> list[str]:
     if isinstance(model, Model):
         name = _ALGORITHMS.get(model.algorithm, model.algorithm)
         return [f"{name} {task} tree", Shares(model).size(0), *size]
-    return [ensemble_kind(model), *score_facts(model), *size, *final_scores(model)]
+    return [ensemble_kind(model), *score_facts(model), *size]
 
 
 def ensemble_kind(model: Ensemble) -> str:
@@ -33,9 +33,20 @@ def loss_curves(model: Ensemble) -> dict[str, list[float | None]]:
     return {name: model.history[key] for key, name in names.items() if model.history.get(key)}
 
 
+def kept_rounds(model: Ensemble) -> int:
+    """Boosting's curves go on past these, through the rounds that early stopping discarded."""
+    return len(model.trees) // len(model.prior)
+
+
+def kept_losses(model: Ensemble) -> dict[str, float]:
+    """The losses of the model as it is, by the names of `loss_curves`."""
+    last = kept_rounds(model) - 1
+    losses = {name: curve[last] for name, curve in loss_curves(model).items() if last < len(curve)}
+    return {name: loss for name, loss in losses.items() if loss is not None}
+
+
 def final_scores(model: Ensemble) -> list[str]:
-    scores = {f"last {name}": curve[-1] for name, curve in loss_curves(model).items()}
-    scores["out-of-bag score"] = model.history.get("oob_score")
+    scores = {**kept_losses(model), "out-of-bag score": model.history.get("oob_score")}
     return [f"{name} {score:.4g}" for name, score in scores.items() if score is not None]
 
 

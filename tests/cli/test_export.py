@@ -7,10 +7,11 @@ import sys
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from disttree import ID3Classifier
-from tests.helpers import trees
+from tests.helpers import tables, trees
 from tests.helpers.command import output, refusal
 
 
@@ -80,3 +81,13 @@ def test_a_failed_export_leaves_the_old_file(path):
     path.write_text("{")
     assert "damaged" in refusal("export", path, "--out", out)
     assert out.read_text() == "old"
+
+
+def test_a_report_is_evaluated_on_held_out_data(path):
+    model, data = trees.fitted("cart"), path.with_name("rows.parquet")
+    pq.write_table(
+        tables.class_table(200, seed=1).rename_columns(["size", "count", "colour", "when", "y"]), data
+    )
+    flags = ("--held-out", data, "--target", "y", "--weight", "count", "--dialect", "sqlite")
+    expected = model.to_html(evaluation=model.evaluate(data, "y", "count"), dialect="sqlite")
+    assert output("export", path, "--format", "html", *flags) == expected != model.to_html(dialect="sqlite")

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from contextlib import contextmanager
 
 import pytest
 
@@ -28,22 +29,38 @@ def browser():
         running = driver.chromium.launch(
             executable_path=path, args=["--disable-background-networking"], chromium_sandbox=os.geteuid() != 0
         )
-        yield running.new_context(viewport={"width": 1400, "height": 850}, offline=True)
+        allowed = ["clipboard-read", "clipboard-write"]
+        yield running.new_context(viewport={"width": 1400, "height": 850}, offline=True, permissions=allowed)
         running.close()
 
 
 @pytest.fixture
 def opened(browser, tmp_path):
     """Opens a report. The test fails if the page logs a fault or asks for anything but itself."""
+    with _opener(browser, tmp_path) as open_report:
+        yield open_report
+
+
+@pytest.fixture
+def opened_on_phone(browser, tmp_path):
+    screen = {"viewport": {"width": 390, "height": 760}, "has_touch": True, "is_mobile": True}
+    phone = browser.browser.new_context(offline=True, **screen)
+    with _opener(phone, tmp_path) as open_report:
+        yield open_report
+    phone.close()
+
+
+@contextmanager
+def _opener(context, folder):
     from playwright.sync_api import expect
 
-    page, path, faults = browser.new_page(), tmp_path / "report.html", []
+    page, path, faults = context.new_page(), folder / "report.html", []
     page.on("pageerror", faults.append)
     page.on("console", lambda message: faults.append(message.text))
-    page.on("request", lambda request: request.url == path.as_uri() or faults.append(request.url))
+    page.on("request", lambda request: request.url.startswith(path.as_uri()) or faults.append(request.url))
 
-    def open_report(model, **limits):
-        path.write_text(model.to_html(**limits), encoding="utf-8")
+    def open_report(model, **options):
+        path.write_text(model.to_html(**options), encoding="utf-8")
         page.goto(path.as_uri())
         expect(page.locator("#node-0")).to_be_in_viewport()
         return page

@@ -8,37 +8,9 @@ from disttree.errors import printable
 from tests import ROOT
 from tests.helpers import trees
 from tests.helpers.project import printed_by
+from tests.helpers.report import go_to, press, rule, selected, settle, terms
 
 expect = pytest.importorskip("playwright.sync_api", reason="needs Playwright").expect
-
-
-def settle(page):
-    page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
-
-
-def press(page, *keys):
-    page.focus("#stage")
-    for key in keys:
-        page.keyboard.press(key)
-    settle(page)
-
-
-def go_to(page, node):
-    page.fill("#search", f"#{node}")
-    page.keyboard.press("Enter")
-
-
-def selected(page):
-    return int(page.get_attribute("#stage", "aria-activedescendant").removeprefix("node-"))
-
-
-def rule(page):
-    return " ".join(page.locator("#node-rule li").all_text_contents())
-
-
-def terms(page, name):
-    words = page.locator(f"#{name} > *").all_text_contents()
-    return dict(zip(words[::2], words[1::2], strict=True))
 
 
 @pytest.mark.parametrize("kind", trees.KINDS)

@@ -20,7 +20,9 @@ from disttree import (
     DisttreeError,
     ID3Classifier,
 )
-from disttree.export.sql import blending, to_sql
+from disttree.export.clauses import Clauses
+from disttree.export.sql import blending, dialect_named, to_sql
+from disttree.export.sql.rules import SqlClauses
 from tests.helpers import databases, hard_cases, tables
 from tests.helpers.exports import assert_sql_agrees
 from tests.helpers.hard_cases import COLUMNS, chain, full, separating, shaped
@@ -377,3 +379,19 @@ def test_values_finer_than_those_of_training(database, name):
     model = DecisionTreeClassifier().fit(pa.table({"x": trained_on, "y": [0, 1]}), "y")
     assert model.predict(pa.table({"x": later})).tolist() == [0, 0, 1]
     assert_sql_agrees(database, model, pa.table({"x": later}))
+
+
+@pytest.mark.parametrize("database", ["duckdb", "postgresql", "sqlite"], indirect=True)
+def test_a_rule_selects_just_the_rows_of_its_leaf(database):
+    cases = [(model, hard_cases.mixed_rows()) for model in hard_cases.mixed_models().values()]
+    cases += [separating(values, as_categories) for values in COLUMNS.values() for as_categories in (0, 1)]
+    cases += [hard_cases.with_rare_categories(ID3Classifier, unlisted) for unlisted in (False, True)]
+    for estimator, rows in cases:
+        model, tree = estimator.model_, estimator.model_.tree
+        sql, rules = SqlClauses(model, dialect_named(database.dialect)), [{}]
+        for node, (feature, allowed) in enumerate(Clauses(model).steps(len(tree)), 1):
+            rules.append(rules[tree.parent[node]] | {feature: sql.spell(tree, feature, allowed)})
+        leaves = np.flatnonzero(tree.is_leaf)
+        database.load(rows)
+        found = database.select(", ".join(" AND ".join(rules[leaf].values()) for leaf in leaves))
+        assert np.array_equal(np.array(found, bool), estimator.apply(rows)[:, None] == leaves)

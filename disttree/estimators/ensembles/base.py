@@ -5,9 +5,11 @@ from typing import TYPE_CHECKING
 from disttree.estimators.base import TreeEstimator
 from disttree.estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
 from disttree.estimators.ensembles.fitting import EnsembleFitMixin
-from disttree.export.report.document import to_html
 from disttree.model.ensemble import Ensemble
 from disttree.model.model import Model
+
+if TYPE_CHECKING:
+    from disttree.export.evaluation.result import Evaluation
 
 
 class EnsembleEstimator(EnsembleFitMixin):
@@ -30,9 +32,15 @@ class EnsembleEstimator(EnsembleFitMixin):
         return estimator
 
     def to_html(
-        self, *, max_depth: int | None = None, max_nodes: int | None = None, max_categories: int | None = 100
+        self,
+        *,
+        max_depth: int | None = None,
+        max_nodes: int | None = None,
+        max_categories: int | None = 100,
+        evaluation: "Evaluation | None" = None,
+        dialect: str = "duckdb",
     ) -> str:
-        """Make a report of the trees, with the importances, the parameters and boosting's loss curves.
+        """Make a report of the trees, with the metrics, importances, parameters and loss curves.
 
         Parameters
         ----------
@@ -42,6 +50,10 @@ class EnsembleEstimator(EnsembleFitMixin):
             The most nodes to hold of each tree. None gives each an equal part of 20,000.
         max_categories : int or None, default=100
             The most categories to name in each list of a rule. None names all.
+        evaluation : Evaluation or None, default=None
+            What this model's `evaluate` gave on held-out rows. The report shows its metrics and plots.
+        dialect : {"duckdb", "postgresql", "sqlite", "spark"}, default="duckdb"
+            The engine for the rules that the report copies as SQL.
 
         Returns
         -------
@@ -55,4 +67,6 @@ class EnsembleEstimator(EnsembleFitMixin):
         >>> forest = RandomForestRegressor(5).fit([[x] for x in range(20)], list(range(20)))
         >>> _ = Path("report.html").write_text(forest.to_html(), encoding="utf-8")
         """
-        return to_html(self._model, max_depth, max_categories, max_nodes)
+        from disttree.export.report.document import to_html
+
+        return to_html(self._model, max_depth, max_categories, max_nodes, evaluation, dialect)

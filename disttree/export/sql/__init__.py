@@ -6,6 +6,7 @@ from disttree.errors import InputError, listed
 from disttree.export.sql.blending import blended
 from disttree.export.sql.branches import Branches
 from disttree.export.sql.cases import case_expression
+from disttree.export.sql.dialect import Dialect
 from disttree.export.sql.engines import DIALECTS
 from disttree.export.sql.sums import ensemble_sql
 from disttree.model import J48_ZERO, Ensemble, Fitted, Model, tested_features
@@ -15,16 +16,11 @@ OUTPUTS = ("prediction", "probabilities", "leaf")
 
 def to_sql(model: Fitted, dialect: str = "duckdb", output: str = "prediction") -> str:
     """One expression over the model's columns; for probabilities, a select list with one for each class."""
-    for name, given, choices in (("dialect", dialect, tuple(DIALECTS)), ("output", output, OUTPUTS)):
-        if given not in choices:
-            raise InputError(f"`{name}` is {given!r}, but must be one of {listed(choices)}.")
+    sql = dialect_named(dialect)
+    _require_one_of("output", output, OUTPUTS)
     if output == "probabilities" and not model.is_classifier:
         raise InputError("This model predicts numbers, so it has no probabilities. Ask for the prediction.")
-    sql = DIALECTS[dialect]
-    paths = {name: (name,) for name in model.columns} | {each.name: each.path for each in model.features}
-    offset = [] if model.offset is None else [(model.offset,)]
-    tested = [feature.path for feature in tested_features(model).values()]
-    sql.require_distinct([*tested, *offset], [*paths.values(), *offset])
+    require_distinct_columns(model, sql)
     if isinstance(model, Ensemble):
         return ensemble_sql(model, sql, output)
     branches = Branches(model.tree, model.features, sql)
@@ -33,6 +29,23 @@ def to_sql(model: Fitted, dialect: str = "duckdb", output: str = "prediction") -
     if not model.is_classifier:
         return case_expression(branches, branches.values(0))
     return _prediction(model, branches) if output == "prediction" else _probabilities(model, branches)
+
+
+def dialect_named(name: str) -> Dialect:
+    _require_one_of("dialect", name, tuple(DIALECTS))
+    return DIALECTS[name]
+
+
+def require_distinct_columns(model: Fitted, sql: Dialect) -> None:
+    paths = {name: (name,) for name in model.columns} | {each.name: each.path for each in model.features}
+    offset = [] if model.offset is None else [(model.offset,)]
+    tested = [feature.path for feature in tested_features(model).values()]
+    sql.require_distinct([*tested, *offset], [*paths.values(), *offset])
+
+
+def _require_one_of(name: str, given: str, choices: Sequence[str]) -> None:
+    if given not in choices:
+        raise InputError(f"`{name}` is {given!r}, but must be one of {listed(choices)}.")
 
 
 def _blends(model: Model, branches: Branches) -> list[str]:

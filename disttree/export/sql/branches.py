@@ -22,7 +22,7 @@ class Branches:
         self.missing_exit: list[int] = np.where(missing == NONE, nodes, missing).tolist()
         self._default_exit = np.where(default == NONE, nodes, default)
         tested = np.unique(branching.feature[~tree.is_leaf]).tolist()
-        self._columns = {number: _ColumnTests(features[number], sql) for number in tested}
+        self._columns = {number: ColumnTests(features[number], sql) for number in tested}
 
     def values(self, column: int) -> list[str]:
         """Each node's value, as a literal."""
@@ -48,7 +48,7 @@ class Branches:
         return column.among(np.isin(exit_of_code, list(exits)), with_missing)
 
 
-class _ColumnTests:
+class ColumnTests:
     def __init__(self, feature: Feature, sql: Dialect) -> None:
         self.feature, self._sql = feature, sql
         self._operand, name = sql.operand(feature), sql.column(feature)

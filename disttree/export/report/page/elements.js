@@ -9,6 +9,13 @@ function element(tag, className, ...content) {
   return made;
 }
 
+function button(className, text, onClick) {
+  const made = element("button", className, text);
+  made.addEventListener("click", onClick);
+  return made;
+}
+
+const capitalised = (text) => text[0].toUpperCase() + text.slice(1);
 const muted = (text) => element("span", "muted", text);
 const count = (number) => number.toLocaleString("en-US");
 const figure = (number) => (Math.abs(number) >= 1000 && Math.abs(number) < 1e15
@@ -31,10 +38,10 @@ function bar(stretches) {
 
 /** A node's class shares, or its prediction and spread. */
 function nodeBar(tree, node) {
-  if (!tree.classes) return bar(tree.bar[node]);
+  if (!tree.labels) return bar(tree.bar[node]);
   let stop = 0;
   return bar(tree.labels[node].map((label, index) =>
-    [stop, stop += tree.labelShares[node][index], tree.classes[label][1]]));
+    [stop, stop += tree.labelShares[node][index], model.classes[label][1]]));
 }
 
 /** A label with its share as a number and a bar. With `onClick` it is a button. */
@@ -44,6 +51,14 @@ function meter(label, share, colour, onClick) {
   if (onClick) made.addEventListener("click", onClick);
   return made;
 }
+
+function swatch(colour) {
+  const made = element("span", "swatch");
+  made.style.background = colour;
+  return made;
+}
+
+const legendEntry = ([words, colour]) => element("li", "", colour ? swatch(colour) : "", words);
 
 function fillTerms(list, pairs) {
   list.replaceChildren(...pairs.flatMap(([term, value]) => [element("dt", "", term), element("dd", "", value)]));

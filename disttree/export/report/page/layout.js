@@ -81,8 +81,9 @@ class Layout {
     this.height = (nRows - 1) * PITCH.y + CARD.height;
   }
 
-  /** The next shown node in the same column: above for a step of -1, and below for 1. */
+  /** The next shown node in the same column: above for a step of -1, and below for 1. The root has its children. */
   neighbour(node, step) {
+    if (node === 0) return this.children(0).at(step < 0 ? 0 : -1) ?? 0;
     const column = this.shown.filter((other) => this.depth[other] === this.depth[node]);
     return column[column.indexOf(node) + step] ?? node;
   }

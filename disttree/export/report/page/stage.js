@@ -20,13 +20,25 @@ class Stage {
   }
 
   show(layout) {
+    Object.assign(this, { layout, tree: layout.tree, selected: 0 });
+    this.mark([], null);
+  }
+
+  /** Highlight these nodes, the text in them that fits the pattern, and the folds that hide them. */
+  mark(nodes, pattern) {
+    Object.assign(this, { matches: new Set(nodes), pattern, aboveMatches: new Set() });
+    for (const node of nodes) {
+      let step = this.tree.parent[node];
+      for (; step >= 0 && !this.aboveMatches.has(step); step = this.tree.parent[step]) this.aboveMatches.add(step);
+    }
     for (const card of this.cards.values()) card.remove();
     this.cards.clear();
-    Object.assign(this, { layout, tree: layout.tree, selected: 0, matches: new Set() });
+    this.redraw();
   }
 
   measure() {
     const { clientWidth, clientHeight } = this.box;
+    if (!clientWidth && this.room) return; // it is hidden, and will come back as it was
     this.room = {
       width: Math.max(1, clientWidth - MARGIN.left - MARGIN.right),
       height: Math.max(1, clientHeight - 2 * MARGIN.y),
@@ -90,9 +102,10 @@ class Stage {
     this.pan(before.x - after.x, before.y - after.y);
   }
 
-  bringIntoView(node) {
+  /** Below `leastScale`, it also zooms in to full size. */
+  bringIntoView(node, leastScale = READABLE_SCALE) {
     const before = this.place(node);
-    if (this.view.scale < READABLE_SCALE) this.zoom(1 / this.view.scale, before.x, before.y);
+    if (this.view.scale < leastScale) this.zoom(1 / this.view.scale, before.x, before.y);
     const { x, y } = this.place(node);
     const { room, view: { scale } } = this;
     const half = CARD.height * scale / 2;
@@ -127,6 +140,7 @@ class Stage {
 
   draw() {
     const { clientWidth: width, clientHeight: height } = this.box;
+    if (!width) return;
     const { tree, xScale, view: { scale } } = this;
     const [cardWidth, cardHeight] = [CARD.width * xScale, CARD.height * scale];
     Object.assign(this.canvas, { width: width * devicePixelRatio, height: height * devicePixelRatio });
@@ -194,11 +208,12 @@ class Stage {
     }
     const { layout, view: { scale } } = this;
     for (const node of nodes) {
-      if (!this.cards.has(node)) this.cards.set(node, this.box.appendChild(this.makeCard(node)));
+      if (!this.cards.has(node)) this.cards.set(node, this.box.appendChild(makeCard(layout, node, this.pattern)));
       const card = this.cards.get(node);
       const { x, y } = this.place(node);
       card.style.transform = `translate(${x}px, ${y - CARD.height * scale / 2}px) scale(${scale})`;
       card.classList.toggle("match", this.matches.has(node));
+      card.querySelector(".fold")?.classList.toggle("match", !layout.isOpen[node] && this.aboveMatches.has(node));
       card.ariaSelected = node === this.selected;
       if (layout.nChildren[node] && card.ariaExpanded !== String(Boolean(layout.isOpen[node]))) {
         card.ariaExpanded = Boolean(layout.isOpen[node]);
@@ -206,30 +221,5 @@ class Stage {
       }
     }
     this.box.setAttribute("aria-activedescendant", `node-${this.selected}`);
-  }
-
-  makeCard(node) {
-    const { tree, layout } = this;
-    const card = element(
-      "div",
-      tree.below[node] ? "card" : "card leaf",
-      element("span", "title", tree.title[node]),
-      element("span", "outcome", element("span", "", tree.prediction[node]), muted(tree.evidence[node])),
-      nodeBar(tree, node),
-    );
-    if (layout.nChildren[node]) card.append(Object.assign(element("span", "fold"), { ariaHidden: true }));
-    const parent = tree.parent[node];
-    Object.assign(card, {
-      id: `node-${node}`,
-      title: `${tree.title[node]}\n${tree.prediction[node]}`,
-      role: "treeitem",
-      ariaLevel: layout.depth[node] + 1,
-      ariaPosInSet: node ? node - layout.firstChild[parent] + 1 : 1,
-      ariaSetSize: node ? layout.nChildren[parent] : 1,
-    });
-    card.dataset.node = node;
-    Object.assign(card.style, { width: `${CARD.width}px`, height: `${CARD.height}px` });
-    card.style.setProperty("--colour", tree.colour[node]);
-    return card;
   }
 }
