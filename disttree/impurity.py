@@ -2,6 +2,7 @@
 
 Functions of a distribution `p` take counts or shares along the last axis. Functions of a table take counts
 of a feature's values (rows) by classes (columns) in the last two. Further axes give arrays of answers.
+Input that is empty is an error, and so are counts that are negative or all zero.
 
 Examples
 --------

@@ -53,7 +53,8 @@ class ID3Classifier(TreeClassifier):
     n_classes_ : int
         Their number.
     feature_names_in_ : ndarray of shape (n_features_in_,)
-        The features' names, in the input's order.
+        The features' names, in the input's order. With a separate `y` and no `features`, these are all the
+        columns of `X`, and one that was left out has an importance of 0.
     n_features_in_ : int
         The number of features.
     feature_importances_ : ndarray of shape (n_features_in_,)
@@ -117,7 +118,7 @@ class C45Classifier(TreeClassifier):
     subtree_raising : bool, default=True
         Whether pruning may put a node's largest branch in its place. False is J48's ``-S``.
     min_gap : float, default=1e-5
-        No threshold falls between numbers closer than this.
+        No threshold falls between numbers closer than this. J48 fixes it at this default.
     max_depth : int or None, default=None
         The greatest depth of a leaf; the root has depth 0. None sets no limit.
     class_weight : dict, "balanced" or None, default=None
@@ -152,7 +153,8 @@ class C45Classifier(TreeClassifier):
     n_classes_ : int
         Their number.
     feature_names_in_ : ndarray of shape (n_features_in_,)
-        The features' names, in the input's order.
+        The features' names, in the input's order. With a separate `y` and no `features`, these are all the
+        columns of `X`, and one that was left out has an importance of 0.
     n_features_in_ : int
         The number of features.
     feature_importances_ : ndarray of shape (n_features_in_,)

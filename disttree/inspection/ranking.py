@@ -49,7 +49,8 @@ def rank_features(
     """Rank features by the gain of one split on each.
 
     A categorical feature splits into its values, and an ordered one at its best threshold. Missing values are
-    a branch of their own.
+    a branch of their own. Identifiers are ranked too, and a warning names any feature of many categories
+    that ranks high mostly by chance.
 
     Parameters
     ----------
@@ -80,8 +81,9 @@ def rank_features(
     -------
     pandas.DataFrame
         Indexed by feature, best first. Classification gives `conditional_entropy` and `information_gain` in
-        bits, `gain_ratio` and `gini_gain`. Regression gives `variance_gain`. The last column,
-        `adjusted_gain`, is the information or variance gain less the share that chance would explain.
+        bits, `gain_ratio`, and `gini_gain` at its own best threshold. Regression gives `variance_gain`. The
+        last column, `adjusted_gain`, is the information or variance gain less the share that chance would
+        explain.
 
     Examples
     --------

@@ -62,6 +62,7 @@ class Files(CsvOptions):
 
     @property
     def patterns(self) -> list[str]:
+        """The paths, as a list of strings."""
         paths: Any = self.paths if isinstance(self.paths, list | tuple) else [self.paths]
         if not paths or not all(isinstance(path, str | os.PathLike) for path in paths):
             raise InputTypeError("`Files` takes a path, a glob or a URL, or a list of them.")

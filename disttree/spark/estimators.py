@@ -19,12 +19,13 @@ class _TreeLearner(params.TreeParams, Persistent):
         """Let `help` and notebooks show the parameters."""
         super().__init_subclass__(**keywords)
         if cls.__module__ == __name__:
-            by_keyword = inspect.Parameter.KEYWORD_ONLY
+            declared, by_keyword = cls._declared(), inspect.Parameter.KEYWORD_ONLY
             cls.__signature__ = inspect.Signature(
-                [
-                    inspect.Parameter(name, by_keyword, default=p.default)
-                    for name, p in cls._declared().items()
-                ]
+                [inspect.Parameter(name, by_keyword, default=p.default) for name, p in declared.items()]
+            )
+            entries = "".join(each.docstring_entry() for each in declared.values())
+            cls.__doc__ = inspect.cleandoc(cls.__doc__ or "").replace(
+                "Examples\n", f"Parameters\n----------\n{entries}\nExamples\n"
             )
 
     def _fit(self, dataset: Any) -> Any:
@@ -37,36 +38,79 @@ class _TreeLearner(params.TreeParams, Persistent):
 
 
 class DecisionTreeClassifier(_TreeLearner, params.TreeClassifierParams, ProbabilisticClassifier):
-    """One CART tree for classification, in place of MLlib's. `explainParams()` lists the parameters."""
+    """One CART tree for classification, in place of MLlib's.
+
+    Examples
+    --------
+    >>> from disttree.spark import DecisionTreeClassifier
+    >>> tree = DecisionTreeClassifier(featuresCols=["age", "town"], labelCol="buys")
+    >>> tree.setMaxDepth(8).getMaxDepth()
+    8
+    """
 
     _model_class = models.DecisionTreeClassificationModel
 
 
 class DecisionTreeRegressor(_TreeLearner, params.TreeRegressorParams, Regressor):
-    """One CART tree for regression, in place of MLlib's. `explainParams()` lists the parameters."""
+    """One CART tree for regression, in place of MLlib's.
+
+    Examples
+    --------
+    >>> from disttree.spark import DecisionTreeRegressor
+    >>> DecisionTreeRegressor(labelCol="rent", varianceCol="spread").getImpurity()
+    'variance'
+    """
 
     _model_class = models.DecisionTreeRegressionModel
 
 
 class RandomForestClassifier(_TreeLearner, params.ForestClassifierParams, ProbabilisticClassifier):
-    """A random forest for classification, in place of MLlib's. `explainParams()` lists the parameters."""
+    """A random forest for classification, in place of MLlib's.
+
+    Examples
+    --------
+    >>> from disttree.spark import RandomForestClassifier
+    >>> RandomForestClassifier(labelCol="buys", maxDepth=10).getNumTrees()
+    20
+    """
 
     _model_class = models.RandomForestClassificationModel
 
 
 class RandomForestRegressor(_TreeLearner, params.ForestRegressorParams, Regressor):
-    """A random forest for regression, in place of MLlib's. `explainParams()` lists the parameters."""
+    """A random forest for regression, in place of MLlib's.
+
+    Examples
+    --------
+    >>> from disttree.spark import RandomForestRegressor
+    >>> RandomForestRegressor(labelCol="rent", numTrees=50).getFeatureSubsetStrategy()
+    'auto'
+    """
 
     _model_class = models.RandomForestRegressionModel
 
 
 class GBTClassifier(_TreeLearner, params.BoostingClassifierParams, ProbabilisticClassifier):
-    """Boosted trees for two classes or more, in place of MLlib's. `explainParams()` lists the parameters."""
+    """Boosted trees for two classes or more, in place of MLlib's.
+
+    Examples
+    --------
+    >>> from disttree.spark import GBTClassifier
+    >>> GBTClassifier(labelCol="buys", maxIter=100, validationIndicatorCol="is_recent").getStepSize()
+    0.1
+    """
 
     _model_class = models.GBTClassificationModel
 
 
 class GBTRegressor(_TreeLearner, params.BoostingRegressorParams, Regressor):
-    """Boosted trees for regression, in place of MLlib's. `explainParams()` lists the parameters."""
+    """Boosted trees for regression, in place of MLlib's.
+
+    Examples
+    --------
+    >>> from disttree.spark import GBTRegressor
+    >>> GBTRegressor(labelCol="rent").setLossType("absolute").getLossType()
+    'absolute'
+    """
 
     _model_class = models.GBTRegressionModel

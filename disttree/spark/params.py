@@ -18,6 +18,8 @@ from disttree.errors import InputTypeError
 
 _TEXT, _WHOLE, _REAL = TypeConverters.toString, TypeConverters.toInt, TypeConverters.toFloat
 _SWITCH = TypeConverters.toBoolean
+_TYPE_NAMES = {_TEXT: "str", _WHOLE: "int", _REAL: "float", _SWITCH: "bool"}
+_TYPE_NAMES |= {TypeConverters.toListString: "list of str", TypeConverters.toListFloat: "list of float"}
 _STRATEGIES = ["auto", "all", "onethird", "sqrt", "log2"]
 
 
@@ -32,6 +34,11 @@ class CheckedParam(Param):
 
     def __set_name__(self, owner: type, name: str) -> None:
         self.name = name
+
+    def docstring_entry(self) -> str:
+        """Its two lines in a section of numpydoc's."""
+        kind = _TYPE_NAMES[self.typeConverter] + (" or None" if self.default is None else "")
+        return f"{self.name} : {kind}, default={self.default!r}\n    {self.doc}\n"
 
 
 def _choice(options: list[str], doc: str) -> CheckedParam:
@@ -51,7 +58,7 @@ def _is_strategy(text: str) -> bool:
 
 def _strategy(default: str) -> CheckedParam:
     domain = d.Domain(f"{d.one_of(*_STRATEGIES).words}, a count, or a fraction such as '0.5'", _is_strategy)
-    return CheckedParam(_TEXT, default, "The features that each node draws.", domain)
+    return CheckedParam(_TEXT, default, f"The features that each node draws: {domain.words}.", domain)
 
 
 def _are_thresholds(values: list[float]) -> bool:

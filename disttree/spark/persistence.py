@@ -39,14 +39,17 @@ class _Facts(_Versioned):
 
 class Persistent(MLWritable, MLReadable):
     def write(self) -> "StageWriter":
+        """A writer, as in ``write().overwrite().save(path)``. Nothing is pickled."""
         return StageWriter(self)
 
     @classmethod
     def read(cls) -> "StageReader":
+        """A reader of what `save` wrote."""
         return StageReader(cls)
 
     @classmethod
     def load(cls, path: str) -> Self:
+        """Read what `save` wrote, from any path that the session can reach."""
         stage: Self = cls.read().load(path)
         return stage
 

@@ -220,7 +220,8 @@ class GradientBoostingClassifier(BoostingClassifier, _Boosting):
     n_jobs : int or None, default=None
         The threads in this process. None and -1 use every core, and -2 all but one.
     verbose : bool or int, default=False
-        Print a line to standard error after each pass over the data.
+        Print a line to standard error after each pass over the data. It gives the rounds that are done,
+        the loss and the time left.
 
     Attributes
     ----------
@@ -229,7 +230,8 @@ class GradientBoostingClassifier(BoostingClassifier, _Boosting):
     n_classes_ : int
         Their number.
     estimators_ : list of DecisionTreeRegressor
-        Each tree as a fitted estimator.
+        Each tree as a fitted regressor of its part of a score, `learning_rate` included, round by round.
+        The list also takes ``[round, class]``.
     n_estimators_ : int
         The number of rounds that were kept.
     n_trees_per_iteration_ : int
@@ -243,7 +245,8 @@ class GradientBoostingClassifier(BoostingClassifier, _Boosting):
     validation_score_ : ndarray of shape (n_rounds,)
         The validation loss after each round; empty without validation rows.
     feature_names_in_ : ndarray of shape (n_features_in_,)
-        The features' names, in the input's order.
+        The features' names, in the input's order. With a separate `y` and no `features`, these are all the
+        columns of `X`, and one that was left out has an importance of 0.
     n_features_in_ : int
         The number of features.
     feature_importances_ : ndarray of shape (n_features_in_,)
@@ -402,12 +405,14 @@ class GradientBoostingRegressor(Regressor, _Boosting):
     n_jobs : int or None, default=None
         The threads in this process. None and -1 use every core, and -2 all but one.
     verbose : bool or int, default=False
-        Print a line to standard error after each pass over the data.
+        Print a line to standard error after each pass over the data. It gives the rounds that are done,
+        the loss and the time left.
 
     Attributes
     ----------
     estimators_ : list of DecisionTreeRegressor
-        Each tree as a fitted estimator.
+        Each tree as a fitted regressor of its part of a score, `learning_rate` included, round by round.
+        The list also takes ``[round, class]``.
     n_estimators_ : int
         The number of rounds that were kept.
     n_trees_per_iteration_ : int
@@ -421,7 +426,8 @@ class GradientBoostingRegressor(Regressor, _Boosting):
     validation_score_ : ndarray of shape (n_rounds,)
         The validation loss after each round; empty without validation rows.
     feature_names_in_ : ndarray of shape (n_features_in_,)
-        The features' names, in the input's order.
+        The features' names, in the input's order. With a separate `y` and no `features`, these are all the
+        columns of `X`, and one that was left out has an importance of 0.
     n_features_in_ : int
         The number of features.
     feature_importances_ : ndarray of shape (n_features_in_,)

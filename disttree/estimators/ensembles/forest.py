@@ -164,7 +164,8 @@ class RandomForestClassifier(Classifier, _Forest):
     min_samples_leaf : int or float, default=1
         The fewest rows in a leaf. A float is a fraction of all rows.
     min_impurity_decrease : float, default=0.0
-        Split a node only if the gain, times the node's share of the weight, is at least this.
+        Split a node only if the gain, times the node's share of the weight, is at least this. At 0, an
+        impure node splits even for no gain.
     max_leaf_nodes : int or None, default=None
         Grow best first, up to this many leaves. None sets no limit.
     max_features : int, float, {"sqrt", "log2"} or None, default="sqrt"
@@ -190,7 +191,8 @@ class RandomForestClassifier(Classifier, _Forest):
         or for each feature in order. With two classes, the prediction is the second one's probability.
     category_penalty : float or "auto", default="auto"
         Where a node holds many or thinly spread categories of a feature that has over 32, its gain falls by
-        this many times what chance would give it. "auto" is 1 with bins, and 0 without.
+        this many times what chance would give it. "auto" is 1 with bins, and 0 without. A loaded model
+        that was saved before this parameter existed has 0.
     warm_start : bool, default=False
         Keep the trees of the last fit, or of the file that was loaded, and add more up to `n_estimators`.
     random_state : int, numpy.random.RandomState, numpy.random.Generator or None, default=None
@@ -213,7 +215,8 @@ class RandomForestClassifier(Classifier, _Forest):
     n_jobs : int or None, default=None
         The threads in this process. None and -1 use every core, and -2 all but one.
     verbose : bool or int, default=False
-        Print a line to standard error after each pass over the data.
+        Print a line to standard error after each pass over the data. It gives the trees that are done and
+        the time left.
 
     Attributes
     ----------
@@ -224,15 +227,17 @@ class RandomForestClassifier(Classifier, _Forest):
     estimators_ : list of DecisionTreeClassifier
         Each tree as a fitted estimator.
     oob_score_ : float
-        The out-of-bag accuracy. Present only with `oob_score`.
+        The out-of-bag accuracy, or what a callable `oob_score` gives. Present only with `oob_score`.
     oob_decision_function_ : ndarray of shape (n_rows, n_classes)
-        Each training row's out-of-bag probabilities. Present only with `oob_score`, for data in memory.
+        Each training row's out-of-bag probabilities, in the input's order. Present only with `oob_score`,
+        for data in memory, where it costs one more pass.
     estimators_samples_ : list of ndarray
         Under the same conditions, the positions of the rows that each tree drew.
     estimator_ : DecisionTreeClassifier
         An unfitted tree with the parameters of the forest's.
     feature_names_in_ : ndarray of shape (n_features_in_,)
-        The features' names, in the input's order.
+        The features' names, in the input's order. With a separate `y` and no `features`, these are all the
+        columns of `X`, and one that was left out has an importance of 0.
     n_features_in_ : int
         The number of features.
     feature_importances_ : ndarray of shape (n_features_in_,)
@@ -317,7 +322,8 @@ class RandomForestRegressor(Regressor, _Forest):
     min_samples_leaf : int or float, default=1
         The fewest rows in a leaf. A float is a fraction of all rows.
     min_impurity_decrease : float, default=0.0
-        Split a node only if the gain, times the node's share of the weight, is at least this.
+        Split a node only if the gain, times the node's share of the weight, is at least this. At 0, an
+        impure node splits even for no gain.
     max_leaf_nodes : int or None, default=None
         Grow best first, up to this many leaves. None sets no limit.
     max_features : int, float, {"sqrt", "log2"} or None, default=1.0
@@ -340,7 +346,8 @@ class RandomForestRegressor(Regressor, _Forest):
         or for each feature in order.
     category_penalty : float or "auto", default="auto"
         Where a node holds many or thinly spread categories of a feature that has over 32, its gain falls by
-        this many times what chance would give it. "auto" is 1 with bins, and 0 without.
+        this many times what chance would give it. "auto" is 1 with bins, and 0 without. A loaded model
+        that was saved before this parameter existed has 0.
     warm_start : bool, default=False
         Keep the trees of the last fit, or of the file that was loaded, and add more up to `n_estimators`.
     random_state : int, numpy.random.RandomState, numpy.random.Generator or None, default=None
@@ -363,22 +370,25 @@ class RandomForestRegressor(Regressor, _Forest):
     n_jobs : int or None, default=None
         The threads in this process. None and -1 use every core, and -2 all but one.
     verbose : bool or int, default=False
-        Print a line to standard error after each pass over the data.
+        Print a line to standard error after each pass over the data. It gives the trees that are done and
+        the time left.
 
     Attributes
     ----------
     estimators_ : list of DecisionTreeRegressor
         Each tree as a fitted estimator.
     oob_score_ : float
-        The out-of-bag R². Present only with `oob_score`.
+        The out-of-bag R², or what a callable `oob_score` gives. Present only with `oob_score`.
     oob_prediction_ : ndarray of shape (n_rows,)
-        Each training row's out-of-bag prediction. Present only with `oob_score`, for data in memory.
+        Each training row's out-of-bag prediction, in the input's order. Present only with `oob_score`,
+        for data in memory, where it costs one more pass.
     estimators_samples_ : list of ndarray
         Under the same conditions, the positions of the rows that each tree drew.
     estimator_ : DecisionTreeRegressor
         An unfitted tree with the parameters of the forest's.
     feature_names_in_ : ndarray of shape (n_features_in_,)
-        The features' names, in the input's order.
+        The features' names, in the input's order. With a separate `y` and no `features`, these are all the
+        columns of `X`, and one that was left out has an importance of 0.
     n_features_in_ : int
         The number of features.
     feature_importances_ : ndarray of shape (n_features_in_,)

@@ -183,7 +183,8 @@ class HistGradientBoostingClassifier(BoostingClassifier, _HistBoosting):
     n_jobs : int or None, default=None
         The threads in this process. None and -1 use every core, and -2 all but one.
     verbose : bool or int, default=False
-        Print a line to standard error after each pass over the data.
+        Print a line to standard error after each pass over the data. It gives the rounds that are done,
+        the loss and the time left.
 
     Attributes
     ----------
@@ -192,7 +193,8 @@ class HistGradientBoostingClassifier(BoostingClassifier, _HistBoosting):
     n_classes_ : int
         Their number.
     estimators_ : list of DecisionTreeRegressor
-        Each tree as a fitted estimator.
+        Each tree as a fitted regressor of its part of a score, `learning_rate` included, round by round.
+        The list also takes ``[round, class]``.
     n_iter_ : int
         The number of rounds that were kept.
     do_early_stopping_ : bool
@@ -206,7 +208,8 @@ class HistGradientBoostingClassifier(BoostingClassifier, _HistBoosting):
     validation_score_ : ndarray of shape (n_iter_ + 1,)
         The same on the validation rows.
     feature_names_in_ : ndarray of shape (n_features_in_,)
-        The features' names, in the input's order.
+        The features' names, in the input's order. With a separate `y` and no `features`, these are all the
+        columns of `X`, and one that was left out has an importance of 0.
     n_features_in_ : int
         The number of features.
     feature_importances_ : ndarray of shape (n_features_in_,)
@@ -360,12 +363,14 @@ class HistGradientBoostingRegressor(Regressor, _HistBoosting):
     n_jobs : int or None, default=None
         The threads in this process. None and -1 use every core, and -2 all but one.
     verbose : bool or int, default=False
-        Print a line to standard error after each pass over the data.
+        Print a line to standard error after each pass over the data. It gives the rounds that are done,
+        the loss and the time left.
 
     Attributes
     ----------
     estimators_ : list of DecisionTreeRegressor
-        Each tree as a fitted estimator.
+        Each tree as a fitted regressor of its part of a score, `learning_rate` included, round by round.
+        The list also takes ``[round, class]``.
     n_iter_ : int
         The number of rounds that were kept.
     do_early_stopping_ : bool
@@ -379,7 +384,8 @@ class HistGradientBoostingRegressor(Regressor, _HistBoosting):
     validation_score_ : ndarray of shape (n_iter_ + 1,)
         The same on the validation rows.
     feature_names_in_ : ndarray of shape (n_features_in_,)
-        The features' names, in the input's order.
+        The features' names, in the input's order. With a separate `y` and no `features`, these are all the
+        columns of `X`, and one that was left out has an importance of 0.
     n_features_in_ : int
         The number of features.
     feature_importances_ : ndarray of shape (n_features_in_,)

@@ -48,6 +48,7 @@ class CsvOptions:
 
     @property
     def has_header(self) -> bool:
+        """Whether the first row names the columns, by `header` and `names` together."""
         return self.header and not self.names
 
     def _require(self, name: str, is_valid: bool, wanted: str) -> None:
