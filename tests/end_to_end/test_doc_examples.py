@@ -1,8 +1,10 @@
 """Every code block in the docs runs as it is written, in a folder that holds the flights."""
 
+import doctest
 import re
 import shutil
 import subprocess
+from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,9 +25,11 @@ class Block(NamedTuple):
     code: str
 
 
+# The tutorial's blocks build on each other, so test_tutorial.py runs them.
+RUN_HERE = [page for page in PAGES if page.name != "tutorial.md"]
 BLOCKS = [
     Block(page.name, *found)
-    for page in PAGES
+    for page in RUN_HERE
     for found in re.findall(r"^```(\w*)\n(.*?)^```$", page.read_text(), re.MULTILINE | re.DOTALL)
 ]
 
@@ -64,8 +68,13 @@ def bucket(object_store, here, monkeypatch):
 
 
 def test_no_block_is_passed_over():
-    assert {block.language for block in BLOCKS} == {"python", "sh", "toml", "diff"}
-    assert 2 * len(BLOCKS) == sum(page.read_text().count("```") for page in PAGES)
+    assert {block.language for block in BLOCKS} - {"text"} == {
+        "python",
+        "sh",
+        "toml",
+        "diff",
+    }  # text is output
+    assert 2 * len(BLOCKS) == sum(page.read_text().count("```") for page in RUN_HERE)
 
 
 @each_block_in("python")
@@ -86,6 +95,20 @@ def test_python(block, here, request):
             spark.read.parquet(str(here / folder)).createOrReplaceTempView(view)
         code = code.replace('"scored"', repr(str(here / "scored")))  # the JVM has its own working folder
     exec(compile(code, block.page, "exec"), names)
+
+
+def test_the_examples_of_the_spark_package(spark):
+    """Here, and not beside the other docstrings' tests, to share this file's session."""
+    package = import_module("disttree.spark")
+    documented = [
+        package,
+        *(getattr(package, name) for name in package.__all__ if not name.endswith("Model")),
+    ]
+    for each in documented:
+        example = doctest.DocTestParser().get_doctest(each.__doc__, {"spark": spark}, each.__name__, None, 0)
+        result = doctest.DocTestRunner(verbose=False).run(example)
+        assert result.attempted
+        assert not result.failed
 
 
 @each_block_in("toml")

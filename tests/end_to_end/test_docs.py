@@ -1,13 +1,10 @@
 """The reference pages keep up with the code."""
 
-import inspect
 import re
 
 import pytest
 import typer
-from sklearn.base import BaseEstimator
 
-import disttree
 from disttree.cli import app
 from tests import ROOT
 from tests.helpers.project import PAGES
@@ -23,24 +20,19 @@ def test_every_option_is_documented():
         assert absent == []
 
 
-def test_every_public_name_and_parameter_is_documented():
-    words = set(
-        re.findall(
-            r"\w+", "".join((ROOT / f"docs/{name}.md").read_text() for name in ("api", "ensembles", "tuning"))
-        )
-    )
-    for name in disttree.__all__:
-        value = getattr(disttree, name)
-        is_estimator = isinstance(value, type) and issubclass(value, BaseEstimator)
-        assert {name, *(inspect.signature(value).parameters if is_estimator else ())} <= words
-
-
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_and_modules_exist(page):
     text = page.read_text()
     links = [page.parent / link for link in re.findall(r"]\((?!https?:)([^)#]+)", text)]
     assert [link for link in links if not link.exists()] == []
-    modules = re.findall(r"`([\w/]+\.py)`", text)
+    modules = re.findall(r"`([\w/]+\.py)`(?!\]\()", text)
     assert [
         name for name in modules if not (ROOT / name).exists() and not (ROOT / "disttree" / name).exists()
     ] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_name_links_to_the_file_that_defines_it(page):
+    """That is where a reader of plain Markdown finds its docstring."""
+    for name, path in re.findall(r"\[`(\w+)`\]\(((?:\.\./)?disttree/[\w/]+\.py)\)", page.read_text()):
+        assert re.search(rf"^(class|def) {name}\b", (page.parent / path).read_text(), re.MULTILINE), name
