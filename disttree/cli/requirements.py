@@ -73,7 +73,7 @@ class Requirement(NamedTuple):
             bound = self.number
         elif metrics[self.other] is not None:
             bound = self.factor * metrics[self.other] + self.number
-        is_met = None not in (value, bound) and _COMPARISONS[self.comparison](value, bound)
+        is_met = value is not None and bound is not None and _COMPARISONS[self.comparison](value, bound)
         result = {"require": f"{self.metric}{self.comparison}{self.bound}", "value": value, "met": is_met}
         return result if self.other is None else result | {"bound": bound}
 

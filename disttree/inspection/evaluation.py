@@ -106,7 +106,7 @@ def evaluate(
     reading = held_out(reader, data, y, sample_weight, n_jobs, estimator_name, by, more, target)
     with reading as (partitions, rows):
         groups = None if rows.by is None else GroupedSums.empty(rows.by, len(classes or ()))
-        old = pair and predictor_of(pair.old.model, rows.schema)
+        old = None if pair is None else predictor_of(pair.old.model, rows.schema)
         task = _MeasureTask(model, rows, with_probabilities, positive, of_numbers, groups, pair, old)
         found, seen = partitions.reduce(task, merge_passes, partial(progress, "evaluate"))
     left_out = rows.report(seen)
@@ -147,7 +147,8 @@ class _MeasureTask:
             if groups is not None and self.rows.by is not None and len(batch):
                 groups.add(batch.column(self.rows.by.name), *arrays)
             totals = totals.merge(self._summarise(*arrays))
-        return Measurement(seen.n_rows, totals, groups and groups.total(), unseen_by_old=unseen_by_old), seen
+        by_group = None if groups is None else groups.total()
+        return Measurement(seen.n_rows, totals, by_group, unseen_by_old=unseen_by_old), seen
 
     def _answers(
         self, batch: pa.RecordBatch, routed: Predictions, unseen_by_old: Counter[str]

@@ -187,10 +187,17 @@ def test_a_coarsened_curve_is_exact_at_its_thresholds(monkeypatch):
 
 @pytest.mark.parametrize("engine", ["client", "spark"])
 def test_a_cluster_gives_the_same(engine, parts, request):
-    model = fitted("is_high")
-    expected = everything(model, rows(1))
+    model, old = (
+        fitted("is_high"),
+        DecisionTreeClassifier(max_depth=3, features=["count"]).fit(rows(0), "is_high"),
+    )
+
+    def compared(data):
+        return plain.as_json(model.evaluate(data, sample_weight="w", by="colour", against=old), None, False)
+
+    expected = everything(model, rows(1)), compared(rows(1))
     with use_engine(request.getfixturevalue(engine)), tuned(partition_rows=200):
-        assert everything(model, parts) == expected
+        assert (everything(model, parts), compared(parts)) == expected
 
 
 @pytest.mark.parametrize(

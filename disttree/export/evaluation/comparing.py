@@ -84,7 +84,8 @@ def verdict(metric: str, found: MetricDifference) -> str:
 
 
 def change_words(result: ComparingMixin, form: str) -> dict[str, str]:
-    words = {name: format(value, form) for name, value in (result.changes or {}).items()}
+    changes = (result.changes or {}).items()
+    words = {name: format(value, ".4f" if name == "changed_share" else form) for name, value in changes}
     if (tolerance := result._subject.tolerance) is not None:
         words["changed_share"] += f" (by over {100 * tolerance:g}%)"
     return words

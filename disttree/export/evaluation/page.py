@@ -53,12 +53,12 @@ def fragment(
     metrics = pd.DataFrame({"value": result.metrics}, dtype=float)
     names = [name.replace("_", " ") for name in metrics.index]
     beside = "".join(_class_sections(result, most_rows, goal))
-    old = result.against
-    table = section("Metrics", html_table(metrics, "metric", names)) if old is None else _comparison(result)
+    table = (
+        _comparison(result)
+        if result._differences
+        else section("Metrics", html_table(metrics, "metric", names))
+    )
     parts.append(f'<div class="wrap">{table}<div>{beside}</div></div>')
-    if old is not None and (place := _default_curve(result)) is not None:
-        lines = [("new model", result._sums, place), ("old model", old._sums, place)]
-        parts.append(section("Curves of both models", _plots(lines, 2, "models")))
     if result._sums.curves or result._sums.by_prediction:
         parts += _curve_sections(result)
     if (by := result.by) is not None:
@@ -98,7 +98,10 @@ def _class_sections(result: "Evaluation", most_rows: int | None, goal: Threshold
 
 def _curve_sections(result: "Evaluation") -> Iterator[str]:
     subject, sums = result._subject, result._sums
-    if sums.totals is None:
+    if (old := result.against) is not None and (place := _default_curve(result)) is not None:
+        lines = [("new model", sums, place), ("old model", old._sums, place)]
+        yield section("Curves of both models", _plots(lines, 2, "models"))
+    elif sums.totals is None:
         yield section("Curves", _plots([("all rows", sums, 0)], 1, ""))
     else:
         places = _heaviest(sums.totals.shares[subject.ranked])

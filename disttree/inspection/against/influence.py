@@ -27,7 +27,7 @@ class ScoreInfluence(NamedTuple):
     def of(steps: Int64s, cells: JointCells, bins: CalibrationBins) -> "ScoreInfluence":
         """`steps` are this model's axis of the cells."""
         steps, place = np.unique(steps, return_inverse=True)
-        others, own = (np.bincount(place, each) for each in cells.weights.T)
+        others, own = (np.bincount(place, each).astype(np.float64) for each in cells.weights.T)
         found = {"calibration_error": _of_calibration(steps, cells.lost_bits, others, own, bins)}
         if own.any():
             found["average_precision"] = _of_average_precision(others, own)

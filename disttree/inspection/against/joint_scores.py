@@ -64,7 +64,7 @@ def step_of(probability: Array) -> Int64s:
     """31 bits that sort as probabilities do. The fourth root keeps those of a rare class apart."""
     nearer_end = np.maximum(np.minimum(probability, 1 - probability), 0.0)
     step = (np.sqrt(np.sqrt(2 * nearer_end)) * (_HALF - 1)).astype(np.int64)
-    return np.where(probability > 0.5, 2 * _HALF - 1 - step, step)
+    return np.asarray(np.where(probability > 0.5, 2 * _HALF - 1 - step, step))
 
 
 def probability_at(step: Array) -> Floats:

@@ -15,7 +15,11 @@ from disttree.inspection.metrics import HUBER, MetricSums, class_losses
 
 Term = tuple[str, ...]  # the product of the columns of these names; () is 1
 _NEW, _OLD, _TRUTH = ("new miss",) * 2, ("old miss",) * 2, ("truth",)
-_OF_SQUARES = {"mse": [_NEW, _OLD], "rmse": [_NEW, _OLD], "r2": [_NEW, _OLD, _TRUTH, 2 * _TRUTH]}
+_OF_SQUARES: dict[str, list[Term]] = {
+    "mse": [_NEW, _OLD],
+    "rmse": [_NEW, _OLD],
+    "r2": [_NEW, _OLD, _TRUTH, 2 * _TRUTH],
+}
 _LARGEST = float(np.finfo(np.float64).max)
 
 
@@ -42,8 +46,8 @@ class PairedMoments(NamedTuple):
 
     @staticmethod
     def _of(columns: Mapping[str, Array], metrics: Iterable[str], weight: Array) -> "PairedMoments":
-        terms = ([(), *_OF_SQUARES.get(name, [(name,)])] for name in metrics)
-        needed = {_times(*pair) for own in terms for pair in combinations_with_replacement(own, 2)}
+        terms = [[(), *_OF_SQUARES.get(name, [(name,)])] for name in metrics]
+        needed = {_times(a, b) for own in terms for a, b in combinations_with_replacement(own, 2)}
         weights = [] if (weight == 1).all() else [weight] * 2  # which only saves time
         factors = {term: [*weights, *(columns[name] for name in term)] or [weight] for term in needed}
         return PairedMoments({term: sum_of_products(*each) for term, each in factors.items()})

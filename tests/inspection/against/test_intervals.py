@@ -4,11 +4,10 @@ from functools import cache
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pytest
 from scipy import stats
 
-from disttree import DecisionTreeClassifier, DecisionTreeRegressor, RandomForestClassifier, use_engine
+from disttree import DecisionTreeClassifier, DecisionTreeRegressor, RandomForestClassifier
 from disttree._native.tuning import tuned
 from disttree.inspection import groups
 from disttree.inspection.against import paired_sums
@@ -193,11 +192,3 @@ def test_order_and_partitioning_change_no_bit_even_past_the_limits(target, monke
     ratios = (reach(compared(target, rows(1), sample_weight="w")) / whole).dropna()
     assert ratios.between(0.5, 1.6).all()
     assert (ratios != 1).any() == (target == "label")
-
-
-@pytest.mark.parametrize("engine", ["client", "spark"])
-def test_a_cluster_gives_the_same(engine, tmp_path, request):
-    parts = tables.write_parts(pa.table(rows(1)), tmp_path / "parts", 3)
-    expected = everything("label", rows(1))
-    with use_engine(request.getfixturevalue(engine)), tuned(partition_rows=200):
-        assert everything("label", parts) == expected
