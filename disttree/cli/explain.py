@@ -22,6 +22,6 @@ def explain(
     quiet: options.Quiet = False,
 ) -> None:
     """Write each feature's SHAP effect on each row's prediction."""
-    from disttree.inference.output_columns import Wanted
+    from disttree.inference.output_columns import ColumnChoice
 
-    writing.WritingJob.of(locals()).run(Wanted(all_effects=True), "explanation")
+    writing.WritingJob.of(locals()).run(ColumnChoice(all_effects=True), "explanation")

@@ -28,6 +28,6 @@ def predict(
     quiet: options.Quiet = False,
 ) -> None:
     """Write a prediction for each row, in the rows' order."""
-    from disttree.inference.output_columns import Wanted
+    from disttree.inference.output_columns import ColumnChoice
 
-    writing.WritingJob.of(locals()).run(Wanted(probabilities=proba, n_reasons=reasons), "prediction")
+    writing.WritingJob.of(locals()).run(ColumnChoice(probabilities=proba, n_reasons=reasons), "prediction")

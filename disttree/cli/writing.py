@@ -18,7 +18,7 @@ from disttree.cli.requirements import for_this_command, requirements_in, unmet
 from disttree.errors import InputError, counted, printable, redacted
 
 if TYPE_CHECKING:
-    from disttree.inference.output_columns import Wanted
+    from disttree.inference.output_columns import ColumnChoice
 
 _EXAMPLE = "rows>=1"
 
@@ -67,7 +67,7 @@ class WritingJob:
     def of(arguments: Mapping[str, Any]) -> "WritingJob":
         return WritingJob(**{each.name: arguments[each.name] for each in fields(WritingJob)})
 
-    def run(self, wanted: "Wanted", noun: str) -> None:
+    def run(self, wanted: "ColumnChoice", noun: str) -> None:
         from disttree.dataset.matching import open_for
         from disttree.inference.writing import Destination, write_predictions
         from disttree.model.file import load_model

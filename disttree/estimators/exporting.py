@@ -16,7 +16,7 @@ from disttree.model.ensemble import Fitted
 if TYPE_CHECKING:
     import onnx
 
-    from disttree.inference.output_columns import Wanted
+    from disttree.inference.output_columns import ColumnChoice
 
 Names = str | Sequence[str] | None
 
@@ -212,9 +212,9 @@ class ExportingMixin:
         >>> tree.write_predictions(flats, "rents", reasons=1, partition_by="town")["partitions"]
         ['town=Hull', 'town=York']
         """
-        from disttree.inference.output_columns import Wanted
+        from disttree.inference.output_columns import ColumnChoice
 
-        wanted = Wanted(_names(keep, "keep"), probabilities=proba, n_reasons=reasons)
+        wanted = ColumnChoice(_names(keep, "keep"), probabilities=proba, n_reasons=reasons)
         with using(storage_options):
             return self._write(X, out, wanted, of_class, partition_by, delta, min_rows)
 
@@ -272,9 +272,9 @@ class ExportingMixin:
         0        10.0    -10.0           20.0
         1        30.0     10.0           20.0
         """
-        from disttree.inference.output_columns import Wanted
+        from disttree.inference.output_columns import ColumnChoice
 
-        wanted = Wanted(_names(keep, "keep"), all_effects=True)
+        wanted = ColumnChoice(_names(keep, "keep"), all_effects=True)
         with using(storage_options):
             return self._write(X, out, wanted, of_class, partition_by, delta, min_rows)
 
@@ -282,7 +282,7 @@ class ExportingMixin:
         self,
         X: Any,
         out: str | os.PathLike[str],
-        wanted: "Wanted",
+        wanted: "ColumnChoice",
         of_class: Any,
         partition_by: Names,
         delta: str | None,

@@ -34,6 +34,8 @@ class Explainer:
         self._coding = self.predictor.coding
         divides_rows = not isinstance(model, Ensemble) and model.divides_rows
         self._games = [TreeGame.of(tree, divides_rows) for tree in model.trees]
+        # Values that are closer than this, a few hundred roundings of the largest term, may be equal.
+        self.noise = 2.0**-44 * max(float(np.abs(game.value).max()) for game in self._games)
         self._routers = self._coding.routers(model.trees)
         number = {feature.name: index for index, feature in enumerate(model.features)}
         self._order = [*(number[name] for name in model.feature_names), len(number)]

@@ -15,7 +15,7 @@ from disttree.sources import Partition
 
 
 @dataclass(frozen=True)
-class Wanted:
+class ColumnChoice:
     """What to write beside each row's prediction."""
 
     keep: Sequence[str] = ()
@@ -50,10 +50,10 @@ class Wanted:
         return added
 
 
-class OutputColumns:
+class OutputBuilder:
     """For rows of one schema. Not a dataclass, which Dask would take apart."""
 
-    def __init__(self, model: Fitted, wanted: Wanted, inputs: pa.Schema) -> None:
+    def __init__(self, model: Fitted, wanted: ColumnChoice, inputs: pa.Schema) -> None:
         self._model, self._wanted, self._explainer, self._ranker = model, wanted, None, None
         fields = [*map(inputs.field, wanted.keep), *wanted.added_fields(model)]
         self.schema = pa.schema(

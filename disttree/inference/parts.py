@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 from disttree._io import Location
 from disttree._io.atomic import uploading
-from disttree.inference.output_columns import OutputColumns
+from disttree.inference.output_columns import OutputBuilder
 from disttree.inference.partitioning import HivePartitioning
 from disttree.sources import Partition
 
@@ -37,7 +37,7 @@ class Written:
 
 
 def as_table(
-    columns: OutputColumns, hive: HivePartitioning | None, partition: Partition
+    columns: OutputBuilder, hive: HivePartitioning | None, partition: Partition
 ) -> tuple[pa.Table, Written]:
     """For an output that the driver writes."""
     written = Written()
@@ -49,7 +49,7 @@ def as_table(
     return table, written
 
 
-def write_part(columns: OutputColumns, staging: Location, partition: Partition) -> Written:
+def write_part(columns: OutputBuilder, staging: Location, partition: Partition) -> Written:
     """Into one file, so that no row passes through the driver."""
     written = Written()
     with staged_file(staging, written) as path, pq.ParquetWriter(path, columns.schema) as writer:
@@ -60,7 +60,7 @@ def write_part(columns: OutputColumns, staging: Location, partition: Partition) 
 
 
 def write_partitions(
-    columns: OutputColumns, hive: HivePartitioning, staging: Location, partition: Partition
+    columns: OutputBuilder, hive: HivePartitioning, staging: Location, partition: Partition
 ) -> Written:
     """Into a file for each folder. Rows wait in memory, so that only one file is open at a time."""
     written = Written()

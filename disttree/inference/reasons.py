@@ -52,14 +52,14 @@ class ReasonRanker:
         values, unseen = self._explainer.with_unseen(batch)
         effects = values.take(self._places, axis=1)
         effects = np.pad(effects, [(0, 0), (0, max(0, self._top - effects.shape[1]))])
-        chosen = np.argsort(-np.abs(effects), axis=1, kind="stable")[:, : self._top]
-        effects = np.take_along_axis(effects, chosen, axis=1).T + 0.0  # and no -0.0
+        chosen, sizes = (each[:, : self._top] for each in _ranked(np.abs(effects), self._explainer.noise))
+        effects = np.copysign(sizes, np.take_along_axis(effects, chosen, axis=1)).T + 0.0  # and no -0.0
         chosen = np.where(effects == 0, -1, chosen.T)  # what changes nothing is no reason
         names = pa.array([each.name for each in self._features], pa.string())
         texts, columns = self._texts(batch, chosen), []
-        for rank, (features, sizes) in enumerate(zip(chosen, effects, strict=True)):
+        for rank, (features, own) in enumerate(zip(chosen, effects, strict=True)):
             reason = names.take(pa.array(features, mask=features < 0))
-            columns += [reason, texts.slice(rank * len(batch), len(batch)), pa.array(sizes)]
+            columns += [reason, texts.slice(rank * len(batch), len(batch)), pa.array(own)]
         return columns, unseen
 
     def _texts(self, batch: pa.RecordBatch, chosen: Array) -> pa.Array:
@@ -75,6 +75,21 @@ class ReasonRanker:
         places = np.empty_like(by_feature)
         places[by_feature] = np.arange(len(places))
         return pa.concat_arrays(texts).take(places)
+
+
+def _ranked(sizes: Array, noise: float) -> tuple[Array, Array]:
+    """Each row's columns from the largest size down, and those sizes. Equal ones keep their order.
+
+    Sizes that differ only by rounding are made equal, to each other or to 0.
+    """
+    sizes = np.where(sizes > noise, sizes, 0.0)
+    order = np.argsort(-sizes, axis=1, kind="stable")
+    ranked = np.take_along_axis(sizes, order, axis=1)
+    gaps = -np.diff(ranked, axis=1, prepend=np.inf)
+    rows = np.flatnonzero(((gaps > 0) & (gaps <= noise)).any(axis=1))
+    ranked[rows] = np.minimum.accumulate(np.where(gaps[rows] > noise, ranked[rows], np.inf), axis=1)
+    order[rows] = np.take_along_axis(order[rows], np.lexsort((order[rows], -ranked[rows])), axis=1)
+    return order, ranked
 
 
 def reasons(

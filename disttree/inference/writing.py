@@ -24,7 +24,7 @@ from disttree.errors import InputError, listed, needing_extra, redacted, warn
 from disttree.inference import destinations
 from disttree.inference.destinations import FILE_SUFFIXES, MARKER_TEXT, suffix_of
 from disttree.inference.explainer import short_batches
-from disttree.inference.output_columns import OutputColumns, Wanted
+from disttree.inference.output_columns import ColumnChoice, OutputBuilder
 from disttree.inference.partitioning import HivePartitioning
 from disttree.inference.parts import Written, as_table, staged_file, write_part, write_partitions
 from disttree.model import Fitted
@@ -81,7 +81,7 @@ class Destination:
 def write_predictions(
     model: Fitted,
     source: Source,
-    wanted: Wanted,
+    wanted: ColumnChoice,
     destination: Destination,
     n_jobs: int | None,
     progress: Progress,
@@ -101,7 +101,7 @@ def write_predictions(
     with engine_for(source, n_jobs) as engine:
         with short_batches(model) if wanted.explains else nullcontext():
             rows = select_for(model, source, engine, wanted.keep)
-        columns = OutputColumns(model, wanted, rows.schema)
+        columns = OutputBuilder(model, wanted, rows.schema)
         schema, hive = columns.schema, None
         if partition_by:
             hive = HivePartitioning.of(partition_by, schema, source if destination.is_folder else None)

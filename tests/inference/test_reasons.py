@@ -1,5 +1,7 @@
 """Each row's reasons, against the shap package and against sorting its SHAP values by hand."""
 
+from itertools import product
+
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
@@ -28,17 +30,19 @@ def by_hand(effects, rows, top):
     """Of rows of `mixed_table`."""
     table = []
     for own, values in zip(effects.to_dict("records"), rows.to_pylist(), strict=True):
-        names = sorted((name for name in values if own[name]), key=lambda name: (-abs(own[name]), name))
+        sizes = {name: round(abs(own[name]), 12) for name in values}
+        names = sorted((name for name in values if sizes[name]), key=lambda name: (-sizes[name], name))
         texts = {
             name: None if value is None or value != value else str(value) for name, value in values.items()
         }
-        cells = [cell for name in names for cell in (name, texts[name], own[name])]
+        cells = [cell for name in names for cell in (name, texts[name], pytest.approx(own[name], abs=1e-12))]
         table.append((cells + [None, None, 0.0] * top)[: 3 * top])
     return table
 
 
 @pytest.mark.filterwarnings("ignore::disttree.DisttreeWarning")
 @pytest.mark.parametrize("kind", ["cart", "regression", "id3", "c45", *KINDS])
+@pytest.mark.every_stack
 def test_reasons_are_the_largest_effects_with_their_values(kind):
     model, rows = (
         trained(kind) if kind in KINDS else hard_cases.mixed_models()[kind],
@@ -70,6 +74,19 @@ def test_equal_effects_go_by_name_and_none_is_no_reason(order):
     assert plain(DecisionTreeRegressor().fit(frame, [1] * 4).reasons(frame[:1], 1)) == [[None, None, 0]]
 
 
+def test_rounding_neither_breaks_a_tie_nor_makes_a_reason():
+    frame = pd.DataFrame({"x": [1, 2, 3, 4], "b": [True, False, None, True]})
+    model = DecisionTreeRegressor().fit(frame, [1, 5, 3, 9])
+    assert 0 < abs(model.explain(frame)["b"][2]) < 1e-15
+    assert plain(model.reasons(frame, 2))[2] == ["x", "3", pytest.approx(-1.5), None, None, 0]
+
+    cube = pd.DataFrame(product([0, 1], repeat=5), columns=list("edcba"))
+    model = DecisionTreeRegressor().fit(cube, cube.all(axis=1) * 0.7)
+    assert model.explain(cube[-1:]).iloc[0, :5].nunique() > 1
+    (found,) = plain(model.reasons(cube[-1:], 5))
+    assert (found[::3], len(set(found[2::3]))) == (list("abcde"), 1)
+
+
 def test_fields_are_named_and_an_offset_is_no_reason():
     table = pa.table({"home": [{"rooms": n % 2} for n in range(60)], "exposure": [50.0] * 60})
     model = HistGradientBoostingRegressor(max_iter=2).fit(table, [0, 9] * 30, offset="exposure")
@@ -89,6 +106,7 @@ def test_every_input_gives_the_same_table(tmp_path):
     pd.testing.assert_frame_equal(model.reasons(frame[:0]), expected[:0])
 
 
+@pytest.mark.every_stack
 def test_dask_input_stays_lazy():
     model, frame, reads = hard_cases.mixed_models()["c45"], ROWS.to_pandas(), []
 

@@ -25,6 +25,7 @@ COLUMNS = [
 
 
 @pytest.mark.parametrize("column", COLUMNS, ids=lambda column: str(column.type))
+@pytest.mark.every_stack
 def test_values_read_as_in_the_rules(column):
     labels = Labels(column.type)
     distinct, indices = labels.encode(column)

@@ -90,6 +90,7 @@ def test_what_no_folder_can_stand_for_is_missing():
 
 
 @everywhere
+@pytest.mark.every_stack
 def test_only_the_partitions_that_get_rows_are_replaced(tmp_path, scheme, monkeypatch):
     out, by = f"{scheme}{tmp_path}/out", ["year", "the town"]
     first = keyed(year=[1, 1, 2, 2] * 5, **{"the town": ["a", "b"] * 10})
