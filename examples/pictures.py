@@ -27,7 +27,7 @@ def take_screenshot(chromium: str, report: Path, picture: Path) -> None:
             args=["--disable-background-networking"],
             chromium_sandbox=os.geteuid() != 0,  # it refuses to run as root
         )
-        page = browser.new_page(viewport={"width": 1400, "height": 860})
+        page = browser.new_page(viewport={"width": 1400, "height": 1000})
         page.goto(report.resolve().as_uri())
         page.fill("#search", "carrier")
         page.click("#next")
@@ -42,7 +42,7 @@ def main(folder: Path) -> None:
         # The report shows held-out metrics, so its tree is not trained on December.
         *earlier, december = (Path(data) / f"month={month}" for month in range(1, 13))
         reported = clone(model).fit(earlier, "arrival")
-        report = reported.to_html(evaluation=reported.evaluate(december))
+        report = reported.to_html(evaluation=reported.evaluate(december, pos_label="late"))
 
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "flights-tree.svg").write_text(model.to_svg(max_depth=3), encoding="utf-8")

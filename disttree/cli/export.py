@@ -52,6 +52,8 @@ _APPLIES_TO = {
     "tree": (Format.TEXT, Format.DOT, Format.SVG, Format.RULES),
     "max_categories": (Format.TEXT, Format.DOT, Format.SVG, Format.HTML, Format.RULES),
     "held_out": (Format.RULES, Format.HTML),
+    "positive": (Format.HTML,),
+    "by": (Format.HTML,),
     "dialect": (Format.SQL, Format.HTML),
     "output": (Format.SQL,),
 }
@@ -73,6 +75,8 @@ def export(
     ] = None,
     target: Annotated[str | None, option("COL", "Of --held-out. [default: the model's target]")] = None,
     weight: Annotated[str | None, option("COL", "The column of row weights in --held-out.")] = None,
+    positive: Annotated[str | None, option("CLASS", "HTML: the positive class of --held-out.")] = None,
+    by: Annotated[str | None, option("COL", "HTML: also score --held-out by this column.")] = None,
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
     spark: options.Spark = None,
@@ -86,7 +90,10 @@ def export(
     limits = {"max_depth": max_depth, "max_nodes": max_nodes, "max_categories": max_categories, "tree": tree}
     given = {**limits, "dialect": dialect and dialect.value, "output": output and output.value}
     settings: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
-    _check_settings(form, settings | ({"held_out": held_out} if held_out else {}))
+    of_rows = {"held_out": held_out or None, "positive": positive, "by": by}
+    _check_settings(form, settings | {name: value for name, value in of_rows.items() if value is not None})
+    if not held_out and (positive, by) != (None, None):
+        raise InputError("--positive and --by are for the data to evaluate on. Add --held-out DATA.")
     _check_destination(model, form, out, held_out or [])
 
     loaded = load_model(model)
@@ -100,7 +107,7 @@ def export(
         with options.cluster(workers, scheduler, spark), progress_display(quiet) as progress:
             rows = (reading.open(held_out), y, weight, threads, progress)
             if picked is None:
-                settings["evaluation"] = _evaluation(loaded, *rows)
+                settings["evaluation"] = _evaluation(loaded, rows, positive, by)
             else:
                 settings["held_out"] = support_of_rules(picked, *rows)
     content = _render(loaded, form, settings)
@@ -112,12 +119,13 @@ def export(
     say(f"Wrote {form} to {out}")
 
 
-def _evaluation(model: "Fitted", *rows: Any) -> "Evaluation":
+def _evaluation(model: "Fitted", rows: tuple[Any, ...], positive: str | None, by: str | None) -> "Evaluation":
     from disttree.export.evaluation.result import Evaluation
     from disttree.export.evaluation.subject import EvaluationSubject
     from disttree.inspection.evaluation import evaluate
 
-    return Evaluation(EvaluationSubject.of(model, None, None), evaluate(model, *rows))
+    subject = EvaluationSubject.of(model, positive, None)
+    return Evaluation(subject, evaluate(model, *rows, by=by, positive=subject.positive))
 
 
 def _format_of(out: str | None) -> Format:

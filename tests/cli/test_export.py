@@ -62,6 +62,7 @@ def test_standard_output_is_utf8_in_any_locale(path, monkeypatch):
         (("--format", "rules", "--output", "leaf"), "--output does not apply"),
         (("--format", "sql", "--max-depth", 0), "--max-depth does not apply"),
         (("--format", "text", "--max-nodes", 5), "--max-nodes does not apply"),
+        (("--format", "html", "--by", "colour"), "Add --held-out DATA"),
         (("--format", "svg", "--out", "."), "it is a folder"),
         (("--format", "svg", "--out", "model.json"), "would replace the model"),
         (("--out", "link.svg"), "would replace the model"),
@@ -89,5 +90,8 @@ def test_a_report_is_evaluated_on_held_out_data(path):
         tables.class_table(200, seed=1).rename_columns(["size", "count", "colour", "when", "y"]), data
     )
     flags = ("--held-out", data, "--target", "y", "--weight", "count", "--dialect", "sqlite")
-    expected = model.to_html(evaluation=model.evaluate(data, "y", "count"), dialect="sqlite")
+    flags += ("--positive", "mid", "--by", "colour")
+    expected = model.to_html(
+        evaluation=model.evaluate(data, "y", "count", "colour", pos_label="mid"), dialect="sqlite"
+    )
     assert output("export", path, "--format", "html", *flags) == expected != model.to_html(dialect="sqlite")

@@ -12,6 +12,7 @@ from disttree import (
     RandomForestRegressor,
 )
 from disttree.export.report.scores import score_groups
+from disttree.export.summary import final_scores
 from tests.helpers import tables, trees
 from tests.helpers.trained import trained
 
@@ -89,6 +90,7 @@ def test_boosting_gives_the_losses_of_the_rounds_that_it_kept():
     for name, rows in (("Training", NUMBERS), ("Validation", other)):
         error = metrics.mean_squared_error(rows["amount"], model.predict(rows))
         assert groups_of(model)[name].metrics == pytest.approx({"mse": error, "rmse": error**0.5})
+        assert f"{name.lower()} loss {error:.4g}" in final_scores(model.model_)  # as `show` prints it
 
 
 def test_only_the_models_own_evaluation_is_taken():
