@@ -31,6 +31,7 @@ def take_screenshot(chromium: str, report: Path, picture: Path) -> None:
         page.goto(report.resolve().as_uri())
         page.fill("#search", "carrier")
         page.click("#next")
+        page.click("#fit")
         page.wait_for_selector(".card[aria-selected=true]:has-text('carrier')")
         page.screenshot(path=picture)
 

@@ -271,6 +271,14 @@ def test_fingers_pinch_pan_and_scroll_the_page(opened_on_phone):
     assert page.evaluate("scrollY") > 100
 
 
+def test_the_wheel_scrolls_a_small_window(opened):
+    page = opened(trees.full(3))
+    page.set_viewport_size({"width": 600, "height": 700})
+    page.hover("#stage")
+    page.mouse.wheel(0, 120)
+    expect(page.locator("h1")).not_to_be_in_viewport()
+
+
 def test_long_class_names_can_be_read_on_a_phone(opened_on_phone):
     names = [f"Arrived {when} because of the weather at the origin" for when in ("early", "much too late")]
     page = opened_on_phone(DecisionTreeClassifier().fit([[1], [2], [3]], [*names, names[1]]))
