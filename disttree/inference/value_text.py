@@ -1,5 +1,7 @@
 """Whole columns of values as text, spelled as the rules spell them, whatever type they are stored in."""
 
+import re
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -29,13 +31,26 @@ def as_text(column: pa.Array, zone: str = "UTC") -> pa.Array:
     if kind is Kind.DURATION:
         return _durations(column)
     if kind is Kind.ZONED_TIMESTAMP:
-        text = _without_zeros(column.cast(pa.timestamp(column.type.unit, zone)).cast(pa.string()))
-        text = pc.replace_substring(text, "Z", "+0000")
-        return pc.replace_substring_regex(text, r"([+-]\d\d)(\d\d)$", r"\1:\2")
+        return _zoned(column, zone)
     text = column.cast(pa.string())
     if pa.types.is_decimal(column.type):
         return pc.replace_substring_regex(_without_zeros(text), "^0E.*", "0")
     return _without_zeros(text) if kind in (Kind.TIME, Kind.TIMESTAMP) else text
+
+
+def _zoned(column: pa.Array, zone: str) -> pa.Array:
+    unit = column.type.unit
+    if fixed := re.fullmatch(r"([+-])(\d\d):?(\d\d)", zone):  # older Arrow knows only zones with names
+        sign, hours, minutes = fixed.groups()
+        seconds = int(f"{sign}1") * (3600 * int(hours) + 60 * int(minutes))
+        local = pc.add(column.cast(pa.timestamp(unit)), pa.scalar(seconds, pa.duration("s")))
+        return pc.binary_join_element_wise(as_text(local), f"{sign}{hours}:{minutes}", "")
+    try:
+        text = column.cast(pa.timestamp(unit, zone)).cast(pa.string())
+    except pa.ArrowInvalid:  # a zone that this machine does not know
+        return _zoned(column, "+00:00")
+    text = pc.replace_substring(_without_zeros(text), "Z", "+0000")
+    return pc.replace_substring_regex(text, r"([+-]\d\d)(\d\d)$", r"\1:\2")
 
 
 def _without_zeros(text: pa.Array) -> pa.Array:

@@ -20,7 +20,7 @@ COLUMNS = [
     pa.array([0, -1, 20_000], pa.date32()),
     pa.array([0, 1500, 86_399_000], pa.time32("ms")),
     *(pa.array(TICKS, pa.duration(unit)) for unit in ("s", "ms", "ns")),
-    *(pa.array(TICKS, pa.timestamp("ms", zone)) for zone in (None, "UTC", "America/New_York", "+05:30")),
+    *(pa.array(TICKS, pa.timestamp("ms", zone)) for zone in (None, "UTC", "America/New_York", "-03:30")),
 ]
 
 
@@ -44,6 +44,11 @@ def test_values_read_as_in_the_rules(column):
             pa.timestamp("us", "+01:00"),
             pa.array([0], pa.timestamp("s", "UTC")),
             ["1970-01-01 01:00:00+01:00"],
+        ),
+        (
+            pa.timestamp("s", "No/Where"),
+            pa.array([0], pa.timestamp("s", "UTC")),
+            ["1970-01-01 00:00:00+00:00"],
         ),
         (pa.int64(), pa.array([None], pa.list_(pa.int8())), [None]),
     ],
