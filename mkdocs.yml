@@ -52,7 +52,7 @@ exclude_docs: /hooks/
 not_in_nav: /repository/
 hooks:
   - docs/hooks/reference.py
-  - docs/hooks/links.py
+  - docs/hooks/repository.py
 watch: [disttree, examples, CHANGELOG.md, CONTRIBUTING.md]
 
 validation:

@@ -11,7 +11,7 @@ from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.structure.files import File, Files
 
 INDEX = Path(__file__).resolve().parents[1] / "api.md"
-_LINK = re.compile(r"\[`((?:disttree\.)?(\w+))`\]\(\.\./disttree/[\w/]+\.py\)")
+_LINK = re.compile(r"\[`((?:disttree\.)?(\w+))`\]\(\.\./disttree/([\w/]+)\.py\)")
 
 
 def names_by_section() -> dict[str, list[str]]:
@@ -19,7 +19,9 @@ def names_by_section() -> dict[str, list[str]]:
     sections = re.findall(r"^## (.+)\n((?:(?!## ).*\n)+)", INDEX.read_text(encoding="utf-8"), re.MULTILINE)
     listed = {
         title: [
-            name for cell in re.findall(r"^\|([^|]+)", text, re.MULTILINE) for _, name in _LINK.findall(cell)
+            name
+            for cell in re.findall(r"^\|([^|]+)", text, re.MULTILINE)
+            for _, name, _ in _LINK.findall(cell)
         ]
         for title, text in sections
     }
@@ -39,11 +41,15 @@ def on_config(config: MkDocsConfig) -> None:
 
 def on_files(files: Files, config: MkDocsConfig) -> Files:
     names = [name for own in names_by_section().values() for name in own]
+
+    def relink(link: re.Match[str]) -> str:
+        text, name, module = link.groups()
+        if name in names:
+            return f"[`{text}`](reference/{name}.md)"
+        return f"[`{text}`](reference/{module}.md#disttree.{module}.{name})" if module in names else link[0]
+
     for page in files.documentation_pages():
-        page.content_string = _LINK.sub(
-            lambda link: f"[`{link[1]}`](reference/{link[2]}.md)" if link[2] in names else link[0],
-            page.content_string,
-        )
+        page.content_string = _LINK.sub(relink, page.content_string)
     for name in names:
         files.append(File.generated(config, f"reference/{name}.md", content=f"::: disttree.{name}\n"))
     return files

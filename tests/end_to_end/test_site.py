@@ -51,7 +51,7 @@ def text_of(markup):
 
 def entry_for(name, site, pages):
     """From its heading up to the next that is not one of its members."""
-    page = pages[site / f"reference/{name.partition('.')[0]}.html"]
+    page = pages.get(site / f"reference/{name.partition('.')[0]}.html", "")
     own = re.escape(f"disttree.{name}")
     found = re.search(
         rf'<h\d id="{own}".*?(?=<h\d id="disttree\.(?!{re.escape(name)}\.)|</article>)', page, re.DOTALL
@@ -112,6 +112,17 @@ def test_links_out_of_the_docs_lead_to_the_same_text(site, pages):
     assert 'href="examples/flights.py.html"' in pages[site / "repository/examples.html"]
     source = " ".join((ROOT / "examples/flights.py").read_text(encoding="utf-8").split())
     assert source in text_of(pages[site / "repository/examples/flights.py.html"])
+
+
+def test_no_markdown_is_left_as_text(pages):
+    """Python-Markdown is stricter than GitHub about the blank line before a list or a table."""
+    for path, page in pages.items():
+        text = re.sub(
+            r"<pre.*?</pre>", "", page.partition("<article")[2].partition("</article>")[0], flags=re.DOTALL
+        )
+        assert "\\|" not in text, path
+        prose = re.sub(r"<code.*?</code>", "code", text, flags=re.DOTALL)
+        assert re.findall(r".*(?:\|---|`|\]\(|^ *- ).*", prose, re.MULTILINE) == [], path
 
 
 def test_no_page_loads_anything_from_another_host(site, pages):

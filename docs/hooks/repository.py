@@ -1,6 +1,6 @@
-"""Make the links that leave docs/ work on the site, as they do in the repository.
+"""Make Markdown that is written for the repository work on the site too.
 
-Each file or folder that such a link names becomes a page under `repository/`.
+Each file or folder outside docs/ that a link names becomes a page under `repository/`.
 """
 
 import os
@@ -32,6 +32,11 @@ def on_files(files: Files, config: MkDocsConfig) -> Files:
         pages += [(target, _as_markdown(target)) for target in sorted(targets - outside)]
         outside |= targets
     return files
+
+
+def on_page_content(html: str, **_: object) -> str:
+    """In a table's code, GitHub needs a backslash before a bar, which Python-Markdown would show."""
+    return re.sub(r"<td>.*</td>", lambda cell: cell[0].replace("\\|", "|"), html)
 
 
 def _place(path: Path) -> str:
