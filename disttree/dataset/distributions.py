@@ -1,15 +1,16 @@
 """Each feature's training distribution, from the number of rows that have each of its codes."""
 
 import operator
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import partial
 
 import numpy as np
 
-from disttree._native import Int64s
+from disttree._native import Int32s, Int64s, Ints
 from disttree.columns import Exact, ordering_of
 from disttree.dataset.binning.bins import CategoryBins, OrderedBins, QuantileBins, ValueBins
 from disttree.dataset.binning.plan import Plan
+from disttree.dataset.binning.summaries import count_indices
 from disttree.dataset.dataset import EncodedData
 from disttree.dataset.layout import FeatureLayout
 from disttree.dataset.shard import Shard
@@ -26,19 +27,29 @@ def count_codes(dataset: EncodedData) -> Int64s:
 
 
 def _count_codes(layout: FeatureLayout, shards: Iterable[Shard]) -> Int64s:
-    n_codes = layout.n_codes[np.argsort(layout.place)]
-    bounds = np.append(0, np.cumsum(n_codes))
+    bounds = np.append(0, np.cumsum(layout.n_codes[np.argsort(layout.place)]))
     by_place = np.zeros(bounds[-1], np.int64)
     for shard in shards:
         for codes, first_place in ((shard.codes.narrow, 0), (shard.codes.wide, layout.n_narrow)):
             for first in range(0, codes.shape[1], _BLOCK_FEATURES):
                 columns = codes[:, first : first + _BLOCK_FEATURES]
                 own = bounds[first_place + first :][: columns.shape[1] + 1]
-                counts, starts = by_place[own[0] : own[-1]], own[:-1] - own[0]
-                step = max(_BLOCK_VALUES, len(counts)) // len(starts)
-                for row in range(0, len(columns), step):
-                    counts += np.bincount((columns[row : row + step] + starts).ravel(), minlength=len(counts))
+                by_place[own[0] : own[-1]] += count_indices(
+                    _as_bins(columns, own[:-1] - own[0]), own[-1] - own[0]
+                )
     return np.concatenate([by_place[bounds[place] : bounds[place + 1]] for place in layout.place.tolist()])
+
+
+def _as_bins(columns: Ints, starts: Int64s) -> Iterator[Int32s]:
+    """Each code plus the start of its column's bins, some rows at a time, in one buffer."""
+    step = max(1, min(_BLOCK_VALUES // len(starts), len(columns)))
+    added = np.tile(starts.astype(np.int32), (step, 1))  # broadcasting short rows would be slow
+    out = np.empty_like(added)
+    for row in range(0, len(columns), step):
+        own = out[: len(columns) - row]
+        own[:] = columns[row : row + step]
+        own += added[: len(own)]
+        yield own.ravel()
 
 
 def feature_distributions(plan: Plan, layout: FeatureLayout, rows: Int64s) -> tuple[Distribution, ...]:

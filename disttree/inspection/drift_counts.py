@@ -37,7 +37,7 @@ def distributions_by_name(model: Fitted) -> dict[str, Distribution]:
 def trained_answers(model: Fitted) -> dict[str, Distribution]:
     """The distributions of its predictions: none, one, or for a forest also that out of bag."""
     kept = model.distributions
-    found = {"whole": trained_predictions(model), _OUT_OF_BAG: kept and kept.out_of_bag}
+    found = {"whole": trained_predictions(model), _OUT_OF_BAG: kept.out_of_bag if kept else None}
     return {name: own for name, own in found.items() if own is not None}
 
 

@@ -50,10 +50,10 @@ def _just_below(number: Exact) -> Exact:
 def trained_predictions(model: Fitted) -> Distribution | None:
     """None if the model did not record them."""
     if model.distributions is None or not isinstance(model, Model) or model.divides_rows:
-        return model.distributions and model.distributions.predictions
+        return model.distributions.predictions if model.distributions else None
     tree = model.tree
-    values, rows = (each[tree.is_leaf & (tree.rows > 0)] for each in (tracked(tree.value), tree.rows))
-    return ValueGrid.of(float(tracked(tree.value[:1])[0]), values, rows).distribution()
+    values, is_reached = tracked(tree.value), tree.is_leaf & (tree.rows > 0)
+    return ValueGrid.of(float(values[0]), values[is_reached], tree.rows[is_reached]).distribution()
 
 
 def ordered_psi(trained: Distribution, found: Int64s) -> float:

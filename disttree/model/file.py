@@ -12,7 +12,7 @@ import msgspec
 import numpy as np
 
 from disttree._io import Location, replacing_file
-from disttree.columns import Value
+from disttree.columns import Exact, Value
 from disttree.columns.ordering import decimal_text, exact_number
 from disttree.columns.types import Kind, describe_type, kind_of, parse_type
 from disttree.errors import InputError, PathNotFoundError, StorageError, reason
@@ -118,7 +118,7 @@ def _to_document(model: Fitted) -> Document:
         features=[FeatureEntry(**_column_to_json(feature)) for feature in model.features],
         all_columns=list(model.all_columns) or None,
         metadata=as_saved(model.metadata) or None,
-        distributions=model.distributions and _distributions_entry(model.distributions),
+        distributions=_distributions_entry(model.distributions) if model.distributions else None,
     )
     if isinstance(model, Ensemble):
         document.trees = list(map(_tree_entry, model.trees))
@@ -151,7 +151,7 @@ def _distributions_entry(kept: Distributions) -> DistributionsEntry:
     def entry(own: Distribution) -> DistributionEntry:
         return DistributionEntry(own.counts, tuple(_to_json(own.edges)), own.n_singletons, own.bin_of_code)
 
-    inside, outside = (each and entry(each) for each in (kept.predictions, kept.out_of_bag))
+    inside, outside = (entry(each) if each else None for each in (kept.predictions, kept.out_of_bag))
     return DistributionsEntry(list(map(entry, kept.features)), inside, outside, kept.out_of_bag_share)
 
 
@@ -160,7 +160,7 @@ def _distributions(entry: DistributionsEntry) -> Distributions:
         edges = tuple(_parse_exact(each) if isinstance(each, str) else each for each in own.edges)
         return Distribution(own.counts, edges, own.n_singletons, own.bin_of_code)
 
-    inside, outside = (each and parsed(each) for each in (entry.predictions, entry.out_of_bag))
+    inside, outside = (parsed(each) if each else None for each in (entry.predictions, entry.out_of_bag))
     return Distributions(tuple(map(parsed, entry.features)), inside, outside, entry.out_of_bag_share)
 
 
@@ -253,7 +253,7 @@ def _from_json(values: Iterable[Any], kind: Kind | None) -> tuple[Value, ...]:
     return parsed
 
 
-def _parse_exact(text: str) -> Value:
+def _parse_exact(text: str) -> Exact:
     if text in ("inf", "-inf"):
         return float(text)
     require(_EXACT_DECIMAL.fullmatch(text), f"{text[:40]!r} is not a number")

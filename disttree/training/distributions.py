@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,14 +16,13 @@ from disttree.dataset.distributions import count_codes, feature_distributions
 from disttree.dataset.shard import EARLIER_SCORES, IDENTITY, OFFSET
 from disttree.ensembles.appending import bins_of_codes, recoded_trees
 from disttree.ensembles.state import EnsembleState
-from disttree.model import Ensemble, Model, Router, Tree
+from disttree.model import Codes, Ensemble, Model, Router, Tree
 from disttree.model.bit_routing import BitRouter
 from disttree.model.distributions import Distribution, Distributions, ValueGrid, tracked
-from disttree.model.ensemble_routing import JoinedTrees
 from disttree.model.predictor import TreePredictions
 
-_FEWEST_SAMPLED, _MOST_SAMPLED = 1 << 10, 1 << 14
-_ROWS_A_SAMPLED_ROW = 32
+_FEWEST_SAMPLED, _MOST_SAMPLED = 1 << 10, 1 << 13
+_ROWS_A_SAMPLED_ROW = 128
 _NODES_TOGETHER = 1 << 15  # small trees share the work of making a router, which then stays in cache
 
 
@@ -72,7 +73,7 @@ def _of_sample(
     n_sampled = min(max(n_rows // _ROWS_A_SAMPLED_ROW, _FEWEST_SAMPLED), _MOST_SAMPLED)
     task = _SampleTask(
         model=replace(model, trees=(), features=()),
-        groups=[dataset.layout.joined(group, dataset.plan.bins) for group in _groups(trees)],
+        groups=[_TreeGroup.of(group, dataset) for group in _groups(trees)],
         bags=bags,
         limit=(n_sampled << 32) // n_rows,
         continues=continues,
@@ -84,11 +85,35 @@ def _of_sample(
 def _groups(trees: Sequence[Tree]) -> Iterator[Sequence[Tree]]:
     group = np.cumsum([len(tree) for tree in trees]) // _NODES_TOGETHER
     starts = np.flatnonzero(np.diff(group, prepend=-1)).tolist()
-    return (trees[start:stop] for start, stop in zip(starts, [*starts[1:], len(trees)], strict=True))
+    return (trees[start:stop] for start, stop in pairwise([*starts, len(trees)]))
 
 
 def _merge_each(first: list[ValueGrid], second: list[ValueGrid]) -> list[ValueGrid]:
     return list(map(ValueGrid.merge, first, second))
+
+
+class _TreeGroup(NamedTuple):
+    """Trees end to end. They are routed by the kernels that growing them has already compiled."""
+
+    router: BitRouter | Router
+    roots: list[int]
+    value: Floats
+
+    @staticmethod
+    def of(trees: Sequence[Tree], dataset: EncodedData) -> "_TreeGroup":
+        joined = dataset.layout.joined(trees, dataset.plan.bins)
+        router = BitRouter.of(joined.router, dataset.layout.n_narrow) or joined.router
+        return _TreeGroup(router=router, roots=joined.roots.tolist(), value=joined.value)
+
+    def leaf_values(self, codes: Codes) -> Iterator[Floats]:
+        """(rows, outputs) for each tree."""
+        rows, router = np.arange(len(codes.narrow), dtype=np.uint32), self.router
+        for root in self.roots:
+            nodes = np.full(len(rows), root, np.int32)
+            if isinstance(router, BitRouter):
+                yield self.value.take(router.descend(codes.narrow, nodes, rows), axis=0)
+            else:
+                yield self.value.take(router.descend(codes, nodes, rows), axis=0)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,7 +121,7 @@ class _SampleTask:
     """Predict a sample of the rows, by all the trees and by those that did not draw them."""
 
     model: Ensemble  # without its trees
-    groups: Sequence[JoinedTrees]
+    groups: Sequence[_TreeGroup]
     bags: Sequence[View]  # of each tree, if it drew its rows
     limit: int  # on the low half of an identity
     continues: bool  # the shards hold the scores of the trees before these
@@ -113,7 +138,7 @@ class _SampleTask:
         sums = model.first_scores(len(sample), sample.extras.get(OFFSET))
         sums = sample.extras[EARLIER_SCORES] if self.continues else sums
         unbagged, n_unbagged, n_trees = np.zeros_like(sums), np.zeros((len(sample), 1)), 0
-        for values in self._leaf_values(sample):
+        for values in (each for group in self.groups for each in group.leaf_values(sample.codes)):
             first = n_trees * values.shape[1] % sums.shape[1]
             sums[:, first : first + values.shape[1]] += values
             if self.bags:
@@ -125,15 +150,3 @@ class _SampleTask:
         is_scored = n_unbagged[:, 0] > 0
         outputs = (sums if model.is_boosted else sums / n_trees, unbagged[is_scored] / n_unbagged[is_scored])
         return [ValueGrid.of(centre, tracked(each)) for each in outputs]
-
-    def _leaf_values(self, sample: Shard) -> Iterator[Floats]:
-        """(rows, outputs) for each tree. It routes with the kernels that growing the trees has compiled."""
-        rows, narrow = np.arange(len(sample), dtype=np.uint32), sample.codes.narrow
-        for trees in self.groups:
-            by_bits = BitRouter.of(trees.router, narrow.shape[1])
-            for root in trees.roots.tolist():
-                nodes = np.full(len(rows), root, np.int32)
-                if by_bits is None:
-                    yield trees.value.take(trees.router.descend(sample.codes, nodes, rows), axis=0)
-                else:
-                    yield trees.value.take(by_bits.descend(narrow, nodes, rows), axis=0)

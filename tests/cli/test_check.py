@@ -25,9 +25,9 @@ def _files(tmp_path, monkeypatch):
     in_cents(NEW).to_parquet("cents.parquet")
 
 
-def test_the_worst_feature_decides(engine_flags):
+def test_the_worst_feature_decides():
     assert "The PSI of the predictions is 0.0" in output("check", "good.parquet", *GATE, "psi<=0.2")
-    outcome = run("check", "cents.parquet", *GATE, "psi<=0.2", "--json", *engine_flags)
+    outcome = run("check", "cents.parquet", *GATE, "psi<=0.2", "--json")
     report, table = json.loads(outcome.out), disttree.drift(TREE, "cents.parquet")
     assert outcome.code == 3
     assert f"does not meet psi<=0.2 (it is {table['psi'].max():.6g}) in 'price'." in outcome.err

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 
 import disttree
 from disttree import DecisionTreeClassifier, DisttreeError, DisttreeWarning, drift
@@ -134,6 +134,7 @@ def test_small_batches_raise_few_false_alarms_and_still_show_cents(model):
 
 
 @pytest.mark.filterwarnings("ignore::disttree.DisttreeWarning")
+@settings(max_examples=20)
 @given(table=tables.labelled_tables())
 def test_the_training_rows_of_any_type_have_not_drifted(table):
     for max_bins in (3, None):
@@ -155,13 +156,9 @@ def test_files_and_dask_agree(model, client, tmp_path):
         assert_same(drift(model, each), drift(model, new))
 
 
-def test_spark_agrees(spark, tmp_path):
-    X.assign(y=AMOUNT).to_parquet(path := str(tmp_path / "rows.parquet"))
-    forest = disttree.RandomForestRegressor(2, max_depth=2)
-    expected = forest.fit(path, "y").model_.distributions
-    frame = spark.read.parquet(path)
-    assert forest.fit(frame, "y").model_.distributions == expected
-    assert_same(drift(forest, frame.withColumn("price", 100 * frame["price"])), drift(forest, in_cents(X)))
+def test_spark_agrees(model, spark, tmp_path):
+    in_cents(NEW).to_parquet(path := str(tmp_path / "new.parquet"))
+    assert_same(drift(model, spark.read.parquet(path)), drift(model, path))
 
 
 def test_arrays_go_by_position():

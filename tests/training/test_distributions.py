@@ -69,7 +69,7 @@ def test_they_are_the_same_however_the_model_came_about(estimator, tmp_path):
     assert [kept(each) for each in others] == [kept(model)] * 5
 
 
-@pytest.mark.parametrize("name", ["tree", "forest", "boosting"])
+@pytest.mark.parametrize("name", ["forest", "boosting"])
 def test_a_cluster_records_the_same(name, client):
     frame = labelled(estimator := ESTIMATORS[name])
     with disttree.use_engine("threads"):

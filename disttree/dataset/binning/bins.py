@@ -96,6 +96,8 @@ class QuantileBins:
         return np.asarray(self.edges[codes - 1])
 
     def last_left(self, thresholds: Array) -> Array:
+        if pa.types.is_floating(self.feature.type):  # all are floats, which compare far faster than objects
+            return np.searchsorted(self.edges.astype(np.float64), thresholds.astype(np.float64), "right")
         return np.searchsorted(self.edges, thresholds, "right")
 
 

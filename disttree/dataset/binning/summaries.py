@@ -1,5 +1,6 @@
 """Summaries of one column. Merging them in any order or grouping gives the same result."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
@@ -86,9 +87,7 @@ class LabelCounts:
         return cls(limit, pa.array([], labels.type), np.empty(0, np.int64))
 
     def add(self, labels: pa.Array, indices: Array) -> "LabelCounts":
-        lanes = np.zeros((_LANES, len(labels) + 1), np.int64)
-        _count(read_only(indices), lanes)
-        counts = lanes.sum(axis=0)[:-1]
+        counts = count_indices([indices], len(labels) + 1)[:-1]
         used = counts > 0
         return self.merge(LabelCounts(self.limit, labels.filter(used), counts[used], int(counts.sum())))
 
@@ -106,6 +105,14 @@ class LabelCounts:
     def in_order(self) -> tuple[pa.Array, Array]:
         order = pc.sort_indices(self.labels).to_numpy()
         return self.labels.take(order), self.counts[order]
+
+
+def count_indices(pieces: Iterable[Ints], size: int) -> Int64s:
+    """Like `np.bincount`, but quicker, since it takes on trust that the indices are below `size`."""
+    lanes = np.zeros((_LANES, size), np.int64)
+    for indices in pieces:
+        _count(read_only(indices), lanes)
+    return np.asarray(lanes.sum(axis=0))
 
 
 @inner
