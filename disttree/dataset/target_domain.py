@@ -36,8 +36,8 @@ def require_rows_in(shards: Distributed[Shard], subject: str, who: str, allows_z
         found, wanted = ("negative", "0 or more") if allows_zero else ("0 or negative", "above 0")
         raise InputError(
             f"{subject} is {found} in {counted(n_rows, 'row')}, such as {shards.reduce(_lowest, min):g}, but "
-            f"{who} needs values that are {wanted}. Leave those rows out, or choose "
-            f"{'squared_error' if allows_zero else 'a loss that takes them, such as tweedie for zeros'}."
+            f"{who} needs values that are {wanted}. Leave those rows out, or choose squared_error"
+            f"{'' if allows_zero else ' or, for zeros, tweedie with a tweedie_power under 2'}."
         )
 
 

@@ -117,7 +117,7 @@ def held_out(
     with engine_for(source, n_jobs) as engine:
         rows = select_for(model, source, engine, stored, attached, outcome.target)
         labelling.check(rows.schema)
-        classes = _class_coder(target, outcome.target, rows.schema.field(outcome.target).type)
+        classes = class_coder(target, outcome.target, rows.schema.field(outcome.target).type)
         schema = labelling.schema_of_batches(rows.schema)  # a feature may also be the weight, and so be cast
         predictor = predictor_of(model, schema)
         words = target.classes if target.kind is Kind.STRING else None
@@ -150,7 +150,7 @@ def _group_column(source: Source, by: object) -> str | None:
     return name
 
 
-def _class_coder(target: Target, name: str, stored_as: object) -> LabelCoder | None:
+def class_coder(target: Target, name: str, stored_as: object) -> LabelCoder | None:
     if target.classes is None:
         return None
     if not accepts(target.kind, stored_as) and kind_of(stored_as) is not Kind.EMPTY:

@@ -109,9 +109,7 @@ class LooseFiles(FileSource):
 
     def _attached(self, request: Request, n_rows: int) -> dict[str, pa.ChunkedArray]:
         if request.attached and self.is_filtered:
-            raise InputError(
-                f"A filter leaves no way to pair {listed(request.attached)} with rows. Name a column."
-            )
+            raise InputError("A filter leaves no way to pair an array with the rows. Name a column instead.")
         if request.attached:
             warn_of_numbered_files(self.files)
         return {name: attached_column(values, name, n_rows) for name, values in request.attached.items()}

@@ -13,7 +13,7 @@ from disttree.columns import LabelCoder
 from disttree.dataset.binning.labelled import Labelling
 from disttree.errors import InputError, listed
 from disttree.inspection.deviances import DEVIANCES, TWEEDIE, RowDeviances, own_deviance, own_power, power_of
-from disttree.inspection.held_out import _class_coder
+from disttree.inspection.held_out import class_coder
 from disttree.inspection.metrics import HUBER, class_losses, own_quantile, positive_class
 from disttree.inspection.segments.measure import (
     UNKNOWN_CLASS,
@@ -76,7 +76,7 @@ class RowLoss:
 
     def measurer(self, schema: pa.Schema, target: str) -> Measurer:
         Labelling(target, None, not self.model.is_classifier).check(schema)
-        classes = _class_coder(self.model.target, target, schema.field(target).type)
+        classes = class_coder(self.model.target, target, schema.field(target).type)
         predictor = predictor_of(self.model, schema)
         if classes is None:
             return partial(self._of_numbers, predictor, target)
