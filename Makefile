@@ -20,10 +20,13 @@ WORKERS ?= 2
 STACK_PYTEST = $(STACK_VENVS)/$*/bin/python -m pytest -n $(WORKERS) --dist loadfile
 
 .PRECIOUS: $(STACK_VENVS)/%/.installed
-.PHONY: demo install install-oldest test test-slow test-quick test-bounds test-plain-numba test-oldest test-versions first-fits lint bench quick clean
+.PHONY: demo docs install install-oldest test test-slow test-quick test-bounds test-plain-numba test-oldest test-versions first-fits lint bench quick clean
 
 demo: $(VENV)/.examples
 	$(BIN)/python examples/flights.py build/flights
+
+docs: $(VENV)/.docs
+	$(BIN)/python -m mkdocs build --strict
 
 install: $(VENV)/.dev
 

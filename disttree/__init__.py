@@ -23,6 +23,8 @@ if TYPE_CHECKING:
         RandomForestRegressor,
         load,
     )
+    from disttree.estimators.drift import drift
+    from disttree.estimators.segments import difference_tree, error_tree
     from disttree.estimators.tuning.search import GridSearchCV, RandomizedSearchCV
     from disttree.estimators.tuning.validation import cross_validate
     from disttree.export.effects.dependence import PartialDependence
@@ -56,6 +58,9 @@ __all__ = [
     "RandomizedSearchCV",
     "compile_kernels",
     "cross_validate",
+    "difference_tree",
+    "drift",
+    "error_tree",
     "impurity",
     "load",
     "rank_features",
@@ -68,12 +73,15 @@ _HOMES["PartialDependence"] = "export.effects.dependence"
 _HOMES["PermutationImportance"] = "export.effects.importance"
 _HOMES |= dict.fromkeys(["GridSearchCV", "RandomizedSearchCV"], "estimators.tuning.search")
 _HOMES |= {"Dataset": "training.dataset", "cross_validate": "estimators.tuning.validation"}
+_HOMES |= {"drift": "estimators.drift"} | dict.fromkeys(
+    ["difference_tree", "error_tree"], "estimators.segments"
+)
 
 
 def __getattr__(name: str) -> Any:
     # Workers and the command line import this package too, and should not pay for scikit-learn.
-    if name == "impurity":
-        return import_module("disttree.impurity")
+    if name in ("impurity", "mlflow"):
+        return import_module(f"disttree.{name}")
     if name in __all__:
         return getattr(import_module(f"disttree.{_HOMES.get(name, 'estimators')}"), name)
     raise AttributeError(f"module 'disttree' has no attribute {name!r}")

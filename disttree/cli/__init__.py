@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from disttree import __version__
-from disttree.cli import check, effects, evaluate, export, predict, rank, show, train, tune
+from disttree.cli import check, effects, evaluate, explain, export, predict, rank, segments, show, train, tune
 from disttree.cli.compile import compile_
 from disttree.cli.messages import run
 from disttree.cli.parameters import TrainCommand
@@ -24,7 +24,8 @@ app = typer.Typer(
 for command in (train.train, tune.tune):
     app.command(no_args_is_help=True, cls=TrainCommand)(with_shared_options(command))
 for command in (
-    *(predict.predict, evaluate.evaluate, effects.importance, effects.dependence),
+    *(predict.predict, explain.explain, evaluate.evaluate, segments.errors, segments.diff),
+    *(effects.importance, effects.dependence),
     *(check.check, rank.rank, show.show, export.export),
 ):
     app.command(no_args_is_help=True)(with_shared_options(command))
