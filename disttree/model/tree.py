@@ -47,12 +47,12 @@ class Branching(NamedTuple):
         own = slice(self.category_start[node], self.category_stop[node])
         return self.category_code[own], self.category_branch[own]
 
-    def levels(self, is_split: Array | None = None, roots: Array | None = None) -> Iterator[Array]:
-        """The nodes at each depth, going below only those that `is_split` marks."""
+    def levels(self, roots: Array | None = None) -> Iterator[Array]:
+        """The nodes at each depth."""
         level = np.zeros(1, np.int64) if roots is None else roots
         while len(level):
             yield level
-            level = self.children(level if is_split is None else level[is_split[level]])
+            level = self.children(level)
 
     def depths(self, n_roots: int = 1) -> Array:
         """Needs nodes that are numbered breadth first."""
