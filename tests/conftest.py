@@ -33,6 +33,7 @@ FIRST = """
     spark/test_pipelines engines/test_wide_clusters end_to_end/test_one_tree sources/test_nested
     sources/test_dask sources/test_delta sources/test_iceberg sources/test_streams training/test_checkpoint
     training/tuning/test_search engines/test_spark algorithms/test_c45 end_to_end/test_sizes
+    export/test_report_answers end_to_end/test_tutorial end_to_end/test_site test_mlflow
 """
 # `make test-slow` runs these. Each takes long, and tries a larger or rarer setting of what others cover.
 SLOW = """
