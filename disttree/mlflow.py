@@ -84,7 +84,6 @@ def log_model(
     --------
     >>> import mlflow
     >>> import disttree
-    >>> mlflow.set_tracking_uri("sqlite:///mlflow.db")
     >>> tree = disttree.DecisionTreeClassifier(max_depth=2).fit([[20], [30], [50]], ["no", "no", "yes"])
     >>> info = disttree.mlflow.log_model(tree, evaluation=tree.evaluate([[25], [60]], ["no", "no"]))
     >>> run = mlflow.get_run(info.run_id)

@@ -1,6 +1,7 @@
 """The flavor, against a real tracking store and registry in SQLite."""
 
 import datetime as dt
+import doctest
 import json
 import os
 import shutil
@@ -14,6 +15,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 from deltalake import write_deltalake
+from numpydoc.validate import validate
 from sklearn.metrics import accuracy_score, roc_auc_score
 
 import disttree
@@ -352,3 +354,10 @@ def test_a_store_that_refuses_stops_the_job_before_it_trains(store, job, monkeyp
 def test_the_command_names_the_extra(job, monkeypatch):
     monkeypatch.setitem(sys.modules, "mlflow", None)
     assert "disttree[mlflow]" in refusal("train", *job, "--mlflow")
+
+
+@pytest.mark.parametrize("name", ["log_model", "save_model", "load_model"])
+def test_the_docstrings_are_whole_and_their_examples_run(store, name):
+    (example,) = doctest.DocTestFinder().find(getattr(disttree.mlflow, name), globs={})
+    assert {code for code, _ in validate(f"disttree.mlflow.{name}")["errors"]} <= {"ES01", "SA01"}
+    assert doctest.DocTestRunner().run(example).failed == 0 < len(example.examples)

@@ -14,7 +14,7 @@ from importlib.resources.abc import Traversable
 from pathlib import Path
 
 import mlflow
-import yaml
+import yaml  # type: ignore[import-untyped]
 from mlflow.utils.environment import _process_pip_requirements, _PythonEnv
 from packaging.requirements import Requirement
 from packaging.version import Version
@@ -37,12 +37,12 @@ def write_environment(folder: Path, in_place: Requirements, extra: Requirements)
         # The full mlflow limits the versions of pyarrow and others, so it may not install beside these.
         pins = (f"{each.name}=={Version(metadata.version(each.name)).public}" for each in needs)
         own = [f"mlflow-skinny=={mlflow.__version__}", *pins, _WHEEL]
-    conda, requirements, constraints = _process_pip_requirements(own, in_place, extra)
+    conda, requirements, constraints = _process_pip_requirements(own, in_place, extra)  # type: ignore[no-untyped-call]
     texts = {CONDA_FILE: yaml.safe_dump(conda), "requirements.txt": "\n".join(requirements)}
     texts |= {"constraints.txt": "\n".join(constraints)} if constraints else {}
     for name, text in texts.items():
         (folder / name).write_text(text, encoding="utf-8")
-    _PythonEnv.current().to_yaml(folder / PYTHON_FILE)
+    _PythonEnv.current().to_yaml(folder / PYTHON_FILE)  # type: ignore[no-untyped-call]
 
 
 def _dependencies() -> list[Requirement]:

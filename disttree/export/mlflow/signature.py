@@ -11,6 +11,7 @@ from disttree.model import Feature, Fitted
 from disttree.model.schema import outer_columns
 from disttree.sources.base import positional_names
 
+_ANY = AnyType()  # type: ignore[no-untyped-call]
 _TYPES = {
     Kind.BOOLEAN: DataType.boolean,
     Kind.STRING: DataType.string,
@@ -40,7 +41,7 @@ def signature_of(model: Fitted, output: str, is_typed: bool) -> ModelSignature:
     else:
         outputs = [ColSpec(_type_of(model.target.type if model.is_classifier else pa.float64()), output)]
     params = ParamSchema([ParamSpec("output", DataType.string, output)]) if model.is_classifier else None
-    return ModelSignature(Schema(inputs), Schema(outputs), params)
+    return ModelSignature(Schema([*inputs]), Schema([*outputs]), params)  # type: ignore[arg-type]
 
 
 def input_columns(model: Fitted) -> list[str]:
@@ -61,7 +62,7 @@ def _positions(model: Fitted) -> list[str] | None:
 
 
 def _input_type(feature: Feature | None) -> Any:
-    return AnyType() if feature is None else _type_of(feature.type)
+    return _ANY if feature is None else _type_of(feature.type)
 
 
 def _type_of(stored_as: pa.DataType) -> Any:
@@ -69,4 +70,4 @@ def _type_of(stored_as: pa.DataType) -> Any:
         return DataType.double
     if pa.types.is_integer(stored_as) and stored_as != pa.uint64():
         return DataType.long
-    return _TYPES.get(kind_of(stored_as) or Kind.EMPTY) or AnyType()
+    return _TYPES.get(kind_of(stored_as) or Kind.EMPTY, _ANY)

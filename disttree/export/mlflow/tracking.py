@@ -56,7 +56,10 @@ def log_flavor(
                 run_id, [DatasetInput(_dataset(source), [InputTag("mlflow.data.context", "training")])]
             )
         # It logs last, so that a model is registered only once all its records are there.
-        return MlflowModel.log(None, flavor, registered_name, name=name, model_id=model_id, tags=all_tags)
+        info: ModelInfo = MlflowModel.log(
+            None, flavor, registered_name, name=name, model_id=model_id, tags=all_tags
+        )
+    return info
 
 
 def _figures(model: Fitted) -> Iterator[tuple[str, float | None, int]]:
