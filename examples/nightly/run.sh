@@ -1,19 +1,53 @@
 #!/usr/bin/env bash
-# Train, gate and publish. If any step fails, the published model stays as it was.
+# One night's job: gate the new rows, tune a challenger, gate it, publish it, and score the new rows.
+# If a gate or the tuning fails, the published model and scores stay as they were. See docs/nightly.md.
 #
-#     make demo && PATH=.venv/bin:$PATH examples/nightly/run.sh build/flights/data build/nightly
-#
-# Run it again after a kill, and training resumes from its last level.
+#     python examples/nightly/deliver.py build/nightly/flights 1 2 3 4
+#     examples/nightly/run.sh build/nightly/flights 4 build/nightly/out
 set -euo pipefail
-data=$1 out=$2
-config=(--config "$(dirname "$0")/job.toml")
+[[ $# == 3 && $2 =~ ^[0-9]+$ ]] || { echo "Usage: $0 TABLE MONTH OUT" >&2; exit 2; }
+table=$1 month=$2 out=$3
+night=$out/nights/$month
+champion=$out/model.json challenger=$night/challenger.json
+new_rows=(--where "month = $month")
 
-disttree train "$data" "${config[@]}" --out "$out/candidate.json" \
-    --checkpoint "$out/checkpoint" --report "$out/reports/train.json"
+# Every step reads this one version, whatever is committed while the job runs.
+version=$(python -c 'import sys, deltalake; print(deltalake.DeltaTable(sys.argv[1]).version())' "$table")
 
-# Exits with 3 if the candidate misses a requirement in job.toml.
-disttree evaluate "$out/candidate.json" "$data" "${config[@]}" --report "$out/reports/evaluate.json"
+step() {
+    disttree "$@" --config "$(dirname "$0")/job.toml" --table-version "$version" --report "$night/$1.json"
+}
 
-# A rename is atomic, so readers see the old model or the new one. In S3, copy the object instead.
-mv "$out/candidate.json" "$out/model.json"
-echo "Published $out/model.json"
+# A night that is run again keeps only its checkpoint, so that no report is of an earlier try.
+rm -f "$night"/*.json "$night"/*.html
+
+# 1. The drift gate: are the new rows there, and like those that the champion was trained on?
+if [[ -e $champion ]]; then
+    step check "$table" "${new_rows[@]}" --model "$champion"
+fi
+
+# 2. Tuning, on the earlier rows only, so that neither model has seen the new ones.
+step tune "$table" --where "month < $month" --out "$challenger" --checkpoint "$night/checkpoint"
+
+# 3. The challenger's gate.
+evaluate=(evaluate "$challenger" "$table" "${new_rows[@]}" --out "$night/evaluation.html")
+if [[ -e $champion ]]; then
+    step "${evaluate[@]}" --against "$champion" || {
+        code=$?
+        # For whoever looks in the morning: the rows on which the two models disagree most.
+        step diff "$champion" "$challenger" "$table" "${new_rows[@]}" || true
+        exit "$code"
+    }
+else
+    # On the first night the challenger stands in at the drift gate, and has only the floors to clear.
+    step check "$table" "${new_rows[@]}" --model "$challenger"
+    step "${evaluate[@]}" --require "auc>=0.8" --require "rows>=1000"
+fi
+
+# 4. Publishing. A rename is atomic, so readers see the old model or the new one.
+cp "$challenger" "$out/.model.json.new"
+mv "$out/.model.json.new" "$champion"
+echo "Published $champion, from version $version of $table"
+
+# 5. Scoring. It replaces this month's partition, and leaves the others alone.
+step predict "$champion" "$table" "${new_rows[@]}" --out "$out/scores"

@@ -2,13 +2,19 @@
 
 import json
 import re
+import runpy
+import shutil
 import subprocess
 from pathlib import Path
+from unittest.mock import patch
 
 import pyarrow.parquet as pq
 import pytest
 
+import disttree
 from disttree import DecisionTreeClassifier
+from examples.flights import read_flights
+from examples.nightly.deliver import deliver
 from tests.helpers import tables
 from tests.helpers.command import installed
 from tests.helpers.project import EXAMPLES, printed_by
@@ -77,19 +83,92 @@ def test_every_example_is_run_here():
     assert [name for name in names if f'{name}"' not in Path(__file__).read_text()] == []
 
 
-def test_the_nightly_job_publishes_only_a_model_that_passes(flights, tmp_path):
-    def night(data):
-        return subprocess.run(
-            [EXAMPLES / "nightly/run.sh", data, tmp_path / "out"], env=installed()
-        ).returncode
+class Nights:
+    """The nightly job, on every third flight."""
 
-    assert night(flights[0] / "data") == 0
-    published = (tmp_path / "out/model.json").read_bytes()
-    spoilt = pq.read_table(flights[0] / "data").to_pandas().astype({"month": int}).assign(dep_delay=0.0)
-    spoilt.to_parquet(tmp_path / "spoilt.parquet")
-    assert night(tmp_path / "spoilt.parquet") == 3
-    assert (tmp_path / "out/model.json").read_bytes() == published
-    assert json.loads((tmp_path / "out/reports/evaluate.json").read_text())["status"] == "failed"
+    def __init__(self, folder, flights):
+        self.table, self.out, self.flights = folder / "table", folder / "out", flights
+
+    def deliver(self, *months, fault=None):
+        return deliver(self.flights, self.table, list(months), fault)
+
+    def run(self, month):
+        command = [EXAMPLES / "nightly/run.sh", self.table, str(month), self.out]
+        return subprocess.run(command, env=installed()).returncode
+
+    def published(self):
+        paths = [self.out / "model.json", *(self.out / "scores").rglob("*")]
+        return {path.relative_to(self.out).as_posix(): path.read_bytes() for path in paths if path.is_file()}
+
+    def reports(self, month):
+        paths = (self.out / f"nights/{month}").glob("*.json")
+        return {path.stem: json.loads(path.read_text()) for path in paths if path.stem != "challenger"}
+
+
+@pytest.fixture(scope="module")
+def first_night(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("nightly")
+    job = Nights(folder, read_flights()[::3])
+    with patch("sys.argv", ["deliver.py", str(job.table), "1"]):
+        runpy.run_path(str(EXAMPLES / "nightly/deliver.py"), run_name="__main__")
+    job.deliver(1, 2, 3, 4)
+    assert job.run(4) == 0
+    return job
+
+
+@pytest.fixture
+def nights(first_night, tmp_path):
+    shutil.copytree(first_night.out.parent, tmp_path, dirs_exist_ok=True)
+    return Nights(tmp_path, first_night.flights)
+
+
+@pytest.mark.filterwarnings("ignore:Column .dest. has a category that training never saw")
+def test_a_good_night_publishes_and_scores_its_own_month(nights):
+    before, champion, n_rows = nights.published(), disttree.load(nights.out / "model.json"), nights.deliver(5)
+    assert nights.run(5) == 0
+    model, after = disttree.load(nights.out / "model.json"), nights.published()
+    assert (champion.metadata_["source"]["where"], model.metadata_["source"]["where"]) == (
+        "month < 4",
+        "month < 5",
+    )
+    assert model.metadata_["source"]["version"] == 2
+    assert (
+        nights.reports(5)["evaluate"]["against"]["fingerprint"] == champion.fingerprint_ != model.fingerprint_
+    )
+    april = {name: content for name, content in before.items() if "month=4" in name}
+    assert april
+    assert april.items() <= after.items()
+    scores, new_rows = (
+        pq.read_table(nights.out / "scores/month=5"),
+        disttree.Delta(nights.table, where="month = 5"),
+    )
+    assert len(scores) == n_rows
+    assert sorted(scores["probability_late"].to_pylist()) == sorted(model.predict_proba(new_rows)[:, 0])
+    assert scores.to_pandas()["reason_1"].mode()[0] == "dep_delay"
+    assert "effect_3" in scores.column_names
+
+
+@pytest.mark.parametrize(
+    ("fault", "months", "step", "unmet"),
+    [
+        ("kilometres", [5], "check", "psi<=0.2"),
+        ("labels", [1, 2, 3, 4], "evaluate", "auc>=against_auc-0.01"),
+        ("empty", [5], "check", "rows>=1000"),
+    ],
+)
+def test_a_bad_night_changes_nothing_that_is_published(nights, fault, months, step, unmet):
+    before = nights.published()
+    nights.deliver(5)
+    nights.deliver(*months, fault=fault)
+    assert nights.run(5) == 3
+    assert nights.published() == before
+    reports = nights.reports(5)
+    assert [name for name, each in reports.items() if each["status"] == "failed"] == [step]
+    assert next(each["require"] for each in reports[step]["requirements"] if not each["met"]) == unmet
+    if fault == "kilometres":
+        assert reports["check"]["worst_feature"] == "distance"
+    if fault == "labels":
+        assert "AA" in reports["diff"]["segments"][0]["rule"]
 
 
 def test_spark_submit(tmp_path):
