@@ -65,7 +65,7 @@ def drift(
     >>> import pandas as pd
     >>> import disttree
     >>> sales = pd.DataFrame({"price": range(1000), "shop": ["north", "south"] * 500})
-    >>> model = disttree.DecisionTreeClassifier().fit(sales, sales["price"] % 500 > 250)
+    >>> model = disttree.DecisionTreeClassifier().fit(sales, [0, 1, 1, 1] * 250)
     >>> table = disttree.drift(model, sales.assign(price=100 * sales["price"]))
     >>> (table["psi"] > 0.2).to_dict()
     {'price': True, 'shop': False}
