@@ -7,6 +7,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"  # no test may look beyond loopback for credentials
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 # These JVMs live too briefly to repay the optimizing compiler, which would take a core.
 os.environ.setdefault("SPARK_SUBMIT_OPTS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
 # Dask watches itself up to 100 times a second, which takes a sixth of a core for an idle cluster of two.

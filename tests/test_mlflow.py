@@ -24,7 +24,6 @@ from disttree._native.cache_folders import writable_folder
 from tests import ROOT
 from tests.helpers.command import output, refusal, run
 
-os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"  # MLflow reads it on import
 mlflow = pytest.importorskip("mlflow")
 
 N_ROWS = 600
