@@ -16,7 +16,7 @@ import pyarrow.parquet as pq
 from benchmarks import clusters
 from tests.helpers import weka
 
-WEKA_PATIENCE = 800  # seconds
+WEKA_PATIENCE = 300  # seconds
 
 
 class Paths(NamedTuple):

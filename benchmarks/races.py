@@ -88,13 +88,11 @@ SINGLE_TREES = BOOSTERS | {
     "scikit-learn, histograms": _peer(entrants.scikit_learn_histograms),
     "YDF": _peer(entrants.ydf),
 }
-FASTEST = {"LightGBM": BOOSTERS["LightGBM"]}
 FLOOR = {"reading alone": _peer(entrants.read_only)}
 ONE_FIT = {"disttree, one fit": _peer(entrants.disttree, **BINNED)}
 ONE_CORE = {"disttree, one thread": _peer(entrants.disttree, **BINNED, n_jobs=1)}
 SPILLING = {"disttree, in 200 MB": _peer(entrants.disttree, **BINNED, memory_limit="200MB")}
 REGRESSION = BINNED | {"estimator": "DecisionTreeRegressor"}
-C45 = {"estimator": "C45Classifier"}
 LIMITED = {"memory_limit": "600MB"}
 FOREST = {"estimator": "RandomForestClassifier", "n_estimators": 50, "max_depth": 12}
 MLLIB_FOREST = {
@@ -158,11 +156,19 @@ RACES = {
         data.wide,
         100_000,
         BINNED,
-        FASTEST,
+        {"LightGBM": BOOSTERS["LightGBM"]},
         True,
         True,
     ),
-    "c45": Race("C4.5, mixed columns", data.mixed, 1_000_000, C45, {"Weka J48": measure_j48}, True, True),
+    "c45": Race(
+        "C4.5, mixed columns",
+        data.mixed,
+        1_000_000,
+        {"estimator": "C45Classifier"},
+        {"Weka J48": measure_j48},
+        True,
+        True,
+    ),
     "dask": _on_dask(2_000_000),
     "dask-large": _on_dask(10_000_000),
     "spark": _on_spark(2_000_000),
