@@ -98,11 +98,10 @@ def for_this_command(context: typer.Context, texts: list[str] | None) -> list[st
         return texts
     names = _names_by_command()
     own = names.pop(context.info_name or "")
-    return [
-        text
-        for text in tests
-        if _is_among(text, own) or not any(_is_among(text, theirs) for theirs in names.values())
-    ]
+    others = [text for text in tests if any(_is_among(text, theirs) for theirs in names.values())]
+    if context.info_name == "check" and others == tests:
+        return None  # in 0.2.0, a shared test of rows did not stop `check`
+    return [text for text in tests if _is_among(text, own) or text not in others]
 
 
 def _names_by_command() -> dict[str, Sequence[str]]:

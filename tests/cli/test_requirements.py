@@ -98,7 +98,8 @@ def test_each_command_takes_its_own_tests_from_a_config_file():
     for text, codes in [
         ('require = ["auc<against_auc-0.1", "psi<9"]', [3, 0, 0]),
         ('require = "psi<0, auc>0"', [0, 0, 3]),
-        ('require = ["rows<9"]', [3, 3, 3]),
+        ('require = ["rows<9"]', [3, 3, 0]),
+        ('require = ["rows<9", "psi<9"]', [3, 3, 3]),
         ('require = ["pis<9"]', [2, 2, 2]),
         ('require = ["auc>psi"]', [2, 2, 2]),
         ('[evaluate]\nrequire = ["psi<9"]\n[check]\nrequire = ["auc>0"]', [2, 0, 2]),
