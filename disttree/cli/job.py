@@ -6,7 +6,6 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from functools import wraps
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -205,19 +204,14 @@ class Job:
 
 def with_job_options(command: Callable[..., None]) -> Callable[..., None]:
     """Replace the command's first parameter by the options of a `Job`, and a flag for each parameter."""
-    _, *own = inspect.signature(command).parameters.values()
     *shared, _ = inspect.signature(Job).parameters.values()
     flags = parameter_flags({each.name for each in shared} | {"n_jobs", "warm_start"})
 
-    @wraps(command)
-    def wrapped(**arguments: Any) -> None:
-        given = {each.name: arguments.pop(each.name) for each in shared}
-        command(Job(**given, flags={each.name: arguments.pop(each.name) for each in flags}), **arguments)
+    def job(**given: Any) -> Job:
+        texts = {each.name: given.pop(each.name) for each in flags}
+        return Job(**given, flags=texts)
 
-    required = [each for each in shared if each.default is each.empty]
-    everything = [*required, *own, *shared[len(required) :], *flags]
-    wrapped.__signature__ = inspect.Signature(everything)  # type: ignore[attr-defined]
-    return wrapped
+    return options.with_gathered_options(command, job, [*shared, *flags])
 
 
 def _tag(text: str) -> tuple[str, str]:

@@ -1,9 +1,11 @@
 """Arguments and options that several commands share."""
 
 import csv
-from collections.abc import Iterator
+import inspect
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from enum import StrEnum
+from functools import wraps
 from typing import Annotated, Any
 
 import typer
@@ -81,3 +83,18 @@ def cluster(
             yield
     else:
         yield
+
+
+def with_gathered_options(
+    command: Callable[..., None], gather: Callable[..., object], shared: Sequence[inspect.Parameter]
+) -> Callable[..., None]:
+    """Replace the command's first parameter by these options. It gets what `gather` makes of their values."""
+    _, *own = inspect.signature(command).parameters.values()
+
+    @wraps(command)
+    def wrapped(**arguments: Any) -> None:
+        command(gather(**{each.name: arguments.pop(each.name) for each in shared}), **arguments)
+
+    everything = sorted([*own, *shared], key=lambda each: each.default is not each.empty)
+    wrapped.__signature__ = inspect.Signature(everything)  # type: ignore[attr-defined]
+    return wrapped

@@ -4,7 +4,6 @@ import inspect
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import wraps
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -110,16 +109,8 @@ class SegmentJob:
 
 def _with_segment_options(command: Callable[..., None]) -> Callable[..., None]:
     """Replace the command's first parameter by the options of a `SegmentJob`. The data follows the models."""
-    _, *own = inspect.signature(command).parameters.values()
     shared = list(inspect.signature(SegmentJob).parameters.values())
-
-    @wraps(command)
-    def wrapped(**arguments: Any) -> None:
-        command(SegmentJob(**{each.name: arguments.pop(each.name) for each in shared}), **arguments)
-
-    everything = sorted([*own, *shared], key=lambda each: each.default is not each.empty)
-    wrapped.__signature__ = inspect.Signature(everything)  # type: ignore[attr-defined]
-    return wrapped
+    return options.with_gathered_options(command, SegmentJob, shared)
 
 
 @_with_segment_options
