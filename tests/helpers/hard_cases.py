@@ -3,7 +3,6 @@
 import datetime as dt
 from dataclasses import replace
 from decimal import Decimal
-from functools import cache
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +10,7 @@ import pyarrow as pa
 from disttree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
 from disttree.model.tree import NONE, Branching, Tree, breadth_first_children, parents, sum_upward
 from tests.helpers import tables
+from tests.helpers.sharing import shared
 
 NOON = dt.datetime(2024, 11, 3, 6)  # when New York's clocks go back
 MICROSECONDS = [
@@ -81,7 +81,7 @@ def separating(values, as_categories=False):
     return DecisionTreeRegressor(categorical=["x"] if as_categories else None).fit(known, target), table
 
 
-@cache
+@shared
 def mixed_models():
     """Each algorithm, fitted on a table with nulls. `count` never has any."""
     classes, numbers = tables.class_table(400), tables.number_table(400)

@@ -1,12 +1,13 @@
 """Every public estimator, and a fitted ensemble of each kind on strings, timestamps and nulls."""
 
-from functools import cache
+import warnings
 
 import pyarrow.compute as pc
 import pytest
 
 import disttree
 from tests.helpers import tables
+from tests.helpers.sharing import shared
 
 ESTIMATORS = [
     getattr(disttree, name) for name in disttree.__all__ if name.endswith(("Classifier", "Regressor"))
@@ -21,7 +22,7 @@ def with_few_trees(estimator, count=3):
     return estimator.set_params(**dict.fromkeys(names, count))
 
 
-@cache
+@shared
 def trained(kind, n_trees=6, max_depth=4):
     table = tables.mixed_table(400)
     y = (
@@ -37,5 +38,7 @@ def trained(kind, n_trees=6, max_depth=4):
     )
     features = table.drop_columns(["amount", "label"])
     if "forest" in kind:
-        return model.set_params(oob_score=True).fit(features, y)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Every tree drew")  # so few trees leave some rows unscored
+            return model.set_params(oob_score=True).fit(features, y)
     return model.fit(features, y, X_val=features[:99], y_val=y[:99])

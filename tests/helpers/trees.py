@@ -1,7 +1,5 @@
 """Fitted trees for the tests of pictures, reports and rules."""
 
-from functools import cache
-
 import numpy as np
 import pyarrow as pa
 
@@ -10,6 +8,7 @@ from disttree.model.model import Model
 from disttree.model.schema import Feature, Target
 from disttree.model.tree import NONE, Branching, Tree, breadth_first_children, parents, sum_upward
 from tests.helpers import tables
+from tests.helpers.sharing import shared
 
 KINDS = ["cart", "id3", "c45", "variance", "mae"]
 
@@ -26,7 +25,7 @@ AWKWARD = [
 """Each is short enough for a picture to show whole."""
 
 
-@cache
+@shared
 def fitted(kind):
     if kind in ("variance", "mae"):
         return DecisionTreeRegressor(kind, max_depth=4).fit(tables.number_table(600), "amount")
@@ -34,7 +33,7 @@ def fitted(kind):
     return estimator(max_depth=4).fit(tables.class_table(600), "label")
 
 
-@cache
+@shared
 def awkward(text):
     """One split. The text names the column, a category and a class, and starts the target's name."""
     table = pa.table({text: [text, "plain"] * 2, f"{text}!": [text, "other"] * 2})
