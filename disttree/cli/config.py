@@ -14,9 +14,11 @@ from disttree.errors import InputError, PathNotFoundError, reason
 
 _OWN_KEYS = "disttree.own_keys"
 _ALIASES = {"storage_options": "storage_option"}
-# What these write on the side would replace the model, the predictions or what was exported.
 _NOT_SHARED = {
-    (command, "out") for command in ("evaluate", "importance", "dependence", "errors", "diff", "explain")
+    # What these write on the side would replace the model, the predictions or what was exported.
+    "out": ("evaluate", "importance", "dependence", "errors", "diff", "explain"),
+    # A test of the rows that a model is judged on is no test of the rows that it then scores.
+    "require": ("predict", "explain"),
 }
 
 
@@ -32,7 +34,7 @@ def apply_config(context: typer.Context, path: str | None) -> str | None:
     for name, table in tables.items():
         _require_known(path, table, set(options[name]), f"`{name}`")
     command = context.info_name or ""
-    shared = {key: value for key, value in document.items() if (command, _plain(key)) not in _NOT_SHARED}
+    shared = {key: each for key, each in document.items() if command not in _NOT_SHARED.get(_plain(key), ())}
     own, given = options[command], shared | tables.get(command, {})
     context.meta[_OWN_KEYS] = set(map(_plain, tables.get(command, {})))
     context.default_map = {

@@ -20,15 +20,8 @@ _REQUIREMENT = re.compile(rf"\s*(\w[\w -]*?)\s*(>=|<=|>|<)\s*({_BOUND})\s*")
 _PARTS = re.compile(rf"(?:({_NUMBER})\*)?({_NAME})(?:\*({_NUMBER}))?(.*)")
 _ALIASES = {"logloss": "log_loss", "roc_auc": "auc", "r²": "r2"}
 _ALIAS = re.compile(rf"(?<![^_])({'|'.join(_ALIASES)})(?![^_])")  # a whole name, or as in against_roc_auc
-CHECK_NAMES = (
-    "psi",
-    "prediction_psi",
-    "missing_share",
-    "missing_rise",
-    "unseen_share",
-    "out_of_range_share",
-    "rows",
-)
+DRIFT_NAMES = ("psi", "prediction_psi", "missing_share", "missing_rise", "unseen_share", "out_of_range_share")
+CHECK_NAMES = (*DRIFT_NAMES, "rows")
 
 
 class Requirement(NamedTuple):
@@ -92,28 +85,21 @@ def requirements_in(texts: list[str] | None, known: Sequence[str], example: str)
 def for_this_command(context: typer.Context, texts: list[str] | None) -> list[str] | None:
     """The callback of `--require`. It drops the tests at the top of a config file that are another command's.
 
-    A test that no command knows stays, and so is refused.
+    There, tests of drift are `check`'s, and those of metrics and rows are `evaluate`'s. A test that neither
+    knows stays, and so is refused.
     """
     if not (is_shared(context, "require") and (tests := split_list(texts))):
         return texts
-    names = _names_by_command()
-    own = names.pop(context.info_name or "")
-    others = [text for text in tests if any(_is_among(text, theirs) for theirs in names.values())]
-    if context.info_name == "check" and others == tests:
-        return None  # in 0.2.0, a shared test of rows did not stop `check`
-    return [text for text in tests if _is_among(text, own) or text not in others]
+    theirs = _evaluation_names() if context.info_name == "check" else DRIFT_NAMES
+    return [text for text in tests if not _is_among(text, theirs)] or None
 
 
-def _names_by_command() -> dict[str, Sequence[str]]:
+def _evaluation_names() -> Sequence[str]:
     from disttree.inspection.against.names import comparison_names
     from disttree.inspection.metrics import CLASS_METRICS, HUBER, NUMBER_METRICS
 
     metrics = (*CLASS_METRICS, *NUMBER_METRICS, HUBER)
-    return {
-        "evaluate": ("rows", *metrics, *comparison_names(metrics)),
-        "predict": ("rows",),
-        "check": CHECK_NAMES,
-    }
+    return ("rows", *metrics, *comparison_names(metrics))
 
 
 def _is_among(text: str, known: Sequence[str]) -> bool:

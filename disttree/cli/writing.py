@@ -14,7 +14,7 @@ from disttree.cli.display import progress_display
 from disttree.cli.messages import NotMetError
 from disttree.cli.options import option, split_list
 from disttree.cli.reading import Reading
-from disttree.cli.requirements import for_this_command, requirements_in, unmet
+from disttree.cli.requirements import requirements_in, unmet
 from disttree.errors import InputError, counted, printable, redacted
 
 if TYPE_CHECKING:
@@ -36,10 +36,7 @@ OfClass = Annotated[
 PartitionBy = Annotated[list[str] | None, option("A,B", "Write hive folders, and replace only those.")]
 DeltaCommit = Annotated[DeltaMode | None, typer.Option(help="Make --out a Delta table, and commit so.")]
 Require = Annotated[
-    list[str] | None,
-    option(
-        "TEST", f"Replace nothing, and exit with 3, unless, say, {_EXAMPLE!r}.", callback=for_this_command
-    ),
+    list[str] | None, option("TEST", f"Replace nothing, and exit with 3, unless, say, {_EXAMPLE!r}.")
 ]
 
 

@@ -92,11 +92,15 @@ def test_a_day_without_rows(tmp_path, scheme, name):
     assert contents(tmp_path) != before
 
 
-def test_predict_leaves_a_config_files_metrics_to_evaluate(tmp_path):
+def test_predict_leaves_a_config_files_shared_tests_to_evaluate(tmp_path):
     lay_out(tmp_path, "a.parquet")
     tiny_tree().save(tmp_path / "model.json")
     predict = ("predict", tmp_path / "model.json", tmp_path / "a.parquet", "--out", tmp_path / "out.csv")
-    for require, code in [('"accuracy>=0.8"', 0), ('["auc>0.5", "rows>=5"]', 3), ('"row>=1"', 2)]:
-        (tmp_path / "job.toml").write_text(f"require = {require}")
+    for table, require, code in [
+        ("", '["auc>0.5", "rows>=5"]', 0),
+        ("[predict]", '"rows>=5"', 3),
+        ("[predict]", '"row>=1"', 2),
+    ]:
+        (tmp_path / "job.toml").write_text(f"{table}\nrequire = {require}")
         assert run(*predict, "--config", tmp_path / "job.toml").code == code
     assert "Choose from 'rows'" in refusal(*predict, "--require", "accuracy>=0.8")

@@ -93,16 +93,18 @@ def test_each_command_takes_its_own_tests_from_a_config_file():
     commands = [
         EVALUATE,
         ("predict", "model.json", "data", "--out", "out.csv"),
+        ("explain", "model.json", "data", "--out", "out.csv"),
         ("check", "data", "--model", "model.json"),
     ]
     for text, codes in [
-        ('require = ["auc<against_auc-0.1", "psi<9"]', [3, 0, 0]),
-        ('require = "psi<0, auc>0"', [0, 0, 3]),
-        ('require = ["rows<9"]', [3, 3, 0]),
-        ('require = ["rows<9", "psi<9"]', [3, 3, 3]),
-        ('require = ["pis<9"]', [2, 2, 2]),
-        ('require = ["auc>psi"]', [2, 2, 2]),
-        ('[evaluate]\nrequire = ["psi<9"]\n[check]\nrequire = ["auc>0"]', [2, 0, 2]),
+        ('require = ["auc<against_auc-0.1", "psi<9"]', [3, 0, 0, 0]),
+        ('require = "psi<0, auc>0"', [0, 0, 0, 3]),
+        ('require = ["rows<9"]', [3, 0, 0, 0]),
+        ('require = ["rows<9", "psi<9"]', [3, 0, 0, 0]),
+        ('[explain]\nrequire = "rows<9"\n[check]\nrequire = "rows<9"', [0, 0, 3, 3]),
+        ('require = ["pis<9"]', [2, 0, 0, 2]),
+        ('require = ["auc>psi"]', [2, 0, 0, 2]),
+        ('[evaluate]\nrequire = ["psi<9"]\n[check]\nrequire = ["auc>0"]', [2, 0, 0, 2]),
     ]:
         Path("job.toml").write_text(f'against = "old.json"\n{text}')
         assert [run(*command, "--config", "job.toml").code for command in commands] == codes, text
