@@ -119,7 +119,7 @@ class MetricSums:
         if "r2" in names:
             factors |= {"truth": [truth], "square": [truth] * 2}
         if HUBER in names:
-            factors[HUBER] = [within := np.minimum(misses, delta), misses - within / 2]
+            factors[HUBER] = _huber_factors(misses, delta)
         faults = Counter[tuple[str, str]]()
         for name in set(DEVIANCES).intersection(names):
             deviances = RowDeviances.of(truth, predicted, weight, power_of(name, power))
@@ -224,6 +224,22 @@ def _number_metric(name: str, means: dict[str, Fraction], quantile: Fraction) ->
 def _mean(values: Sequence[float | None]) -> float | None:
     defined = [each for each in values if each is not None]
     return math.fsum(defined) / len(defined) if defined else None
+
+
+def number_losses(name: str, truth: Array, predicted: Array, option: float = 0.0) -> Floats:
+    """Each row's part in `mse`, `mae`, or the pinball or Huber loss, whose quantile or delta is `option`."""
+    misses: Floats = np.abs(truth - predicted)
+    if name == "pinball_loss":
+        return misses * np.where(truth > predicted, option, 1 - option)
+    if name == HUBER:
+        within, rest = _huber_factors(misses, option)
+        return np.asarray(within * rest)
+    return misses * misses if name == "mse" else misses
+
+
+def _huber_factors(misses: Array, delta: float) -> list[Array]:
+    """Their product can overflow, which an exact sum of it cannot."""
+    return [within := np.minimum(misses, delta), misses - within / 2]
 
 
 def class_losses(truth: Array, shares: Array, wanted: set[str]) -> dict[str, list[Array]]:

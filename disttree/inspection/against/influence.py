@@ -1,18 +1,17 @@
-"""How fast a classifier's metrics move with one row's weight: their influence functions.
+"""How fast the metrics of probabilities move with one row's weight: their influence functions.
 
 The variance of a difference in a metric is the sum, over the rows, of the squared weight times the squared
 difference in influence. That is the delta method, and for the AUC it is DeLong's.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from disttree._native import Array, Floats, Int64s
 from disttree.inspection.against.joint_scores import JointCells, probability_at, step_of
-from disttree.inspection.class_totals import ClassTotals
 from disttree.inspection.curves import CALIBRATION_EDGES, CalibrationBins
 
 
@@ -86,26 +85,3 @@ def _of_calibration(
     gaps = sign[:, None] * ((low + high)[:, None] / 2 - [0, 1])
     whole = math.fsum(others + own)
     return np.asarray((gaps - math.fsum(gaps[:, 0] * others + gaps[:, 1] * own) / whole) / whole)
-
-
-def rate_influences(
-    totals: ClassTotals, positive: int, unit: int, truth: Array, predicted: Array
-) -> Iterator[tuple[str, Floats]]:
-    """Each of `ClassTotals.metrics`, for rows of these classes. Weights count units of 2 ** `unit`."""
-    actual, guessed = totals.support(unit), totals.predicted.floats(unit)
-    rates, metrics, whole = totals.rates(), totals.metrics(positive), math.fsum(actual)
-    # A rate is a class's right predictions over a blend of its actual and its predicted weight.
-    for name, of_actual in (("precision", 0.0), ("recall", 1.0), ("f1", 0.5)):
-        base = of_actual * actual + (1 - of_actual) * guessed
-        is_met, rate = ~np.isnan(rates[name]), np.nan_to_num(rates[name])
-        parts = {f"{name}_macro": is_met / is_met.sum(), f"{name}_weighted": actual / whole}
-        parts[name] = 1.0 * (np.arange(3) == positive) if len(actual) == 3 else parts[f"{name}_macro"]
-        if name == "recall":
-            parts["balanced_accuracy"] = (actual > 0) / np.count_nonzero(actual)
-        for metric, part in parts.items():
-            slope = np.divide(part, base, np.zeros(len(base)), where=base > 0)
-            influence = slope[truth] * ((truth == predicted) - of_actual * rate[truth])
-            influence -= slope[predicted] * (1 - of_actual) * rate[predicted]
-            if metric.endswith("_weighted"):  # the row also adds to its class's part
-                influence += (rate[truth] - metrics[metric]) / whole
-            yield metric, influence

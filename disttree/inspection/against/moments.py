@@ -11,7 +11,7 @@ import numpy as np
 from disttree._native import Array
 from disttree.inspection.deviances import DEVIANCES, RowDeviances, power_of
 from disttree.inspection.exact_sums import sum_of_products
-from disttree.inspection.metrics import HUBER, MetricSums, class_losses
+from disttree.inspection.metrics import HUBER, MetricSums, class_losses, number_losses
 
 Term = tuple[str, ...]  # the product of the columns of these names; () is 1
 _NEW, _OLD, _TRUTH = ("new miss",) * 2, ("old miss",) * 2, ("truth",)
@@ -30,9 +30,9 @@ class PairedMoments(NamedTuple):
 
     @staticmethod
     def of_classes(
-        truth: Array, weight: Array, new: list[Array], old: list[Array], majorities: tuple[int, int]
+        truth: Array, weight: Array, new: Array, old: Array, majorities: tuple[int, int]
     ) -> "PairedMoments":
-        """`new` and `old` are each a model's predictions and probabilities."""
+        """`new` and `old` are the models' probabilities."""
         ours, theirs = map(_class_losses, (truth, truth), (new, old), majorities)
         return PairedMoments._of({name: ours[name] - theirs[name] for name in ours}, ours, weight)
 
@@ -90,20 +90,19 @@ def _influence(metric: str, new: MetricSums, old: MetricSums) -> dict[Term, Frac
     return {(metric,): Fraction(1), (): theirs - ours}
 
 
-def _class_losses(truth: Array, answers: list[Array], majority: int) -> dict[str, Array]:
-    predicted, shares = answers
+def _class_losses(truth: Array, shares: Array, majority: int) -> dict[str, Array]:
     losses = {name: each for name, (each,) in class_losses(truth, shares, {"log_loss", "brier"}).items()}
-    return losses | {"accuracy": 1.0 * (truth == predicted), "majority_baseline": 1.0 * (truth == majority)}
+    return losses | {"majority_baseline": 1.0 * (truth == majority)}
 
 
 def _number_losses(truth: Array, predicted: Array, weight: Array, like: MetricSums) -> dict[str, Array]:
-    misses = np.abs(truth - predicted)
-    slope = np.where(truth > predicted, float(like.quantile), 1 - float(like.quantile))
-    losses = {"mae": misses, "pinball_loss": slope * misses}
-    if HUBER in like.names:
-        within = np.minimum(misses, like.delta)
-        with np.errstate(over="ignore"):
-            losses[HUBER] = np.minimum(within * (misses - within / 2), _LARGEST)
+    options = {"mae": 0.0, "pinball_loss": float(like.quantile), HUBER: like.delta}
+    with np.errstate(over="ignore"):
+        losses = {
+            name: np.minimum(number_losses(name, truth, predicted, option), _LARGEST)
+            for name, option in options.items()
+            if name in like.names
+        }
     for name in set(DEVIANCES).intersection(like.names):
         losses[name] = RowDeviances.of(truth, predicted, weight, power_of(name, like.power)).values
     return losses

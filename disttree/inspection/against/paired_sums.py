@@ -9,20 +9,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 
 from disttree._native import Array, Floats
 from disttree.inspection.against.distinct_rows import DistinctRows
-from disttree.inspection.against.influence import ScoreInfluence, rate_influences
+from disttree.inspection.against.influence import ScoreInfluence
 from disttree.inspection.against.joint_scores import JointCells, JointScores
 from disttree.inspection.against.moments import PairedMoments
 from disttree.inspection.against.pair import ModelPair
-from disttree.inspection.exact_sums import sum_of_products
+from disttree.inspection.against.rates import adjusted_interval, rate_averages
+from disttree.inspection.exact_sums import GroupSums, sum_of_products
 from disttree.inspection.metrics import CURVE_METRICS, MetricSums, ranked_classes
 
 CONFIDENCE = 0.95
+_NORMAL_CRITICAL = round(NormalDist().inv_cdf((1 + CONFIDENCE) / 2), 6)
 _CELLS, _LEAST_CELLS = 1 << 16, 1 << 13  # of the grids: over all classes, and for each
 _OUTCOMES, _SAMPLE = 1 << 17, 1 << 12
 
@@ -44,6 +47,7 @@ class PairedSums(MetricSums):
     moments: PairedMoments
     grids: tuple[JointScores, ...] = ()  # for each of `ranked_classes`
     outcomes: DistinctRows | None = None  # the true class, and both predictions
+    squares: GroupSums | None = None  # of the weights, by true class as in `ClassTotals`
     sample: DistinctRows | None = None  # among several curves: the true class, and both models' probabilities
 
     @staticmethod
@@ -61,7 +65,8 @@ class PairedSums(MetricSums):
             moments = PairedMoments.of_numbers(truth, weight, new[0], old[0], ours)
             return PairedSums(**vars(ours), old=theirs, moved=moved, moments=moments)
         majorities = (pair.new.majority_class, pair.old.majority_class)
-        ranked = ranked_classes(len(pair.target.classes), ours.positive)
+        n_classes = len(pair.target.classes)
+        ranked = ranked_classes(n_classes, ours.positive)
         limit, sample = max(_LEAST_CELLS, _CELLS // max(1, len(ranked))), None
         if len(ranked) > 1:
             sample = DistinctRows.of(np.column_stack([truth, new[1], old[1]]), weight, _SAMPLE)
@@ -69,11 +74,12 @@ class PairedSums(MetricSums):
             **vars(ours),
             old=theirs,
             moved=moved,
-            moments=PairedMoments.of_classes(truth, weight, new, old, majorities),
+            moments=PairedMoments.of_classes(truth, weight, new[1], old[1], majorities),
             grids=tuple(
                 JointScores.of(new[1][:, c], old[1][:, c], truth == c, weight, limit) for c in ranked
             ),
             outcomes=DistinctRows.of(1.0 * np.column_stack([truth, new[0], old[0]]), weight, _OUTCOMES),
+            squares=GroupSums.of(truth.astype(np.int64) % (n_classes + 1), n_classes + 1, weight, weight),
             sample=sample,
         )
 
@@ -89,6 +95,7 @@ class PairedSums(MetricSums):
             moments=self.moments.merge(other.moments),
             grids=tuple(map(JointScores.merge, self.grids, other.grids)),
             outcomes=self.outcomes and other.outcomes and self.outcomes.merge(other.outcomes),
+            squares=self.squares and other.squares and self.squares.merge(other.squares),
             sample=self.sample and other.sample and self.sample.merge(other.sample),
         )
 
@@ -111,16 +118,23 @@ class PairedSums(MetricSums):
     def differences(self) -> dict[str, MetricDifference]:
         """The new model's metrics less the old one's. None stands for what the data leaves undefined."""
         with np.errstate(all="ignore"):  # weights can lie too far apart for floats, and give no interval
-            errors = self._rate_errors() | self._score_errors()
+            of_rates, errors = self._rate_spreads(), self._score_errors()
         found, theirs = {}, self.old.metrics()
         for name, value in self.metrics().items():
             if value is None or (against := theirs[name]) is None:
                 found[name] = MetricDifference(value, theirs[name])
                 continue
-            is_mean, difference = self.moments.covers(name), value - against
-            error = self.moments.standard_error(name, self, self.old) if is_mean else errors.get(name)
-            ends = _interval(difference, error, self._effective_rows(name))
-            found[name] = MetricDifference(value, against, difference, *ends)
+            difference, n_rows = value - against, self._effective_rows(name)
+            if n_rows < 2:
+                ends = (math.nan, math.nan)
+            elif name in of_rates:
+                ends = adjusted_interval(difference, *of_rates[name], _NORMAL_CRITICAL)
+            else:
+                is_mean = self.moments.covers(name)
+                error = self.moments.standard_error(name, self, self.old) if is_mean else errors.get(name)
+                ends = _student_interval(difference, math.nan if error is None else error, n_rows)
+            is_defined = all(map(math.isfinite, ends))
+            found[name] = MetricDifference(value, against, difference, *(ends if is_defined else ()))
         return found
 
     @cached_property
@@ -141,14 +155,23 @@ class PairedSums(MetricSums):
         totals = zip(map(math.fsum, cells.weights.T), map(math.fsum, cells.squares.T), strict=True)
         return min(weight * weight / square if square else 0.0 for weight, square in totals)
 
-    def _rate_errors(self) -> dict[str, float]:
-        if self.outcomes is None or self.totals is None or self.old.totals is None:
+    def _rate_spreads(self) -> dict[str, tuple[float, float]]:
+        """The variance of each difference, and the most that one changed prediction moves it."""
+        if self.outcomes is None or self.squares is None or self.totals is None or self.old.totals is None:
             return {}
         rows, squares = self.outcomes.weighted(self._unit)
         truth, new, old = rows.astype(np.int64).T
-        ours = rate_influences(self.totals, self.positive, self._unit, truth, new)
-        theirs = dict(rate_influences(self.old.totals, self.positive, self._unit, truth, old))
-        return {name: math.sqrt(_variance(each - theirs[name], squares)) for name, each in ours}
+        # Kish's typical weight, by class, since a rare class is often given heavier rows.
+        support, by_class = self.totals.support(self._unit), self.squares.floats(2 * self._unit)
+        row_weight = np.where(support > 0, by_class / support, math.fsum(by_class) / math.fsum(support))
+        theirs = dict(rate_averages(self.old.totals, self.positive, self._unit))
+        return {
+            name: (
+                _variance(ours.influence(truth, new) - theirs[name].influence(truth, old), squares),
+                max(ours.step(row_weight), theirs[name].step(row_weight)),
+            )
+            for name, ours in rate_averages(self.totals, self.positive, self._unit)
+        }
 
     def _score_errors(self) -> dict[str, float]:
         """Among several classes, these metrics are means over the classes that define them."""
@@ -187,13 +210,10 @@ def _variance(influence: Floats, squares: Floats) -> float:
     return float(np.cumsum(squares * influence * influence)[-1])  # in order, on every processor
 
 
-def _interval(difference: float, error: float | None, n_rows: float) -> tuple[float | None, float | None]:
-    """Student's. For a mean without weights, it is that of the paired t-test."""
+def _student_interval(difference: float, error: float, n_rows: float) -> tuple[float, float]:
+    """For a mean without weights, it is that of the paired t-test."""
     from scipy.special import stdtrit
 
-    if error is None or n_rows < 2:
-        return None, None
     critical = round(float(stdtrit(n_rows - 1, (1 + CONFIDENCE) / 2)), 6)  # SciPy's last digits vary
     reach = critical * error * math.sqrt(n_rows / (n_rows - 1))
-    low, high = difference - reach, difference + reach
-    return (low, high) if math.isfinite(low) and math.isfinite(high) else (None, None)
+    return difference - reach, difference + reach

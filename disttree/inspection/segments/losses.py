@@ -14,7 +14,7 @@ from disttree.dataset.binning.labelled import Labelling
 from disttree.errors import InputError, listed
 from disttree.inspection.deviances import DEVIANCES, TWEEDIE, RowDeviances, own_deviance, own_power, power_of
 from disttree.inspection.held_out import class_coder
-from disttree.inspection.metrics import HUBER, class_losses, own_quantile, positive_class
+from disttree.inspection.metrics import HUBER, class_losses, number_losses, own_quantile, positive_class
 from disttree.inspection.segments.measure import (
     UNKNOWN_CLASS,
     ZERO_PROBABILITY,
@@ -116,13 +116,7 @@ class RowLoss:
                     "choose another loss, such as absolute_error."
                 )
             return found.values
-        misses: Floats = np.abs(truth - predicted)
-        if self.name == _PINBALL:
-            return misses * np.where(truth > predicted, option, 1 - option)
-        if self.name == HUBER:
-            within: Floats = np.minimum(misses, option)
-            return within * (misses - within / 2)
-        return misses * misses if self.name == "squared_error" else misses
+        return number_losses("mse" if self.name == "squared_error" else self.name, truth, predicted, option)
 
 
 def _own_loss(model: Fitted) -> str:

@@ -1,4 +1,4 @@
-"""The intervals agree with the paired t-test, DeLong's test, a plain bootstrap and numerical derivatives."""
+"""The intervals agree with published tests, a plain bootstrap and numerical derivatives."""
 
 from functools import cache
 
@@ -14,6 +14,8 @@ from disttree.inspection.against import paired_sums
 from tests.helpers import tables
 
 OPTIONS = {"amount": {"quantile": 0.8, "tweedie_power": 1.0, "huber_delta": 0.5}, "label": {}, "is_high": {}}
+
+OF_COUNTS = ("accuracy", "balanced_accuracy", "precision", "recall", "f1")  # and their averages
 
 
 @cache
@@ -109,10 +111,18 @@ def test_every_interval_is_that_of_numerical_derivatives_and_near_a_bootstraps(t
     result, weight, n_rows = compared(target, frame, sample_weight="w"), frame["w"].to_numpy(), len(frame)
     found, expected = result.comparison, differences(target, frame, weight[None]).iloc[0]
     assert found["difference"].to_dict() == pytest.approx(expected.to_dict(), abs=1e-12)
-    assert ((found["low"] + found["high"]) / 2).to_dict() == pytest.approx(expected.to_dict(), abs=1e-12)
 
     slopes = (differences(target, frame, weight * (1 + 1e-5 * np.eye(n_rows))) - expected) / 1e-5
     for name, error in np.sqrt((slopes**2).sum()).items():
+        low, high = found.loc[name, ["low", "high"]]
+        if name.startswith(OF_COUNTS):  # drawn towards 0 by two more rows, each of which moves it by `step`
+            growth = 2 * expected[name] / (low + high)
+            step = (growth - 1) / 2
+            assert 0.5 / n_rows < step < 12 / n_rows, name
+            added = 2 * step**2 * (1 + expected[name] ** 2 / growth)
+            assert reach(result)[name] * growth == pytest.approx(1.96 * np.sqrt(error**2 + added), rel=1e-4)
+            continue
+        assert (low + high) / 2 == pytest.approx(expected[name], abs=1e-12)
         is_by_rarer = target == "is_high" and name in ("auc", "average_precision", "ks")
         parts = [weight[frame[target]], weight[~frame[target]]] if is_by_rarer else [weight]
         n = min(each.sum() ** 2 / (each**2).sum() for each in parts)
@@ -122,7 +132,8 @@ def test_every_interval_is_that_of_numerical_derivatives_and_near_a_bootstraps(t
     draws = np.random.default_rng(0).multinomial(n_rows, np.full(n_rows, 1 / n_rows), 1500)
     ends = differences(target, frame, draws * weight).quantile([0.025, 0.975])
     for name, (low, high) in ends.items():
-        room = 0.45 if name in ("ks", "calibration_error") else 0.1  # a maximum, and a sum of sizes
+        room = 0.2 if name.startswith(OF_COUNTS) else 0.1  # a bootstrap lacks the two more rows
+        room = 0.45 if name in ("ks", "calibration_error") else room  # a maximum, and a sum of sizes
         assert reach(result)[name] == pytest.approx((high - low) / 2, rel=room, abs=1e-12), name
 
 
@@ -131,6 +142,48 @@ def test_a_mean_has_the_interval_of_the_paired_t_test():
     misses = [abs(frame["amount"] - each.predict(frame)) for each in models("amount")]
     found = compared("amount", frame).comparison.loc["mae", ["low", "high"]]
     assert list(found) == pytest.approx(stats.ttest_rel(*misses).confidence_interval(), rel=1e-5)
+
+
+def of_outcomes(truth, new, old, **options):
+    """The evaluation of two models that make these predictions."""
+    known = pd.DataFrame({"new": range(3), "old": range(3)})[: max(2, np.max(truth) + 1)]
+    ours, theirs = (DecisionTreeClassifier(features=[name]).fit(known, known.index) for name in known)
+    return ours.evaluate(pd.DataFrame({"new": new, "old": old}), truth, against=theirs, **options)
+
+
+def bonett_price(wins, losses, n_rows):
+    won, lost = (wins + 1) / (n_rows + 2), (losses + 1) / (n_rows + 2)
+    half = stats.norm.ppf(0.975) * np.sqrt((won + lost - (won - lost) ** 2) / (n_rows + 2))
+    return pytest.approx([max(won - lost - half, -1), min(won - lost + half, 1)], abs=1e-6)
+
+
+@pytest.mark.parametrize(("wins", "losses", "ties"), [(0, 0, 9), (1, 7, 13), (6, 0, 0)])
+def test_accuracy_and_recall_have_the_interval_of_bonett_and_price(wins, losses, ties):
+    kinds = [(1, 1, 0), (1, 0, 1), (1, 1, 1), (0, 0, 1), (0, 0, 0)]
+    truth, new, old = np.repeat(kinds, [wins, losses, ties, 2, 50], axis=0).T
+    found = of_outcomes(truth, new, old).comparison[["low", "high"]]
+    assert list(found.loc["accuracy"]) == bonett_price(wins + 2, losses, len(truth))
+    assert list(found.loc["recall"]) == bonett_price(wins, losses, truth.sum())
+    for weight in (0.01, 100.0):  # of a whole class, which recall does not depend on
+        found = of_outcomes(truth, new, old, sample_weight=np.where(truth, weight, 1)).comparison
+        assert list(found.loc["recall", ["low", "high"]]) == bonett_price(wins, losses, truth.sum())
+
+
+@pytest.mark.parametrize(("n_classes", "rare_weight"), [(2, 1), (2, 20), (3, 1)])
+def test_intervals_of_counts_cover_with_a_rare_class_and_models_that_nearly_agree(n_classes, rare_weight):
+    rare, n_samples, n_rows = n_classes - 1, 100, 500
+    of_rare = [(rare, rare, rare), (rare, 0, 0), (rare, rare, 0)]  # the truth, and both predictions
+    kinds = np.array([*of_rare, (0, rare, rare), (0, rare, 0), (0, 0, 0), (rare - 1,) * 3])
+    share = np.array([20, 14, 2, 10, 1, 653, 300]) / 1000
+    weight = np.where(kinds[:, 0] == rare, rare_weight, 1)
+    true = of_outcomes(*kinds.T, sample_weight=share * weight).comparison["difference"]
+    drawn = np.random.default_rng(0).choice(len(kinds), n_samples * n_rows, p=share)
+    found = of_outcomes(*kinds[drawn].T, sample_weight=weight[drawn], by=np.arange(len(drawn)) // n_rows).by
+    for name in OF_COUNTS:
+        low, difference, high = (found[f"{name}_difference{end}"] for end in ("_low", "", "_high"))
+        assert ((low <= true[name]) & (true[name] <= high)).mean() >= 0.93, name
+        assert difference.between(low, high).all()
+        assert (high - low).mean() < 2.5 * 3.92 * difference.std(), name
 
 
 def test_the_auc_has_delongs_interval_also_on_a_coarse_grid(monkeypatch):
@@ -148,7 +201,7 @@ def test_the_auc_has_delongs_interval_also_on_a_coarse_grid(monkeypatch):
 
 def test_copies_of_a_row_count_as_rows_and_the_scale_of_weights_does_not():
     once = reach(compared("label", rows(1)))
-    assert list(reach(compared("label", pd.concat([rows(1)] * 4)))) == pytest.approx(list(once / 2), rel=0.01)
+    assert list(reach(compared("label", pd.concat([rows(1)] * 4)))) == pytest.approx(list(once / 2), rel=0.03)
     for weight in (1e-200, 3.0, 1e200):
         assert list(reach(compared("label", rows(1), sample_weight=[weight] * 500))) == pytest.approx(
             list(once)
@@ -159,7 +212,10 @@ def test_copies_of_a_row_count_as_rows_and_the_scale_of_weights_does_not():
 def test_a_model_does_not_differ_from_itself(target):
     new, _ = models(target)
     result = new.evaluate(rows(1), sample_weight="w", against=new)
-    assert (result.comparison[["difference", "low", "high"]] == 0).all(axis=None)
+    found = result.comparison
+    assert (found["difference"] == 0).all()
+    assert (found["low"] == -found["high"]).all()
+    assert list(found["high"] > 0) == list(found.index.str.startswith(OF_COUNTS))  # other rows might differ
     assert set(result.changes.values()) == {0}
 
 
