@@ -1,7 +1,7 @@
 """An evaluation as HTML, for a notebook or a file. It has no script, and all the user's text is escaped."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from disttree.export.evaluation.markup import html_table, safe, section, styled,
 from disttree.export.evaluation.plain import comparison_cells, group_comparison_cells, loss_options
 from disttree.export.evaluation.plots import PlotFrame, PlotLine, line_plot
 from disttree.export.evaluation.subject import OTHER
-from disttree.export.style import class_colour
+from disttree.export.style import NEUTRAL, class_colour
 from disttree.inspection.metrics import MetricSums
 from disttree.inspection.thresholds import THRESHOLD_METRICS, ThresholdGoal
 
@@ -25,6 +25,15 @@ _ROC = PlotFrame("ROC", "false positive rate", "true positive rate", (0, 0, 1, 1
 _PRECISION = PlotFrame("Precision and recall", "recall", "precision")
 _CALIBRATION = PlotFrame("Calibration", "predicted", "observed", (0, 0, 1, 1), has_dots=True)
 _LIFT = PlotFrame("Lift", "top share", "cumulative lift", (0, 1, 1, 1), has_dots=True)
+
+
+class _Curve(NamedTuple):
+    """Of a class, a group or a model. No colour has two meanings in a page."""
+
+    name: str
+    colour: str
+    sums: MetricSums
+    place: int  # among the curves of the sums
 
 
 def document(result: "Evaluation", goal: ThresholdGoal | None = None) -> str:
@@ -99,13 +108,16 @@ def _class_sections(result: "Evaluation", most_rows: int | None, goal: Threshold
 def _curve_sections(result: "Evaluation") -> Iterator[str]:
     subject, sums = result._subject, result._sums
     if (old := result.against) is not None and (place := _default_curve(result)) is not None:
-        lines = [("new model", sums, place), ("old model", old._sums, place)]
+        lines = [
+            _Curve("new model", subject.colour(place), sums, place),
+            _Curve("old model", NEUTRAL, old._sums, place),
+        ]
         yield section("Curves of both models", _plots(lines, 2, "models"))
     elif sums.totals is None:
-        yield section("Curves", _plots([("all rows", sums, 0)], 1, ""))
+        yield section("Curves", _plots([_Curve("all rows", subject.colour(0), sums, 0)], 1, ""))
     else:
         places = _heaviest(sums.totals.shares[subject.ranked])
-        lines = [(subject.words[subject.ranked[at]], sums, at) for at in places]
+        lines = [_Curve(subject.words[subject.ranked[at]], subject.colour(at), sums, at) for at in places]
         yield section("Curves", _plots(lines, len(sums.curves), "classes"))
     if _default_curve(result) is not None:
         lift = result.lift()
@@ -130,7 +142,11 @@ def _group_sections(result: "Evaluation", by: pd.DataFrame, most_rows: int | Non
         yield section(f"Against the old model, by {column}", table + note)
     if (place := _default_curve(result)) is not None:
         groups = [result._groups[at] for at in _heaviest(by["rows"].to_numpy())]
-        lines = [(words, each._sums, place) for _, words, each in groups]
+        first = max(2, len(result._subject.words))  # past the classes, or the ends of a regressor's scale
+        lines = [
+            _Curve(words, class_colour(number), each._sums, place)
+            for number, (_, words, each) in enumerate(groups, first)
+        ]
         yield section(f"Curves by {column}", _plots(lines, len(by), "groups"))
 
 
@@ -145,35 +161,36 @@ def _heaviest(weights: Any) -> list[int]:
     return sorted(np.argsort(-weights, kind="stable")[:_MOST_LINES].tolist())
 
 
-def _plots(lines: Sequence[tuple[str, MetricSums, int]], n_all: int, plural: str) -> str:
-    """`lines` are some of `n_all` classes or groups: each one's name, its sums, and its curve's place."""
-    colours = [class_colour(index) for index in range(len(lines))]
+def _plots(lines: Sequence[_Curve], n_all: int, plural: str) -> str:
+    """`lines` are some of `n_all` classes or groups."""
 
     def plot(frame: PlotFrame, points: Iterable[pd.DataFrame]) -> str:
         columns = [name.replace(" ", "_") for name in (frame.x_name, frame.y_name)]
         pairs = (each[columns].to_numpy(float).T for each in points)
         return line_plot(
-            frame, [PlotLine(x, y, colour) for (x, y), colour in zip(pairs, colours, strict=True)]
+            frame, [PlotLine(x, y, line.colour) for (x, y), line in zip(pairs, lines, strict=True)]
         )
 
-    if lines[0][1].by_prediction:
-        lifts = [tables.decile_table(sums.by_prediction[at]) for _, sums, at in lines]
+    if lines[0].sums.by_prediction:
+        lifts = [tables.decile_table(line.sums.by_prediction[line.place]) for line in lines]
         means = pd.concat(lifts)[["predicted", "observed"]].to_numpy()
         diagonal = (means.min(), means.min(), means.max(), means.max())
         plots = [plot(_CALIBRATION._replace(guide=diagonal, holds_unit_square=False), lifts)]
     else:
-        curves = [sums.curves[at] for _, sums, at in lines]
+        curves = [line.sums.curves[line.place] for line in lines]
         lifts = list(map(tables.lift_table, curves))
         plots = [
             plot(_ROC, map(tables.roc_table, curves)),
             plot(_PRECISION, (_as_steps(tables.precision_recall_table(each)) for each in curves)),
-            plot(_CALIBRATION, (tables.calibration_table(sums.calibration[at]) for _, sums, at in lines)),
+            plot(
+                _CALIBRATION, (tables.calibration_table(line.sums.calibration[line.place]) for line in lines)
+            ),
         ]
     if any(each["lift"].notna().any() for each in lifts):
         plots.append(plot(_LIFT, (each.assign(top_share=each["decile"] / 10) for each in lifts)))
     keys = "".join(
-        f'<span class="key"><span style="color: {colour}">■</span> {safe(name)}</span> '
-        for (name, _, _), colour in zip(lines, colours, strict=True)
+        f'<span class="key"><span style="color: {line.colour}">■</span> {safe(line.name)}</span> '
+        for line in lines
     )
     note = f"<p>The {len(lines)} largest of {n_all:,} {plural}.</p>" if len(lines) < n_all else ""
     return f'<div>{keys}</div>{note}<div class="plots">{"".join(plots)}</div>'

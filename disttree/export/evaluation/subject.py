@@ -8,6 +8,7 @@ from numbers import Real
 import numpy as np
 
 from disttree.errors import InputError, listed
+from disttree.export.style import class_colour
 from disttree.inspection.against.pair import ModelPair
 from disttree.inspection.metrics import MOST_RANKED_CLASSES, positive_class, ranked_classes
 from disttree.model import Fitted, Target
@@ -22,6 +23,7 @@ class EvaluationSubject:
     positive: int | None  # the class that curves are of by default; None among several
     old_fingerprint: str | None = None  # of the model that it is set against
     tolerance: float | None = None  # of that comparison, for regressors
+    own_classes: tuple[int, ...] = ()  # the places of this model's among those of both
 
     @staticmethod
     def of(
@@ -54,8 +56,12 @@ class EvaluationSubject:
         subject = EvaluationSubject(target, model.fingerprint, positive)
         if pair is None:
             return subject
-        tolerance = None if model.is_classifier else pair.tolerance
-        return replace(subject, old_fingerprint=pair.old.model.fingerprint, tolerance=tolerance)
+        return replace(
+            subject,
+            old_fingerprint=pair.old.model.fingerprint,
+            tolerance=None if model.is_classifier else pair.tolerance,
+            own_classes=tuple(pair.new.places.tolist()),
+        )
 
     @property
     def words(self) -> list[str]:
@@ -65,6 +71,13 @@ class EvaluationSubject:
     def ranked(self) -> list[int]:
         """The classes that have curves, in the curves' order."""
         return list(ranked_classes(len(self.target.classes or ()), self.positive or 0))
+
+    def colour(self, place: int) -> str:
+        """Of the curve at this place. A class has the colour that the model's own pictures give it."""
+        if self.target.classes is None:
+            return class_colour(0)
+        order = list(dict.fromkeys([*self.own_classes, *range(len(self.target.classes))]))
+        return class_colour(order.index(self.ranked[place]))
 
     def require_curves(self) -> None:
         if self.target.classes is None:

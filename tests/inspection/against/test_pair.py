@@ -1,5 +1,6 @@
 """Which models can be compared, and what is said of them."""
 
+import re
 from functools import cache
 from html import escape
 
@@ -11,6 +12,7 @@ from sklearn import metrics
 
 from disttree import DecisionTreeClassifier, DecisionTreeRegressor, GradientBoostingRegressor
 from disttree.errors import DisttreeWarning, InputError
+from disttree.export.style import class_colour
 from tests.helpers import tables
 
 TRAIN, TEST = (tables.mixed_table(400, seed).to_pandas().eval("w = count + 1") for seed in (0, 1))
@@ -103,6 +105,24 @@ def test_the_notebook_view_has_the_comparison_and_escapes_text():
     assert "<b>" not in page
     for words in (escape("<b>"), "Curves of both models", "Against the old model, by", "(by over 1%)"):
         assert words in page
+
+
+def colours_of(result):
+    keys = re.findall(r'color: (#\w+)">■</span> ([^<]+)', result.to_html())
+    assert len(dict(keys)) == len(keys) > 4  # each has one meaning
+    return {name: colour for colour, name in keys}
+
+
+def test_a_class_keeps_its_colour_in_the_plots_and_nothing_else_takes_it():
+    new, old = tree("label", "size", without="high"), tree("label", "count")
+    of_classes = {name: class_colour(at) for at, name in enumerate(old.classes_)}
+    assert colours_of(old.evaluate(TEST, by="colour", pos_label="mid")).items() > of_classes.items()
+    assert colours_of(new.evaluate(TEST, by="colour"))["mid"] == class_colour(1)
+    with pytest.warns(DisttreeWarning, match="lacks the class"):
+        found = colours_of(new.evaluate(TEST, by="colour", pos_label="mid", against=old))
+    assert found.pop("new model") == class_colour(1)
+    assert not set(found.values()) & set(of_classes.values())
+    colours_of(tree("amount", "size").evaluate(TEST, by="colour", against=tree("amount", "count")))
 
 
 def test_refusals():
