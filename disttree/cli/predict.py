@@ -1,33 +1,25 @@
 """`disttree predict`."""
 
+from dataclasses import replace
 from typing import Annotated
 
 import typer
 
-from disttree.cli import options, writing
-from disttree.cli.reading import Reading
+from disttree.cli.config import is_shared
+from disttree.cli.options import option
+from disttree.cli.writing import WritingJob, with_writing_options
 
 
+@with_writing_options
 def predict(
-    reading: Reading,
-    model: options.ModelPath,
-    data: options.Data,
-    out: writing.Out,
-    keep: writing.Keep = None,
+    job: WritingJob,
+    context: typer.Context,
     proba: Annotated[bool, typer.Option("--proba", help="Add each class's probability.")] = False,
-    reasons: Annotated[int | None, options.option("N", "Add each row's N largest SHAP effects.")] = None,
-    of_class: writing.OfClass = None,
-    partition_by: writing.PartitionBy = None,
-    delta: writing.DeltaCommit = None,
-    require: writing.Require = None,
-    workers: options.Workers = None,
-    scheduler: options.Scheduler = None,
-    spark: options.Spark = None,
-    threads: options.Threads = None,
-    as_json: options.Json = False,
-    quiet: options.Quiet = False,
+    reasons: Annotated[int | None, option("N", "Add each row's N largest SHAP effects.")] = None,
 ) -> None:
     """Write a prediction for each row, in the rows' order."""
     from disttree.inference.output_columns import ColumnChoice
 
-    writing.WritingJob.of(locals()).run(ColumnChoice(probabilities=proba, n_reasons=reasons), "prediction")
+    if reasons is None and is_shared(context, "of_class"):  # it is there for other commands
+        job = replace(job, of_class=None)
+    job.run(ColumnChoice(probabilities=proba, n_reasons=reasons), "prediction")

@@ -1,10 +1,11 @@
 """What `predict` and `explain` share: the options for their output, and how they run and finish."""
 
+import inspect
 import json
-from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -28,41 +29,32 @@ class DeltaMode(StrEnum):
     OVERWRITE = "overwrite"
 
 
-Out = Annotated[str, typer.Option(metavar="PATH", help="A .parquet or .csv file, or a folder of parts.")]
-Keep = Annotated[list[str] | None, option("A,B", "Copy these columns too.")]
-OfClass = Annotated[
-    str | None, option("CLASS", "The class to explain. [default: the second of two, or the one predicted]")
-]
-PartitionBy = Annotated[list[str] | None, option("A,B", "Write hive folders, and replace only those.")]
-DeltaCommit = Annotated[DeltaMode | None, typer.Option(help="Make --out a Delta table, and commit so.")]
-Require = Annotated[
-    list[str] | None, option("TEST", f"Replace nothing, and exit with 3, unless, say, {_EXAMPLE!r}.")
-]
-
-
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class WritingJob:
-    """The options that the two commands have in common, as they were typed."""
+    """Each field but the first is an option of both commands."""
 
     reading: Reading
-    model: str
-    data: list[str]
-    out: str
-    keep: list[str] | None
-    of_class: str | None
-    partition_by: list[str] | None
-    delta: DeltaMode | None
-    require: list[str] | None
-    workers: int | None
-    scheduler: str | None
-    spark: str | None
-    threads: int | None
-    as_json: bool
-    quiet: bool
-
-    @staticmethod
-    def of(arguments: Mapping[str, Any]) -> "WritingJob":
-        return WritingJob(**{each.name: arguments[each.name] for each in fields(WritingJob)})
+    model: options.ModelPath
+    data: options.Data
+    out: Annotated[str, typer.Option(metavar="PATH", help="A .parquet or .csv file, or a folder of parts.")]
+    keep: Annotated[list[str] | None, option("A,B", "Copy these columns too.")] = None
+    of_class: Annotated[
+        str | None,
+        option("CLASS", "The class to explain. [default: the second of two, or the one predicted]"),
+    ] = None
+    partition_by: Annotated[
+        list[str] | None, option("A,B", "Write hive folders, and replace only those.")
+    ] = None
+    delta: Annotated[DeltaMode | None, typer.Option(help="Make --out a Delta table, and commit so.")] = None
+    require: Annotated[
+        list[str] | None, option("TEST", f"Replace nothing, and exit with 3, unless, say, {_EXAMPLE!r}.")
+    ] = None
+    workers: options.Workers = None
+    scheduler: options.Scheduler = None
+    spark: options.Spark = None
+    threads: options.Threads = None
+    as_json: options.Json = False
+    quiet: options.Quiet = False
 
     def run(self, wanted: "ColumnChoice", noun: str) -> None:
         from disttree.dataset.matching import open_for
@@ -97,3 +89,9 @@ class WritingJob:
             return
         within = f"{counted(len(result['partitions']), 'partition')} of " if "partitions" in result else ""
         print(f"Wrote {counted(result['rows'], noun)} to {within}{printable(redacted(self.out))}")
+
+
+def with_writing_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Replace the command's first parameter by the options of a `WritingJob`."""
+    shared = list(inspect.signature(WritingJob).parameters.values())
+    return options.with_gathered_options(command, WritingJob, shared)

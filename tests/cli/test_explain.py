@@ -60,6 +60,19 @@ def test_a_class_is_named_by_its_text():
 
 
 @pytest.mark.usefixtures("model")
+def test_a_class_at_the_top_of_a_config_file_serves_only_what_explains():
+    shared = 'model = "model.json"\ndata = "data"\nof-class = "low"\nout = "out.parquet"\n'
+    Path("job.toml").write_text(f'{shared}[explain]\nout = "effects.parquet"')
+    output("predict", "--config", "job.toml")
+    assert pq.read_schema("out.parquet").names == ["prediction"]
+    output("predict", "--config", "job.toml", "--reasons", 1)
+    output("explain", "--config", "job.toml")
+    reason, effects = (pq.read_table(name).to_pylist()[0] for name in ("out.parquet", "effects.parquet"))
+    assert reason["effect_1"] == effects[f"shap_{reason['reason_1']}"]
+    assert "Add --reasons" in refusal("predict", "--config", "job.toml", "--of-class", "low")
+
+
+@pytest.mark.usefixtures("model")
 def test_refusals_name_the_flags():
     for flags, words in [
         (("--reasons", 0), "--reasons is 0"),
