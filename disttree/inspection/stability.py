@@ -15,7 +15,7 @@ from disttree.model.distributions import Distribution, ValueGrid, tracked
 
 _LEAST_SHARE = 1e-4  # the customary stand-in for an empty bin
 _ROWS_A_BIN = 25  # chance alone then adds about 1 / 25 to the index, or less
-_NARROWEST_BIN, _WIDEST_BIN = 0.005, 0.45
+_WIDEST_BIN = 0.45
 _BELOW_ANY_UNIT = Fraction(1, 2**1100)
 _FLOAT32_ROUNDING = 2.0**-23
 
@@ -80,7 +80,7 @@ def categorical_psi(trained: Distribution, found: Int64s) -> float:
 def _psi(trained: Int64s, found: Int64s, n_apart: int, usually_unseen: float = 0.0) -> float:
     """The first `n_apart` bins are never joined to others. Unseen values are in the second."""
     n_trained, n_found = int(trained.sum()), int(found.sum())
-    least = min(max(_ROWS_A_BIN * (1 / n_trained + 1 / n_found), _NARROWEST_BIN), _WIDEST_BIN)
+    least = min(_ROWS_A_BIN * (1 / n_trained + 1 / n_found), _WIDEST_BIN)
     starts = _group_starts(trained.tolist(), n_apart, least * n_trained)
     before, now = np.add.reduceat(trained, starts) / n_trained, np.add.reduceat(found, starts) / n_found
     before *= 1 - usually_unseen

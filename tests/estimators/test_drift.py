@@ -127,6 +127,14 @@ def test_many_categories_are_no_drift_until_one_surges(n_kinds, usual):
         assert of_one_column(trained, np.where(np.arange(3000) < 1000, surging, new))["psi"] > 0.2
 
 
+def test_many_categories_have_their_own_bins_if_the_rows_allow():
+    trained, new = np.random.default_rng(0).integers(1000, size=(2, 100_000))
+    assert of_one_column(trained, new, categorical=["x"])["psi"] < 0.05
+    counts = [np.bincount(each, minlength=1000) for each in (trained, new // 2 * 2)]  # every other is gone
+    found = of_one_column(trained, new // 2 * 2, categorical=["x"])["psi"]
+    assert found == pytest.approx(textbook_psi(*counts))
+
+
 def test_small_batches_raise_few_false_alarms_and_still_show_cents(model):
     assert max(drift(model, NEW[at : at + 100])["psi"].max() for at in range(0, 2000, 100)) < 0.2
     with pytest.warns(DisttreeWarning, match="only 10 rows"):
