@@ -64,8 +64,9 @@ def log_model(
     output : {"prediction", "probabilities"}, default="prediction"
         What the model gives as a `pyfunc`, unless a call's ``params={"output": ...}`` says otherwise.
     signature : None, "typed", False or mlflow.models.ModelSignature, default=None
-        None names the input columns and leaves their types for the model to check. "typed" has MLflow
-        enforce the training types, which refuses some data that `predict` takes. False saves no signature.
+        None names the input columns, if they have names, and leaves their types for the model to check.
+        "typed" has MLflow enforce the training types, which refuses some data that `predict` takes.
+        False saves no signature.
     input_example : dataframe, array, dict or None, default=None
         A few rows to save with the model. No rows are saved otherwise.
     pip_requirements : str, list of str or None, default=None

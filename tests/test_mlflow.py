@@ -148,6 +148,13 @@ def test_two_models_of_one_run_keep_their_own_parameters(store):
     assert store.get_run(active.info.run_id).data.params["max_depth"] == "1"
 
 
+def test_a_model_whose_records_are_refused_is_marked_as_failed(store, classifier):
+    with pytest.raises(mlflow.MlflowException, match="Names may only contain"):
+        disttree.mlflow.log_model(classifier, "refused", metrics={"cost (€)": 5})
+    found = store.search_logged_models([os.environ["MLFLOW_EXPERIMENT_ID"]], "name = 'refused'")
+    assert ([each.status for each in found], mlflow.last_active_run().info.status) == (["FAILED"], "FAILED")
+
+
 def test_a_fresh_process_predicts_with_the_wheel_that_the_requirements_name(store, regressor):
     info = disttree.mlflow.log_model(
         regressor, registered_model_name="amount", extra_pip_requirements=["duckdb"]
@@ -239,11 +246,39 @@ def test_probabilities_by_default_and_classes_on_request(classifier):
         model.predict(SIMPLE, {"output": "leaf"})
 
 
-@pytest.mark.parametrize(("form", "features"), [(np.asarray, [0, 2]), (pd.DataFrame, None)])
-def test_columns_without_names(form, features):
-    rows = form(X[["whole", "small", "month"]].to_numpy(float))
+NUMBERS = X[["whole", "small", "month"]].to_numpy(float)
+
+
+@pytest.mark.parametrize(
+    ("rows", "features", "signature"),
+    [
+        (NUMBERS, [0, 2], None),
+        (NUMBERS, [0, 2], "typed"),
+        (pd.DataFrame(NUMBERS), None, None),
+        (pd.DataFrame(NUMBERS), [0, 2], None),
+        (pd.DataFrame(NUMBERS, columns=[7, "small", 1]), None, None),
+    ],
+)
+def test_columns_without_names(rows, features, signature):
     model = DecisionTreeRegressor(features=features).fit(rows, FRAME["amount"])
-    assert pyfunc_of(model).predict(rows).tolist() == model.predict(rows).tolist()
+    assert pyfunc_of(model, signature=signature).predict(rows).tolist() == model.predict(rows).tolist()
+
+
+def test_the_scoring_server_reads_columns_that_are_labelled_by_number():
+    from mlflow.pyfunc.scoring_server import invocations
+
+    rows = pd.DataFrame(NUMBERS, columns=[7, 3, 1])
+    model = DecisionTreeRegressor().fit(rows, FRAME["amount"])
+    loaded, cells = pyfunc_of(model), rows.astype(object).where(rows.notna(), None)
+    for layout in ("records", "list"):
+        reply = invocations(json.dumps({"inputs": cells.to_dict(layout)}), "application/json", loaded, None)
+        assert json.loads(reply.response)["predictions"] == model.predict(rows).tolist()
+
+
+def test_an_array_with_a_column_too_many_is_refused():
+    model = pyfunc_of(DecisionTreeRegressor(max_depth=2).fit(NUMBERS, FRAME["amount"]))
+    with pytest.raises(DisttreeError, match="X has 4 features"):
+        model.predict(np.column_stack([np.arange(N_ROWS), NUMBERS]))
 
 
 def test_nested_columns_and_an_offset():

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from disttree.columns import Kind
@@ -24,7 +25,7 @@ class PyfuncModel:
         """An array of predictions, or a dataframe of probabilities."""
         model, output = self._model, (params or {}).get("output", self._output)
         require_output(model, output)
-        is_frame = isinstance(data, pd.DataFrame)
+        is_frame = isinstance(data := _without_arrays(data), pd.DataFrame)
         answer = predict(model, self._with_times(data) if is_frame else data, output, None, "the model")
         if output == "prediction":
             return answer
@@ -40,3 +41,17 @@ class PyfuncModel:
                     cells = column.astype(object).where(column.notna(), None)
                     frame[feature.name] = pd.Series(map(partial(parsed, feature), cells), frame.index, object)
         return frame
+
+
+def _without_arrays(data: Any) -> Any:
+    """If the signature has no inputs, the server makes an array of each column or cell of a request."""
+    if isinstance(data, list) and data and isinstance(data[0], dict):
+        return list(map(_as_lists, data))
+    if not isinstance(data, dict):
+        return data
+    is_columns = all(isinstance(each, np.ndarray) and each.ndim for each in data.values())
+    return pd.DataFrame(_as_lists(data)) if is_columns else _as_lists(data)
+
+
+def _as_lists(named: Mapping[Any, Any]) -> dict[Any, Any]:
+    return {name: each.tolist() if isinstance(each, np.ndarray) else each for name, each in named.items()}

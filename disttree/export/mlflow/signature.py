@@ -26,22 +26,26 @@ def signature_of(model: Fitted, output: str, is_typed: bool) -> ModelSignature:
     Each of MLflow's types refuses a usual form of its own data: `string` a pandas category, `long` a
     nullable column in a batch that has no null, and `double` a batch of whole numbers.
     """
-    features = {each.name: each for each in model.features if is_typed and not each.nesting}
-    if (positions := _positions(model)) is not None:
-        inputs = [ColSpec(_input_type(features.get(name))) for name in positions]
-    else:
-        # MLflow has one word for a column that may be absent and for one that may hold nulls.
-        nullable = {name for name, each in features.items() if each.missing_share != 0}
-        inputs = [
-            ColSpec(_input_type(features.get(name)), name, required=name not in nullable)
-            for name in input_columns(model)
-        ]
     if output == "probabilities":
         outputs = [ColSpec(DataType.double, name) for name in model.target.probability_names]
     else:
         outputs = [ColSpec(_type_of(model.target.type if model.is_classifier else pa.float64()), output)]
     params = ParamSchema([ParamSpec("output", DataType.string, output)]) if model.is_classifier else None
-    return ModelSignature(Schema([*inputs]), Schema([*outputs]), params)  # type: ignore[arg-type]
+    return ModelSignature(_inputs(model, is_typed), Schema([*outputs]), params)  # type: ignore[arg-type]
+
+
+def _inputs(model: Fitted, is_typed: bool) -> Schema | None:
+    positions, names = _positions(model), input_columns(model)
+    if not is_typed and (positions is not None or any(map(str.isdecimal, names))):
+        # Only the model can match these. MLflow would cut an array that is too wide down to its first
+        # columns, and does not take the label 2 for the name "2".
+        return None
+    features = {each.name: each for each in model.features if is_typed and not each.nesting}
+    if positions is not None:
+        return Schema([ColSpec(_input_type(features.get(name))) for name in positions])
+    # MLflow has one word for a column that may be absent and for one that may hold nulls.
+    nullable = {name for name, each in features.items() if each.missing_share != 0}
+    return Schema([ColSpec(_input_type(features.get(name)), name, name not in nullable) for name in names])
 
 
 def input_columns(model: Fitted) -> list[str]:

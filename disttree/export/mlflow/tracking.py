@@ -44,17 +44,19 @@ def log_flavor(
         run_id, before = run.info.run_id, client.get_run(run.info.run_id).data
         # Left to `MlflowModel.log`, a second model would take the parameters that the first gave to the run.
         model_id = mlflow.initialize_logged_model(name, run_id, all_tags, texts).model_id
-        if (
-            _FINGERPRINT not in before.tags
-        ):  # a run's parameters cannot change, so it describes its first model
-            params = [Param(key, text) for key, text in texts.items() if key not in before.params]
-            client.log_batch(run_id, params=params, tags=[RunTag(*each) for each in all_tags.items()])
-        now = int(1000 * time.time())
-        client.log_batch(run_id, [Metric(k, v, now, step, model_id=model_id) for k, v, step in measured])
-        if source := as_saved(model.metadata).get("source"):
-            client.log_inputs(
-                run_id, [DatasetInput(_dataset(source), [InputTag("mlflow.data.context", "training")])]
-            )
+        try:
+            # A run's parameters cannot change, so it describes its first model.
+            if _FINGERPRINT not in before.tags:
+                params = [Param(key, text) for key, text in texts.items() if key not in before.params]
+                client.log_batch(run_id, params=params, tags=[RunTag(*each) for each in all_tags.items()])
+            now = int(1000 * time.time())
+            client.log_batch(run_id, [Metric(k, v, now, step, model_id=model_id) for k, v, step in measured])
+            if source := as_saved(model.metadata).get("source"):
+                context = InputTag("mlflow.data.context", "training")
+                client.log_inputs(run_id, [DatasetInput(_dataset(source), [context])])
+        except Exception:
+            client.finalize_logged_model(model_id, "FAILED")  # or it would stay pending for ever
+            raise
         # It logs last, so that a model is registered only once all its records are there.
         info: ModelInfo = MlflowModel.log(
             None, flavor, registered_name, name=name, model_id=model_id, tags=all_tags
