@@ -92,9 +92,9 @@ class Nights:
     def deliver(self, *months, fault=None):
         return deliver(self.flights, self.table, list(months), fault)
 
-    def run(self, month):
+    def run(self, month, **variables):
         command = [EXAMPLES / "nightly/run.sh", self.table, str(month), self.out]
-        return subprocess.run(command, env=installed()).returncode
+        return subprocess.run(command, env=installed() | variables).returncode
 
     def published(self):
         paths = [self.out / "model.json", *(self.out / "scores").rglob("*")]
@@ -146,6 +146,26 @@ def test_a_good_night_publishes_and_scores_its_own_month(nights):
     assert sorted(scores["probability_late"].to_pylist()) == sorted(model.predict_proba(new_rows)[:, 0])
     assert scores.to_pandas()["reason_1"].mode()[0] == "dep_delay"
     assert "effect_3" in scores.column_names
+    assert (nights.out / "published/4.json").read_bytes() == before["model.json"]
+    assert (nights.run(4), nights.published()) == (2, after)  # it would bring back the older model
+
+
+def test_a_later_night_does_not_learn_from_a_month_that_is_still_bad(nights):
+    before = nights.published()
+    nights.deliver(5, fault="kilometres")
+    nights.deliver(6)
+    assert (nights.run(6), nights.published()) == (3, before)
+    assert nights.reports(6)["check"]["worst_feature"] == "distance"
+
+
+def test_a_night_that_cannot_write_its_scores_publishes_no_model(nights, tmp_path):
+    stand_in, before = tmp_path / "bin/disttree", nights.published()
+    for folder in (stand_in.parent, nights.out / "nights/5"):
+        folder.mkdir()
+    stand_in.write_text('#!/bin/sh\ncase $1 in tune) echo new > "$6";; predict) exit 7;; esac\n')
+    stand_in.chmod(0o755)
+    assert nights.run(5, PATH=f"{stand_in.parent}:{installed()['PATH']}") == 7
+    assert ((nights.out / "nights/5/challenger.json").read_text(), nights.published()) == ("new\n", before)
 
 
 @pytest.mark.parametrize(
