@@ -77,6 +77,7 @@ def test_cross_validated_pruning_gives_a_held_out_error():
 def test_a_forest_gives_its_trees_mean_and_its_out_of_bag_score():
     forest = trained("forest")
     assert groups_of(forest)["Out of bag"].metrics == {"accuracy": forest.oob_score_}
+    assert set(groups_of(forest)["Training"].metrics) == {"accuracy", "log_loss"}
     forest = RandomForestRegressor(3, max_depth=3, max_features=2, bootstrap=False).fit(NUMBERS, "amount")
     each = [metrics.r2_score(NUMBERS["amount"], tree.predict(NUMBERS)) for tree in forest.estimators_]
     assert groups_of(forest)["Training"].metrics["r2"] == pytest.approx(np.mean(each))

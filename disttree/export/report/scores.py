@@ -81,7 +81,8 @@ def _of_tree(model: Model) -> Iterator[ScoreGroup]:
     note = f"on the rows that it grew on{_by_weight(model)}"
     if model.divides_rows and any(feature.missing_share != 0 for feature in model.features):
         note += "; a row with missing values counts in parts, leaf by leaf"
-    yield _unless_constrained(model, ScoreGroup("Training", note, _leaf_metrics(model, with_auc=True)))
+    auc = {"auc": _leaf_auc(model)} if model.is_classifier else {}
+    yield _unless_constrained(model, ScoreGroup("Training", note, {**_leaf_metrics(model), **auc}))
     if (table := model.pruning) is not None:
         error, n_classes = table.cv_error[table.chosen], len(model.target.classes or ())
         if n_classes:
@@ -95,8 +96,8 @@ def _of_tree(model: Model) -> Iterator[ScoreGroup]:
 
 def _of_forest(model: Ensemble) -> Iterator[ScoreGroup]:
     """Its nodes cannot tell how the trees do together."""
-    each = [_leaf_metrics(member, with_auc=False) for member in model.members]
-    means = {name: fmean(own[name] or 0.0 for own in each) for name in each[0]}
+    each = [_leaf_metrics(member) for member in model.members]
+    means = {name: fmean(own[name] for own in each) for name in each[0]}
     note = f"the mean of single trees, each on its own sample{_by_weight(model.members[0])}"
     yield _unless_constrained(model, ScoreGroup("Training", note, means))
     if (score := model.history.get("oob_score")) is not None:
@@ -130,7 +131,7 @@ def _unless_constrained(model: Fitted, group: ScoreGroup) -> ScoreGroup:
     return group
 
 
-def _leaf_metrics(model: Model, with_auc: bool) -> dict[str, float | None]:
+def _leaf_metrics(model: Model) -> dict[str, float]:
     """A leaf holds the class shares, or the impurity, of just the training rows that it predicts for."""
     tree = model.tree
     leaves = np.flatnonzero(tree.is_leaf)
@@ -144,14 +145,20 @@ def _leaf_metrics(model: Model, with_auc: bool) -> dict[str, float | None]:
         return {"rmse": math.sqrt(error), "r2": 1 - error / unsplit if unsplit else 1.0}
     right = value[np.arange(len(leaves)), model.node_class[leaves]]
     surprise = -(value * np.log(np.where(value > 0, value, 1.0))).sum(axis=1)
-    metrics = {"accuracy": math.fsum(share * right), "log_loss": math.fsum(share * surprise)}
+    return {"accuracy": math.fsum(share * right), "log_loss": math.fsum(share * surprise)}
+
+
+def _leaf_auc(model: Model) -> float | None:
+    """Each leaf stands for two weighted rows: one of the class, and one of the others."""
+    tree = model.tree
+    share, value = tree.share[tree.is_leaf], tree.value[tree.is_leaf]
     areas = []
-    for label in ranked_classes(value.shape[1], 1) if with_auc else ():
+    for label in ranked_classes(value.shape[1], 1):
         own = value[:, label]
         weight = np.concatenate([share * own, share * np.maximum(1 - own, 0.0)])
         curve = RocCurve.of(np.tile(own, 2), np.arange(len(weight)) < len(own), weight, len(weight))
         areas += [] if (area := curve.area) is None else [area]
-    return {**metrics, "auc": fmean(areas) if areas else None}
+    return fmean(areas) if areas else None
 
 
 def _loss_metric(model: Ensemble) -> str:
