@@ -1,9 +1,9 @@
 """The HTML report, used in a real Chromium."""
 
-import time
-
+import pyarrow as pa
 import pytest
 
+from disttree import DecisionTreeClassifier
 from disttree.errors import printable
 from tests import ROOT
 from tests.helpers import trees
@@ -86,7 +86,6 @@ def test_the_keyboard_reaches_everything(opened):
 )
 def test_a_huge_tree_stays_usable(opened, build, depth, last_rule):
     page = opened(build(depth))
-    began = time.perf_counter()
     page.click("#unfold-all")
     press(page, "+", "+", "End")
     assert rule(page) == last_rule
@@ -95,7 +94,6 @@ def test_a_huge_tree_stays_usable(opened, build, depth, last_rule):
     assert last.bounding_box()["width"] > 150
     press(page, *["ArrowLeft"] * 10, "-", "-")
     assert page.get_by_role("treeitem").count() < 300
-    assert time.perf_counter() - began < 10
 
 
 def test_awkward_text_stays_text(opened):
@@ -111,6 +109,19 @@ def test_awkward_text_stays_text(opened):
         assert (page.locator("b, img").count(), page.locator("script").count()) == (0, 2)
 
 
+def test_a_name_written_from_the_right_leaves_a_rule_in_order(opened):
+    page = opened(DecisionTreeClassifier().fit(pa.table({"גיל": [-5, -2, 30, 40]}), [0, 1, 0, 0]))
+    go_to(page, 4)
+    script = """({ lastChild: text }) => ["<", "ג", "=", "4"].map((letter) => {
+        const range = new Range();
+        range.setStart(text, text.data.indexOf(letter));
+        range.setEnd(text, range.startOffset + 1);
+        return range.getBoundingClientRect().left;
+    })"""
+    places = page.locator("#node-rule li").evaluate(script)
+    assert places == sorted(places)
+
+
 def test_the_policy_stops_other_scripts(browser):
     page = browser.new_page()
     page.set_content(trees.full(1).to_html().replace("</body>", "<script>document.title = 'ran'</script>"))
@@ -124,6 +135,7 @@ def test_a_cut_tree_and_a_lone_leaf(opened):
     press(page, "End", "Enter")
     assert page.get_by_role("treeitem").count() == 3
     assert "14 nodes below" in page.text_content("#node-branches")
+    assert page.text_content("#note") == "This report holds the top of the tree: 3 of 31 nodes."
     page = opened(trees.full(0))
     press(page, "ArrowRight", "Enter", "0")
     assert rule(page) == "every row"

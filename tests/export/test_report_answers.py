@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from disttree import DecisionTreeClassifier, GradientBoostingClassifier, ID3Classifier
+from disttree import C45Classifier, DecisionTreeClassifier, GradientBoostingClassifier, ID3Classifier
 from disttree.export.style import class_colour
 from tests.helpers import hard_cases, tables, trees
 from tests.helpers.report import boxes, cut_text, go_to, is_within, rule, selected, settle
@@ -231,7 +231,8 @@ def test_print_holds_every_node_with_its_edges_attached(opened, shape):
 
     page.emulate_media(media="null")
     expect(page.locator(".printed")).to_have_count(0)
-    pdf = page.pdf(format="A4")
+    pdf = page.pdf(format="A4", landscape=True)
+    assert all(float(x) < float(y) for x, y in re.findall(rb"/MediaBox \[0 0 (\S+) (\S+)\]", pdf))
     assert pdf.count(b"/Type /Page\n") >= sum(sheet["height"] for sheet in sheets) / 1040
     assert b"/Subtype /Image" not in pdf
 
@@ -240,7 +241,22 @@ def test_a_huge_tree_prints_the_part_that_is_selected(opened):
     page = opened(trees.full(10))
     go_to(page, 2046)
     page.emulate_media(media="print")
-    expect(page.locator("#sheets")).to_contain_text("1,023 of 2,047 nodes, from node 2 down")
+    note = "too large to print whole. These pages hold 1,023 of 2,047 nodes, from node 2 down"
+    expect(page.locator("#sheets")).to_contain_text(note)
+
+
+def test_an_evaluations_wide_table_prints_every_column_within_the_page(opened):
+    model = trees.fitted("cart")
+    evaluation = model.evaluate(tables.class_table(300, seed=1), by="colour")
+    page = opened(model, evaluation=evaluation)
+    page.set_viewport_size({"width": 700, "height": 1000})
+    page.emulate_media(media="print")
+    section = page.locator("section:has(> h3:text-is('By colour'))")
+    expect(section).to_be_visible()
+    assert page.evaluate("document.documentElement.scrollWidth") == 700
+    cells = section.locator("tbody tr:first-child td:visible").all_text_contents()
+    first = evaluation.by[["rows", *evaluation.metrics]].iloc[0]
+    assert list(map(float, cells)) == pytest.approx(list(first), abs=1e-4)
 
 
 def swipe(page, *fingers):
@@ -269,6 +285,18 @@ def test_fingers_pinch_pan_and_scroll_the_page(opened_on_phone):
     assert page.evaluate("[scrollY, visualViewport.scale]") == [0, 1]
     swipe(page, [(200, y), (200, y - 180)])
     assert page.evaluate("scrollY") > 100
+
+
+def test_tapping_an_importance_brings_its_split_onto_a_phones_screen(opened_on_phone):
+    page = opened_on_phone(trees.full(3))
+    page.evaluate("scrollTo(0, document.body.scrollHeight)")
+    page.tap("#importances button")
+    expect(page.locator(".card[aria-selected=true]")).to_be_in_viewport(ratio=0.99)
+
+
+def test_a_short_class_name_is_not_cut_by_a_large_count_of_rows(opened):
+    model = C45Classifier().fit([[1], [2], [3]], ["late", "on time", "on time"], np.full(3, 4e7))
+    assert cut_text(opened(model), ".outcome, .outcome > *") == []
 
 
 def test_the_wheel_scrolls_a_small_window(opened):

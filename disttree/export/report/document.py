@@ -48,9 +48,9 @@ def to_html(
     sizes = [shown_nodes(tree, max_depth, max_nodes) for tree in model.trees]
     payloads = TreePayloads(model, max_categories, sql)
     trees = [payloads.of(index, n_nodes) for index, n_nodes in enumerate(sizes)]
-    whole = model_payload(model, score_groups(model, evaluation)) | {"dialect": sql.title}
+    whole = model_payload(model, score_groups(model, evaluation), sum(sizes)) | {"dialect": sql.title}
     if isinstance(model, Ensemble):
-        whole["ensemble"] = ensemble_payload(model, sum(sizes))
+        whole["ensemble"] = ensemble_payload(model)
     return _page({"model": whole, "trees": trees, "phrases": payloads.phrases.pieces}, markup, style)
 
 

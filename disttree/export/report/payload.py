@@ -17,9 +17,12 @@ from disttree.model.lineage import entries
 Payload = dict[str, Any]
 
 
-def model_payload(model: Fitted, scores: Sequence[ScoreGroup]) -> Payload:
-    """All that does not depend on which tree is shown."""
+def model_payload(model: Fitted, scores: Sequence[ScoreGroup], n_shown: int) -> Payload:
+    """All that does not depend on which tree is shown. `n_shown` is how many nodes the report holds."""
+    n_nodes, which = sum(map(len, model.trees)), "each" if isinstance(model, Ensemble) else "the"
+    note = f"This report holds the top of {which} tree: {n_shown:,} of {n_nodes:,} nodes."
     return {
+        "note": note if n_shown < n_nodes else None,
         "target": printable(model.target.name or "y"),
         "facts": facts(model),
         "scores": [{"name": each.name, "note": each.note, "figures": each.figures()} for each in scores],
@@ -36,15 +39,12 @@ def class_names(model: Fitted) -> list[str]:
     return value_words(model.target.classes or (), model.target.type)
 
 
-def ensemble_payload(model: Ensemble, n_shown: int) -> Payload:
-    """`n_shown` is how many nodes the report holds."""
+def ensemble_payload(model: Ensemble) -> Payload:
     names = [f"Tree {index}" for index in range(len(model.trees))]
     if model.is_boosted and len(model.prior) > 1:
         classes = class_names(model)
         names = [f"{name}: {classes[index % len(classes)]}" for index, name in enumerate(names)]
-    n_nodes = sum(map(len, model.trees))
-    note = f"This report holds the top of each tree: {n_shown:,} of {n_nodes:,} nodes."
-    return {"treeNames": names, "losses": _losses(model), "note": note if n_shown < n_nodes else None}
+    return {"treeNames": names, "losses": _losses(model)}
 
 
 def _losses(model: Ensemble) -> Payload | None:

@@ -1,18 +1,23 @@
 // A node's card on the stage.
 
-const CARD_TEXT = { width: 171, line: 14, mostLines: 4, shortName: 56 };
+const CARD_TEXT = { line: 14, mostLines: 6 };
 const ALWAYS_SHOWN = 34; // the characters of a title that fit two lines, however they wrap
 
-/** Long class names get lines of their own, and every card grows to hold them. */
+/** Class names that do not fit beside the counts of rows get lines of their own, and every card grows to hold them. */
 function makeRoomForClassNames(box) {
   box.classList.toggle("numbers", !model.classes.length);
-  const pen = document.createElement("canvas").getContext("2d");
-  pen.font = `12px ${getComputedStyle(box).fontFamily}`;
   const prefix = trees[0].direction ? "+0.000123 away from " : "";
-  const widest = model.classes.reduce((most, [name]) => Math.max(most, pen.measureText(prefix + name).width), 0);
-  if (widest <= CARD_TEXT.shortName) return;
-  const wrapped = Math.ceil(widest / (0.8 * CARD_TEXT.width)); // a wrapped line is seldom full
-  const nLines = widest <= CARD_TEXT.width ? 1 : Math.min(CARD_TEXT.mostLines, wrapped);
+  const mostLines = (suffix) => {
+    const lines = model.classes.map(([name]) => element("div", "", prefix + name + suffix));
+    const trial = box.appendChild(element("div", "card", ...lines));
+    trial.style.width = `${CARD.width}px`;
+    const height = lines.reduce((most, line) => Math.max(most, line.offsetHeight), 0);
+    trial.remove();
+    return Math.round(height / CARD_TEXT.line);
+  };
+  const longer = (a, b) => (b.length > a.length ? b : a);
+  if (mostLines(`\u2003${trees.flatMap((tree) => tree.evidence).reduce(longer)}`) <= 1) return;
+  const nLines = Math.min(CARD_TEXT.mostLines, mostLines(""));
   box.classList.add("long-names");
   box.style.setProperty("--class-lines", nLines);
   CARD.height += nLines * CARD_TEXT.line;

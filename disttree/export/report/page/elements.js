@@ -5,9 +5,12 @@ const byId = (id) => document.getElementById(id);
 function element(tag, className, ...content) {
   const made = document.createElement(tag);
   if (className) made.className = className;
-  made.append(...content);
+  made.append(...content.map(leftToRight));
   return made;
 }
+
+/** After a Hebrew or Arabic name, a browser would draw `1 < x <= 2` as `1 < 2 => x`. An unseen mark stops that. */
+const leftToRight = (part) => (hasRightToLeftNames && part.replace ? part.replace(/[<>]/g, "\u200e$&") : part);
 
 function button(className, text, onClick) {
   const made = element("button", className, text);

@@ -5,11 +5,10 @@ const explorer = new Explorer();
 
 describeModel((feature) => explorer.search.findSplitsOn(feature));
 if (model.ensemble) {
-  const { treeNames, losses, note } = model.ensemble;
+  const { treeNames, losses } = model.ensemble;
   const picker = Object.assign(byId("picker"), { hidden: false });
   for (const name of treeNames) picker.append(element("option", "", name));
   picker.addEventListener("change", () => explorer.showTree(picker.selectedIndex));
-  byId("note").textContent = note;
   if (losses) describeLosses(losses);
 }
 for (const tab of explorer.tabs) {

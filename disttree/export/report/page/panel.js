@@ -6,7 +6,7 @@ function describeNode(layout, node, pattern, onBranch) {
   const { tree } = layout;
   const isLeaf = !tree.below[node];
   byId("node-name").textContent = `${isLeaf ? "Leaf" : "Node"} ${node}, at depth ${count(layout.depth[node])}`;
-  byId("node-test").replaceChildren(...(node ? highlighted(wholeTest(tree, node), pattern) : []));
+  byId("node-test").replaceChildren(element("span", "", ...(node ? highlighted(wholeTest(tree, node), pattern) : [])));
   byId("node-prediction").textContent = outcome(tree, node);
   byId("node-distribution").replaceChildren(...distribution(tree, node));
   const sizes = [

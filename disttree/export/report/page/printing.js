@@ -2,9 +2,11 @@
 
 const SHEET = { columns: 5, height: 760, lettersInLine: 19, line: 12, padding: 19 }; // as in print.css
 const MOST_PRINTED_NODES = 2000;
+const MOST_PRINTED_COLUMNS = 7; // of a table, beside the names of its rows
 
 function listenToPrinting(explorer) {
   const evaluation = byId("evaluation-view");
+  for (const table of evaluation.querySelectorAll("table")) sliceForPaper(table);
   const prepare = (isPrinting) => {
     byId("sheets").replaceChildren(...(isPrinting ? sheets(explorer) : []));
     evaluation.hidden = !(isPrinting || explorer.view === "evaluation");
@@ -14,6 +16,20 @@ function listenToPrinting(explorer) {
   matchMedia("print").addEventListener("change", (event) => prepare(event.matches));
 }
 
+/** A table wider than the paper would lose columns, and the browser would shrink every page for it. */
+function sliceForPaper(table) {
+  const nColumns = table.rows[0].cells.length - 1;
+  if (nColumns <= MOST_PRINTED_COLUMNS) return;
+  const slices = Array.from({ length: Math.ceil(nColumns / MOST_PRINTED_COLUMNS) }, (_, index) => {
+    const slice = Object.assign(table.cloneNode(true), { className: "slice" });
+    const isKept = (_, column) => !column || Math.floor((column - 1) / MOST_PRINTED_COLUMNS) === index;
+    for (const row of slice.rows) row.replaceChildren(...[...row.cells].filter(isKept));
+    return slice;
+  });
+  table.classList.add("sliced");
+  table.after(...slices);
+}
+
 function sheets({ stage: { layout, selected }, treeIndex }) {
   const { tree } = layout;
   const top = layout.size <= MOST_PRINTED_NODES ? 0 : printedTop(layout, selected);
@@ -21,14 +37,14 @@ function sheets({ stage: { layout, selected }, treeIndex }) {
   const partOf = new Map(parts.map((part, index) => [part.root, index + 1]).reverse());
   const name = model.ensemble?.treeNames[treeIndex] ?? "The tree";
   const nPrinted = parts.reduce((sum, part) => sum + part.nodes.length, 1);
-  const notes = [model.ensemble?.note];
+  const notes = [model.note];
   if (nPrinted < layout.size) {
-    notes.push(`These pages hold ${count(nPrinted)} of ${count(layout.size)} nodes, from node ${top} down. `
-      + "To print others, select one of them and print again.");
+    notes.push(`This tree is too large to print whole. These pages hold ${count(nPrinted)} of ${count(layout.size)} `
+      + `nodes, from node ${top} down. To print another branch, select a node in it and print again.`);
   }
   return [
     element("ul", "", ...tree.legend.map(legendEntry)),
-    ...notes.filter(Boolean).map((note) => element("p", "", note)),
+    ...notes.filter(Boolean).map((note) => element("p", "", element("strong", "", note))),
     ...parts.flatMap((part, index) =>
       sheet(layout, part, parts.length > 1 ? `${name}, part ${index + 1} of ${parts.length}` : name, partOf)),
   ];

@@ -30,6 +30,7 @@ class Search {
     this.mark((node) => this.stage.tree.feature[node] === feature);
     this.explorer.showView("tree");
     this.step(1);
+    byId("tree-view").scrollIntoView({ block: "nearest" }); // in a small window, the importances are far below it
   }
 
   /** Highlight the nodes that pass a test, or with null, none. */

@@ -58,7 +58,8 @@ class Stage {
   fit(leastScale = 0) {
     const { layout, room } = this;
     const scale = Math.max(leastScale, this.fittingScale);
-    const middle = layout.height * scale > room.height + 1 ? layout.y[0] : layout.height / 2;
+    const reach = Math.min(layout.height, room.height / scale) / 2; // so that no room is spent past an end
+    const middle = Math.max(reach, Math.min(layout.height - reach, layout.y[0]));
     this.view = { y: MARGIN.y + room.height / 2 - middle * scale, scale };
     this.view.x = MARGIN.left + Math.max(0, room.width - layout.width * this.xScale) / 2;
     this.redraw();

@@ -3,6 +3,7 @@
 function describeModel(onFeature) {
   byId("facts").replaceChildren(...model.facts.map((fact) => element("li", "", fact)));
   byId("scores").replaceChildren(...model.scores.map(scoreGroup));
+  byId("note").textContent = model.note;
   showPlots();
   listImportances(onFeature);
   fillTerms(byId("parameters"), model.parameters);

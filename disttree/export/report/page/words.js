@@ -1,6 +1,7 @@
 // The report's data, and what it says of a node: its test, its prediction and its rule.
 
 const { model, trees, phrases } = JSON.parse(byId("data").textContent);
+const hasRightToLeftNames = model.features.some((name) => /[\u0590-\u08ff]/.test(name));
 
 for (const tree of trees.filter((each) => each.label)) {
   tree.prediction = tree.label.map((label) => model.classes[label][0]);
