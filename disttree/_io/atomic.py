@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import stat
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -88,7 +89,7 @@ def check_file_output(path: str | os.PathLike[str]) -> None:
         return
     target = _local(path)
     is_folder = target.is_dir() or os.fspath(path).endswith(("/", os.sep))
-    if is_folder or (target.exists() and not target.is_file()):
+    if is_folder or _is_special(target):
         what = "a folder" if is_folder else "not a regular file"
         raise InputError(f"Cannot write {path}: it is {what}. Give the name of a file.")
     check_place(path)
@@ -103,6 +104,14 @@ def check_place(path: str | os.PathLike[str]) -> None:
     folder = next((parent for parent in _local(path).parents if parent.exists()), Path(os.sep))
     if not folder.is_dir() or not os.access(folder, os.W_OK):
         raise InputError(f"Cannot write {path}: {folder} is not a writable folder. Choose another place.")
+
+
+def _is_special(path: Path) -> bool:
+    """In one look, since another process may add or remove the file between two."""
+    try:
+        return not stat.S_ISREG(path.stat().st_mode)
+    except OSError:
+        return False
 
 
 def _has_objects(location: Location) -> bool:
@@ -159,5 +168,5 @@ def explained(path: str | os.PathLike[str]) -> Iterator[None]:
 
 
 def _keep_permissions(target: Path, staging: Path) -> None:
-    if target.exists():
+    with suppress(FileNotFoundError):
         shutil.copymode(target, staging)

@@ -25,17 +25,29 @@ from disttree.errors import OutputError, listed, reason, warn
 
 PART = re.compile(r"part-\d{5,}-[0-9a-f]{12}\.parquet")
 _STORE_THREADS = 8
+_LISTINGS = 5
 
 Partitions = dict[str, list[str]]  # by folder, such as `year=2024/month=1`: its staged files, in order
 Check = Callable[[Sequence[str], Collection[str]], None]
 
 
 def visible_files(folder: Location) -> list[str]:
-    """Those that readers see, at any depth, by their paths from the folder."""
+    """Those that readers see, at any depth, by their paths from the folder.
+
+    Another run may move a folder away while it is being listed. The listing then starts again.
+    """
+    for _ in range(_LISTINGS - 1):
+        with suppress(FileNotFoundError):
+            return _listing(folder)
+    return _listing(folder)
+
+
+def _listing(folder: Location) -> list[str]:
     if folder.store is not None:
-        return [name for name in names_in(folder) if not any(map(is_hidden, name.split("/")))]
-    root = Path(folder.path)
-    return [Path(file).relative_to(root).as_posix() for file in files_below(root)] if root.is_dir() else []
+        names = names_in(folder, lambda path: not is_hidden(path.rpartition("/")[2]))
+        return [name for name in names if not any(map(is_hidden, name.split("/")))]
+    files = map(Path, files_below(Path(folder.path)))  # a folder that has just gone comes as a file
+    return [file.relative_to(folder.path).as_posix() for file in files if file.is_file()]
 
 
 @contextmanager

@@ -19,6 +19,7 @@ from disttree.errors import InputError
 RECORD_VERSION = 1
 BEAT_SECONDS = 60.0  # how often a run that is moving files writes its record again
 _SILENT_WHILE_MOVING, _SILENT_WHILE_PREDICTING = 10 * BEAT_SECONDS, 7 * 86_400.0
+_READ_PAUSES = (0.05, 0.2, 1.0, 3.0)
 _NAME = re.compile(rf"{STAGING}([0-9a-f]{{12}})\.json")
 
 Move = tuple[str, str]  # a source and a target, by their paths from the folder
@@ -101,6 +102,15 @@ def top_names(folder: Location) -> list[str]:
 
 
 def _read(place: Location, token: str) -> RunRecord:
+    """In a store, its run may be writing it again just now, so a bad read is no proof of damage."""
+    for pause in _READ_PAUSES if place.store is not None else ():
+        with suppress(InputError):
+            return _read_once(place, token)
+        time.sleep(pause)
+    return _read_once(place, token)
+
+
+def _read_once(place: Location, token: str) -> RunRecord:
     with suppress(msgspec.DecodeError):
         record = msgspec.json.decode(place.read(), type=RunRecord)
         paths = (path for moves in record.moves.values() for move in moves for path in move)
@@ -115,7 +125,12 @@ def _read(place: Location, token: str) -> RunRecord:
 
 @cache
 def _machine() -> str:
-    """The same for processes that can see each other's ids. Containers may share a host name."""
-    namespace = Path("/proc/self/ns/pid")
-    place = f"{socket.gethostname()} {namespace.readlink() if namespace.is_symlink() else ''}"
+    """The same for processes that can see each other's ids.
+
+    Containers may share a host name, and the ids of their namespaces are unique only under one kernel.
+    """
+    place = socket.gethostname()
+    with suppress(OSError):  # only Linux has these
+        place += f" {Path('/proc/self/ns/pid').readlink()}"
+        place += f" {Path('/proc/sys/kernel/random/boot_id').read_text()}"
     return hashlib.sha256(place.encode()).hexdigest()[:16]

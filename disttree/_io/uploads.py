@@ -2,7 +2,7 @@
 
 import errno
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -67,10 +67,10 @@ def _renamed(source: Location, target: Location) -> bool:
     return not source.exists() and target.exists()
 
 
-def names_in(folder: Location) -> list[str]:
-    """The objects at any depth below a folder, by their paths from it."""
+def names_in(folder: Location, enters: Callable[[str], bool] = lambda _: True) -> list[str]:
+    """The objects at any depth below a folder, by their paths from it. `enters` is `objects_below`'s."""
     try:
-        found = objects_below(folder, is_first=True)
+        found = objects_below(folder, enters, is_first=True)
     except FileNotFoundError as error:
         if error.filename != str(folder):
             raise

@@ -1,5 +1,6 @@
 """Partitions are replaced all together or not at all, whichever step fails and wherever a run is killed."""
 
+import os
 import shutil
 import signal
 import subprocess
@@ -159,6 +160,28 @@ def test_two_runs_at_once_write_different_partitions(tmp_path, scheme, monkeypat
     write(url, {"y=1/k=a": ["first"]}, meanwhile)
     assert list(seen(tmp_path).values()) == [["first"], ["while predicting"], ["while moving"]]
     assert (litter(tmp_path), (tmp_path / "_SUCCESS").exists()) == ([], True)
+
+
+@pytest.mark.parametrize("look", [(Path, "is_dir"), (os, "scandir")])
+def test_another_run_may_move_a_partition_while_the_folder_is_listed(tmp_path, monkeypatch, look):
+    write(tmp_path, OLD)
+    moving, original = tmp_path / "y=1/k=a", getattr(*look)
+
+    def move_and_look(path):
+        if path == moving and moving.exists():
+            moving.rename(tmp_path / "_aside")
+        return original(path)
+
+    monkeypatch.setattr(*look, move_and_look)
+    (found,) = partitions.visible_files(Location.of(tmp_path))
+    assert found.startswith("y=1/k=b/part-")
+
+
+def test_a_record_that_its_run_is_writing_is_read_again(tmp_path, monkeypatch):
+    folder, record = Location.of(f"folders://{tmp_path}"), run_record.RunRecord.now("0123456789ab", {})
+    (tmp_path / record.name).write_text('{"tok')
+    monkeypatch.setattr(run_record.time, "sleep", lambda _: record.save(folder))
+    assert run_record.records_in(folder, "") == [record]
 
 
 def test_a_saved_record_is_undone_and_a_strange_one_is_refused(tmp_path):
