@@ -15,7 +15,8 @@ from deltalake import DeltaTable, write_deltalake
 from disttree._io import Location
 from disttree._io.delta_tables import address_of, failing_as
 from disttree.columns.nested import with_leaves
-from disttree.errors import InputError, OutputError, listed, reason
+from disttree.errors import InputError, OutputError, reason
+from disttree.inference.destinations import other_layout
 from disttree.inference.value_text import as_text
 from disttree.sources.tables.formats import LakeFormat, format_at
 
@@ -33,15 +34,18 @@ def committing(table: Location, mode: Mode, partition_by: Sequence[str]) -> Iter
     with failing_as(OutputError, table, "write to", fix):
         uri, options = address_of(table)
         if partition_by and format_at(table) is LakeFormat.DELTA:
-            _require_layout(table, DeltaTable(uri, storage_options=options), partition_by)
+            own = DeltaTable(uri, storage_options=options).metadata().partition_columns
+            if own != list(partition_by):
+                raise other_layout(table, own)
     with tempfile.TemporaryDirectory(prefix="disttree-") as folder:
         yield (staging := Path(folder, "predictions.parquet"))
         with pq.ParquetFile(staging) as file, failing_as(OutputError, table, "write to", fix):
             schema = pa.schema(
                 [field.with_type(with_leaves(field.type, _storable)) for field in file.schema_arrow]
             )
+            _require_storable(file, schema)
             rows = pa.RecordBatchReader.from_batches(
-                schema, (_cast(each, schema) for each in file.iter_batches())
+                schema, (each.cast(schema) for each in file.iter_batches())
             )
             write = partial(
                 write_deltalake, uri, rows, partition_by=list(partition_by) or None, storage_options=options
@@ -52,13 +56,6 @@ def committing(table: Location, mode: Mode, partition_by: Sequence[str]) -> Iter
                 write(mode="overwrite", predicate=_among(partition_by, _partitions_in(file, partition_by)))
             else:
                 write(mode="append")
-
-
-def _require_layout(place: Location, table: DeltaTable, partition_by: Sequence[str]) -> None:
-    if (own := table.metadata().partition_columns) != list(partition_by):
-        how = f"partitioned by {listed(own)}" if own else "not partitioned"
-        fix = "Give `partition_by` just so" if own else "Leave out `partition_by`"
-        raise InputError(f"The Delta table {place} is {how}. {fix}, or choose a new folder.")
 
 
 def _partitions_in(file: pq.ParquetFile, columns: Sequence[str]) -> list[_Values]:
@@ -104,11 +101,14 @@ def _storable(arrow_type: pa.DataType) -> pa.DataType:
     return pa.int64() if pa.types.is_unsigned_integer(arrow_type) else arrow_type
 
 
-def _cast(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
-    columns = []
-    for column, field in zip(batch.columns, schema, strict=True):
-        try:
-            columns.append(column.cast(field.type))
-        except pa.ArrowInvalid as error:
-            raise InputError(f"Delta cannot hold the values of {field.name!r}: {reason(error)}") from None
-    return pa.record_batch(columns, schema=schema)
+def _require_storable(file: pq.ParquetFile, schema: pa.Schema) -> None:
+    """Beforehand, since `deltalake` would bury an error that is raised while it reads."""
+    for field, own in zip(schema, file.schema_arrow, strict=True):
+        for batch in file.iter_batches(columns=[field.name]) if field.type != own.type else ():
+            try:
+                batch.column(field.name).cast(field.type)
+            except pa.ArrowInvalid as error:
+                raise InputError(
+                    f"Delta cannot hold the values of {field.name!r}: {reason(error)}. "
+                    "Leave the column out, or write Parquet instead."
+                ) from None

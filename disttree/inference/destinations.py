@@ -21,6 +21,7 @@ from disttree.sources.tables.formats import LakeFormat, format_at
 FILE_SUFFIXES = (".parquet", ".parq", ".pq", ".csv")
 MARKER_TEXT = b"disttree predictions\n"
 _OTHER_FORMATS = re.compile(r"\.(jsonl?|txt|tsv|gz|zst|xlsx|feather|arrow|orc|avro)")
+_MIDNIGHT_OR_UTC = re.compile(r"( 00:00:00)?(\+00:00)?\Z")
 
 
 def suffix_of(out: str) -> str:
@@ -96,7 +97,10 @@ def check_neighbours(
 def _check_spellings(
     folder: Location, staying: Collection[str], written: Collection[str], keys: pa.Schema
 ) -> None:
-    """A partition that stayed as `month=07` beside a new `month=7` would give its rows twice."""
+    """A partition that stayed as `month=07` beside a new `month=7` would give its rows twice.
+
+    So would a day that came as a timestamp from one input, and comes as a date or as text from another.
+    """
     known: dict[tuple[str, str], str] = {}
 
     def values(partition: str) -> tuple[str, ...]:
@@ -105,7 +109,7 @@ def _check_spellings(
         ]
         for field, text in pairs:
             if (field.name, text) not in known:
-                known[field.name, text] = respelled(unquote(text), field.type)
+                known[field.name, text] = _MIDNIGHT_OR_UTC.sub("", respelled(unquote(text), field.type))
         return tuple(known[field.name, text] for field, text in pairs)
 
     new = {values(partition): partition for partition in written}
@@ -128,7 +132,7 @@ def _check_layout(folder: Location, files: Sequence[str], partition_by: Sequence
             )
     for layout in layouts.values():
         if layout != list(partition_by):
-            raise _other_layout(folder, layout or [])
+            raise other_layout(folder, layout or [])
 
 
 def _layout(name: str) -> list[str] | None:
@@ -138,7 +142,7 @@ def _layout(name: str) -> list[str] | None:
     return [each.partition("=")[0] for each in folders] if is_ours else None
 
 
-def _other_layout(folder: Location, columns: Sequence[str]) -> InputError:
+def other_layout(folder: Location, columns: Sequence[str]) -> InputError:
     how = f"partitioned by {listed(columns)}" if columns else "not partitioned"
     fix = "Give `partition_by` just so" if columns else "Leave out `partition_by`"
     return InputError(f"The predictions in {folder} are {how}. {fix}, or choose a new folder.")
@@ -148,7 +152,7 @@ def _check_plain_folder(folder: Location) -> None:
     names = [name for name in _names(folder) if not name.startswith(STAGING)]
     is_flat = not any("=" in name for name in names)
     if not is_flat and (layout := next(filter(None, map(_layout, visible_files(folder))), None)):
-        raise _other_layout(folder, layout)
+        raise other_layout(folder, layout)
     if names and not (
         _is_marked(folder, names) and all(name.startswith(("part-", "_", ".")) for name in names)
     ):

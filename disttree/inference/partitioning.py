@@ -44,6 +44,11 @@ class HivePartitioning:
                     f"Cannot partition by {name!r}: readers would not find that name in a folder's. "
                     "Rename the column to letters, digits and underscores, starting with a letter."
                 )
+            if twins := [each for each in schema.names if each != name and each.lower() == name.lower()]:
+                raise InputError(
+                    f"Cannot partition by {name!r}: readers that ignore case would take it for the output's "
+                    f"column {twins[0]!r}. Rename one of them."
+                )
         if len(columns) == len(schema):
             raise InputError(
                 "Folders' names would hold every column, and the files none. Name another column in `keep`."

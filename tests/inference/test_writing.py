@@ -3,6 +3,7 @@
 import datetime as dt
 from decimal import Decimal
 from functools import cache
+from itertools import permutations
 from pathlib import Path
 
 import dask.dataframe as dd
@@ -132,6 +133,16 @@ def test_the_inputs_own_folders_keep_their_spelling(tmp_path):
         tree().write_predictions({"x": 4}, "out", partition_by="x")
 
 
+def test_a_day_is_not_written_again_under_another_type():
+    midnight = dt.datetime(2024, 1, 1)
+    days = [midnight.date(), midnight, midnight.replace(tzinfo=dt.UTC)]
+    for index, (first, second) in enumerate([*permutations(days, 2), (midnight, "2024-01-01")]):
+        tree().write_predictions(keyed(k=[first]), f"out{index}", partition_by="k")
+        with pytest.raises(DisttreeError, match="would write again as k=2024-01-01"):
+            tree().write_predictions(keyed(k=[second]), f"out{index}", partition_by="k")
+    tree().write_predictions(keyed(k=[midnight.replace(hour=1)]), "out0", partition_by="k")
+
+
 def test_a_column_of_the_output_can_partition_it():
     tree().write_predictions(pa.table({"x": [1, 4, 2]}), "out", keep="x", partition_by="prediction")
     assert read("out", "prediction, x") == [("a", 1), ("a", 2), ("b", 4)]
@@ -168,6 +179,7 @@ def test_nothing_else_is_replaced_or_mixed_in(tmp_path, scheme):
         ({"partition_by": "kk"}, r"no column 'kk' \(named in `partition_by`\)"),
         ({"partition_by": "nested"}, "Cannot partition by 'nested', which is list"),
         ({"partition_by": "_k"}, "Rename the column"),
+        ({"partition_by": "Prediction"}, "would take it for the output's column 'prediction'"),
         ({"partition_by": "long"}, "too long for a folder's name"),
         ({"partition_by": "prediction"}, "and the files none"),
         ({"partition_by": "id"}, "more than 3 folders"),
@@ -181,7 +193,7 @@ def test_nothing_else_is_replaced_or_mixed_in(tmp_path, scheme):
 )
 def test_a_wrong_request_leaves_nothing(tmp_path, monkeypatch, options, words):
     monkeypatch.setattr(partitioning, "MOST_PARTITIONS", 3)
-    rows = keyed(nested=[[1]] * 4, _k=[1] * 4, long=["/" * 90] * 4)
+    rows = keyed(nested=[[1]] * 4, _k=[1] * 4, Prediction=[1] * 4, long=["/" * 90] * 4)
     with tables.tiny_pieces(1), pytest.raises(DisttreeError, match=words):
         tree().write_predictions(rows, **{"out": "out"} | options)
     assert list(tmp_path.iterdir()) == []
@@ -222,6 +234,13 @@ def test_a_delta_table_has_only_those_partitions_replaced(kind):
     assert [row["prediction"] for row in found] == ["a"] + ["b"] * (len(keys) - 1)
 
 
+def test_a_value_that_delta_cannot_hold_is_named():
+    pytest.importorskip("deltalake")
+    rows = keyed(**{"the.time": pa.array([1], pa.timestamp("ns"))})
+    with pytest.raises(DisttreeError, match=r"^Delta cannot hold the values of 'the\.time'"):
+        tree().write_predictions(rows, "out", keep="the.time", delta="append")
+
+
 def test_a_delta_table_with_two_partition_columns():
     deltalake = pytest.importorskip("deltalake")
 
@@ -236,5 +255,5 @@ def test_a_delta_table_with_two_partition_columns():
     assert write(keyed(j=[1], k=["p"]), "append") == expected
     with pytest.warns(DisttreeWarning, match="no partition"):
         assert write(keyed(j=[1], k=["p"])[:0], "overwrite") == expected
-    with pytest.raises(DisttreeError, match="is partitioned by 'j', 'k'"):
+    with pytest.raises(DisttreeError, match="are partitioned by 'j', 'k'"):
         write(keyed(j=[1], k=["p"]), "overwrite", "k")
