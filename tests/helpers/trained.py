@@ -37,8 +37,8 @@ def trained(kind, n_trees=6, max_depth=4):
         n_trees, max_depth=max_depth
     )
     features = table.drop_columns(["amount", "label"])
-    if "forest" in kind:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Every tree drew")  # so few trees leave some rows unscored
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Every tree drew|`X_val` is scored")
+        if "forest" in kind:
             return model.set_params(oob_score=True).fit(features, y)
-    return model.fit(features, y, X_val=features[:99], y_val=y[:99])
+        return model.fit(features, y, X_val=features[:99], y_val=y[:99])
