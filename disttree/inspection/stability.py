@@ -85,7 +85,9 @@ def _psi(trained: Int64s, found: Int64s, n_apart: int, usually_unseen: float = 0
     before, now = np.add.reduceat(trained, starts) / n_trained, np.add.reduceat(found, starts) / n_found
     before *= 1 - usually_unseen
     before[1] += usually_unseen
-    floor = max(0.5 / min(n_trained, n_found), _LEAST_SHARE)  # half a row
+    # With a fixed floor, bins that were always smaller than it could all empty unnoticed.
+    floor = np.where(before > 0, np.minimum(before / 4, _LEAST_SHARE), _LEAST_SHARE)
+    floor = np.maximum(floor, 0.5 / min(n_trained, n_found))  # half a row
     before, now = np.maximum(before, floor), np.maximum(now, floor)
     return math.fsum((now - before) * np.log(now / before))
 

@@ -12,6 +12,8 @@ from hypothesis import given, settings
 import disttree
 from disttree import DecisionTreeClassifier, DisttreeError, DisttreeWarning, drift
 from disttree._native.tuning import tuned
+from disttree.inspection.stability import categorical_psi
+from disttree.model.distributions import Distribution
 from tests import SAVED
 from tests.helpers import tables
 from tests.helpers.golden import golden_table
@@ -133,6 +135,13 @@ def test_many_categories_have_their_own_bins_if_the_rows_allow():
     counts = [np.bincount(each, minlength=1000) for each in (trained, new // 2 * 2)]  # every other is gone
     found = of_one_column(trained, new // 2 * 2, categorical=["x"])["psi"]
     assert found == pytest.approx(textbook_psi(*counts))
+
+
+def test_the_loss_of_categories_that_were_each_tiny_shows():
+    trained = Distribution((0, *[500] * 20_000))
+    assert categorical_psi(trained, np.array([0, *[500] * 20_000, 0])) == 0
+    found = categorical_psi(trained, np.array([0, *[1000, 0] * 10_000, 0]))
+    assert found == pytest.approx((np.log(2) + 0.75 * np.log(4)) / 2)
 
 
 def test_small_batches_raise_few_false_alarms_and_still_show_cents(model):
