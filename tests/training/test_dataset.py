@@ -129,7 +129,7 @@ def test_misuse_is_explained():
         for arguments in (["colour"], [None, np.ones(900)]):
             with pytest.raises(DisttreeError, match="its own target and weights"):
                 tree.fit(data, *arguments)
-        with pytest.raises(DisttreeError, match="only for fitting and tuning"):
+        with pytest.raises(DisttreeError, match=r"^A Dataset is only for fitting and tuning"):
             tree.predict(data)
         with pytest.raises(DisttreeError, match="cannot be copied"):
             pickle.dumps(data)

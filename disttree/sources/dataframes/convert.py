@@ -183,6 +183,8 @@ def to_matrix(data: Any) -> Any:
             matrix = np.array(data, dtype=object)  # each column keeps its own type
         else:
             matrix = data if isinstance(data, np.ma.MaskedArray) else np.asarray(data)
+    except DisttreeError:
+        raise
     except ValueError as error:
         raise InputError(
             f"The rows do not form a table: {reason(error)}. Give rows of one length."
