@@ -83,7 +83,7 @@ class Ensemble(Schema):
     @property
     def majority_class(self) -> int:
         is_log_odds = self.is_boosted and len(self.prior) == 1
-        return int(self.prior[0] > 0 if is_log_odds else self.prior.argmax())
+        return self.commonest_class_or(int(self.prior[0] > 0 if is_log_odds else self.prior.argmax()))
 
     @cached_property
     def importances(self) -> dict[str, float]:

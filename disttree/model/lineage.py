@@ -8,13 +8,14 @@ from typing import Any
 from disttree._version import __version__
 from disttree.errors import InputTypeError, reason, redacted
 
-OWN_KEYS = ("trained_at", "disttree_version", "rows", "source")
+COMMONEST_CLASS = "commonest_class"
+OWN_KEYS = ("trained_at", "disttree_version", "rows", "source", COMMONEST_CLASS)
 
 
 def lineage(source: Mapping[str, Any], n_rows: int) -> dict[str, Any]:
     described = {key: value for key, value in source.items() if value is not None or key == "version"}
-    values = (datetime.now(UTC).isoformat("T", "seconds"), __version__, n_rows, described)
-    return as_saved(dict(zip(OWN_KEYS, values, strict=True)))
+    now = datetime.now(UTC).isoformat("T", "seconds")
+    return as_saved({"trained_at": now, "disttree_version": __version__, "rows": n_rows, "source": described})
 
 
 def as_saved(metadata: Mapping[str, Any]) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from disttree._native import Array, Floats, Int64s
 from disttree.columns import Value, decimal_text
 from disttree.model.distributions import Distributions
 from disttree.model.document import PruningTable
+from disttree.model.lineage import COMMONEST_CLASS
 from disttree.model.schema import Feature, Target, required_lengths
 from disttree.model.tree import J48_ZERO, Tree
 
@@ -57,6 +58,11 @@ class Schema:
     def list_lengths(self) -> dict[str, int]:
         """That new data's lists must have, by their flat names."""
         return required_lengths(feature.nesting for feature in self.features)
+
+    def commonest_class_or(self, likeliest: int) -> int:
+        """The index that training recorded, if class weights or an offset hide it from the root."""
+        recorded = self.metadata.get(COMMONEST_CLASS, likeliest)
+        return int(recorded) if recorded in range(len(self.target.classes or ())) else likeliest
 
     def shares_by_name(self, totals: Floats) -> dict[str, float]:
         """Normalise a total for each feature to shares, by name and in the input's order.
@@ -108,7 +114,7 @@ class Model(Schema):
 
     @property
     def majority_class(self) -> int:
-        return int(self.node_class[0])
+        return self.commonest_class_or(int(self.node_class[0]))
 
     @property
     def n_leaves(self) -> int:

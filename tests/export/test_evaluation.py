@@ -21,6 +21,7 @@ from disttree.export.evaluation import plain
 from disttree.inspection import groups
 from disttree.inspection.thresholds import ThresholdGoal
 from tests.helpers import tables, trees
+from tests.helpers.trained import with_few_trees
 
 RATES = ("precision", "recall", "f1")
 
@@ -118,6 +119,15 @@ def test_no_threshold_beats_the_best(goal):
     best = result.best_threshold(costs=(1, 5)) if goal == "cost" else result.best_threshold(goal)
     reached = (min if goal == "cost" else max)(map(value, [np.inf, *np.unique(shares)]))
     assert [best[goal], value(best["threshold"])] == pytest.approx([reached] * 2)
+
+
+@pytest.mark.parametrize("class_weight", ["balanced", {"a": 50}])
+@pytest.mark.parametrize("name", ["DecisionTree", "RandomForest", "HistGradientBoosting"])
+def test_class_weights_do_not_move_the_baseline(name, class_weight, tmp_path):
+    table = pa.table({"x": np.arange(100) % 7, "y": ["a"] * 25 + ["b"] * 75})
+    model = with_few_trees(getattr(disttree, f"{name}Classifier")(class_weight=class_weight))
+    model.fit(table, "y").save(tmp_path / "model.json")
+    assert disttree.load(tmp_path / "model.json").evaluate(table).metrics["majority_baseline"] == 0.75
 
 
 def test_metrics_of_numbers():
