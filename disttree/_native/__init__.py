@@ -13,5 +13,5 @@ from disttree._native.arrays import (
     UInt32s,
     UInt64s,
 )
-from disttree._native.buffers import filled, scratch, taken
+from disttree._native.buffers import filled, rows_where, scratch, taken
 from disttree._native.jit import inlined, inner, kernel

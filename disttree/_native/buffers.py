@@ -11,8 +11,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import DTypeLike
 
-from disttree._native import Ints, Numbers
-from disttree._native.arrays import Array
+from disttree._native.arrays import Array, Bools, Ints, Numbers, UInt32s
 from disttree._native.jit import inner
 
 _CACHE_LINE = 64
@@ -41,6 +40,22 @@ def _take(values: Numbers, indices: Ints, out: Numbers) -> None:
     """Write `values[indices]` to `out`. Shapes: indices and out (n,). Assumes that indices are in range."""
     for at in range(len(indices)):
         out[at] = values[np.uint64(indices[at])]
+
+
+def rows_where(mask: Bools) -> UInt32s:
+    """`np.flatnonzero`, as the 32-bit row numbers that kernels take. NumPy's is slow on a sparse mask."""
+    rows = scratch(int(np.count_nonzero(mask)) + 1, np.uint32)
+    _list_rows(read_only(mask), rows)
+    return rows[:-1]
+
+
+@inner
+def _list_rows(mask: Bools, out: UInt32s) -> None:
+    """`out` has one spare place. There is no branch, since whether a row is drawn is a coin toss."""
+    n_rows = 0
+    for row in range(len(mask)):
+        out[np.uint64(n_rows)] = row
+        n_rows += mask[row]
 
 
 def read_only(values: Array) -> Array:

@@ -5,7 +5,7 @@ from functools import reduce
 
 import numpy as np
 
-from disttree._native import Array, Bools, Floats, UInt32s, inner, scratch
+from disttree._native import Array, Bools, Floats, rows_where
 from disttree.dataset import Shard, View
 from disttree.dataset.shard import IDENTITY
 from disttree.ensembles.gradient_draws import GradientDraw
@@ -29,10 +29,8 @@ class GradientView(View):
             masks.append(replace(self.sampling, held_share=0.0, fold=None).counts(shard, self.key).view(bool))
         if self.draw is not None and self.draw.least_chance < 1:
             masks.append(self._drawn(shard, self.draw)[2])
-        if not (present := [mask for mask in masks if mask is not None]):
-            return None
-        rows = scratch(len(shard), np.uint32)
-        return rows[: _list_rows(reduce(np.logical_and, present), rows)]
+        present = [mask for mask in masks if mask is not None]
+        return rows_where(reduce(np.logical_and, present)) if present else None
 
     def target_and_weight(self, shard: Shard) -> tuple[Array, Array]:
         gradient, hessian = (
@@ -54,13 +52,3 @@ class GradientView(View):
             drawn = draw.applied(shard.extras[IDENTITY], self.draw_key, *self._derivatives(shard))
             shard.cache[key] = (*self.scorer.stamp, drawn)
         return drawn[0], drawn[1], drawn[2]
-
-
-@inner
-def _list_rows(is_drawn: Bools, out: UInt32s) -> int:
-    """Both are by row. There is no branch, since whether a row is drawn is a coin toss."""
-    n_rows = 0
-    for row in range(len(is_drawn)):
-        out[np.uint64(n_rows)] = row
-        n_rows += is_drawn[row]
-    return n_rows

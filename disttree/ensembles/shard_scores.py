@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from disttree._native import Array, Floats, Int32s, inner, scratch, taken
+from disttree._native import Array, Floats, Int32s, inner, rows_where, scratch, taken
 from disttree._native.buffers import read_only
 from disttree.algorithms.newton.in_memory.trees import leaves_key
 from disttree.dataset import Shard
@@ -98,7 +98,7 @@ class ShardScores:
         if name == shortcut.name:
             leaves = taken(shortcut.node, marked)
             if n_drawn < len(shard):
-                undrawn = np.flatnonzero(leaves == 0).astype(np.uint32)
+                undrawn = rows_where(leaves == 0)
                 leaves[undrawn] = shard.leaves(router, undrawn)
             return leaves
         name, _, positions = shard.cache.get(shortcut.root, ("", 0, None))
