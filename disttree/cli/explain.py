@@ -1,9 +1,10 @@
 """`disttree explain`."""
 
-from disttree.cli.writing import WritingJob, with_writing_options
+from disttree.cli.options import with_options_of
+from disttree.cli.writing import WritingJob
 
 
-@with_writing_options
+@with_options_of(WritingJob)
 def explain(job: WritingJob) -> None:
     """Write each feature's SHAP effect on each row's prediction."""
     from disttree.inference.output_columns import ColumnChoice

@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from enum import StrEnum
-from functools import wraps
+from functools import partial, wraps
 from typing import Annotated, Any
 
 import typer
@@ -98,3 +98,9 @@ def with_gathered_options(
     everything = sorted([*own, *shared], key=lambda each: each.default is not each.empty)
     wrapped.__signature__ = inspect.Signature(everything)  # type: ignore[attr-defined]
     return wrapped
+
+
+def with_options_of(job: type) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Replace a command's first parameter by the fields of this dataclass. Its own arguments come first."""
+    shared = list(inspect.signature(job).parameters.values())
+    return partial(with_gathered_options, gather=job, shared=shared)

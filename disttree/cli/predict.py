@@ -6,11 +6,11 @@ from typing import Annotated
 import typer
 
 from disttree.cli.config import is_shared
-from disttree.cli.options import option
-from disttree.cli.writing import WritingJob, with_writing_options
+from disttree.cli.options import option, with_options_of
+from disttree.cli.writing import WritingJob
 
 
-@with_writing_options
+@with_options_of(WritingJob)
 def predict(
     job: WritingJob,
     context: typer.Context,

@@ -1,8 +1,6 @@
 """`disttree errors` and `disttree diff`."""
 
-import inspect
 import json
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -107,13 +105,7 @@ class SegmentJob:
         return Parameters("cart", True, n_jobs=self.threads, **given)
 
 
-def _with_segment_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Replace the command's first parameter by the options of a `SegmentJob`. The data follows the models."""
-    shared = list(inspect.signature(SegmentJob).parameters.values())
-    return options.with_gathered_options(command, SegmentJob, shared)
-
-
-@_with_segment_options
+@options.with_options_of(SegmentJob)
 def errors(
     job: SegmentJob,
     model: options.ModelPath,
@@ -135,7 +127,7 @@ def errors(
     job.run(measure, own_target(loaded, target or None, "Name its column with --target."), [model])
 
 
-@_with_segment_options
+@options.with_options_of(SegmentJob)
 def diff(
     job: SegmentJob,
     old: Annotated[str, typer.Argument(metavar="OLD", help="The model to compare with.")],

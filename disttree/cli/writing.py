@@ -1,8 +1,6 @@
 """What `predict` and `explain` share: the options for their output, and how they run and finish."""
 
-import inspect
 import json
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
@@ -89,9 +87,3 @@ class WritingJob:
             return
         within = f"{counted(len(result['partitions']), 'partition')} of " if "partitions" in result else ""
         print(f"Wrote {counted(result['rows'], noun)} to {within}{printable(redacted(self.out))}")
-
-
-def with_writing_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Replace the command's first parameter by the options of a `WritingJob`."""
-    shared = list(inspect.signature(WritingJob).parameters.values())
-    return options.with_gathered_options(command, WritingJob, shared)
