@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from disttree._native import Array, Int64s, UInt8s, UInt32s, UInt64s, inner, scratch
+from disttree._native import Array, Int64s, UInt8s, UInt32s, UInt64s, inner, rows_where, scratch
 from disttree._native.buffers import read_only
 from disttree._native.elementary import exp_of_negative
 from disttree.dataset.binning.sample import mix, mixed
@@ -68,7 +68,7 @@ class Sampling:
     def rows(self, shard: Shard, key: int) -> Array | None:
         """Each as often as it is drawn. None stands for every row once."""
         if not self.is_random:
-            return None if self.fold is None else np.flatnonzero(self.fold.trains(shard)).astype(np.uint32)
+            return None if self.fold is None else rows_where(self.fold.trains(shard))
         return repeated_indices(self.counts(shard, key))
 
     def distinct_rows(self, shard: Shard, key: int) -> tuple[UInt32s, UInt8s]:

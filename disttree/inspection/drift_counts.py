@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pyarrow as pa
 
-from disttree._native import Floats, Int64s
+from disttree._native import Floats, Int64s, rows_where
 from disttree.columns import Labels
 from disttree.dataset.binning.summaries import LabelCounts
 from disttree.dataset.matching import tested_names
@@ -146,7 +146,7 @@ def _as_if_out_of_bag(routed: EnsemblePredictions) -> Floats:
     shard.extras[IDENTITY], sampling = shard.row_hashes(), Sampling(rate=kept.out_of_bag_share)
     sums, n_trees = np.zeros_like(routed.scores), np.zeros((len(shard), 1))
     for root, key in zip(trees.roots.tolist(), keys_for(0, 0, trees.roots).tolist(), strict=True):
-        rows = np.flatnonzero(sampling.counts(shard, key)).astype(np.uint32)
+        rows = rows_where(sampling.counts(shard, key) > 0)
         leaves = trees.router.descend(routed.codes, np.full(len(rows), root, np.int32), rows)
         sums[rows] += trees.value.take(leaves, axis=0)
         n_trees[rows] += 1

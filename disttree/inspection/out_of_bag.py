@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from disttree._io import Tick
-from disttree._native import Floats
+from disttree._native import Floats, rows_where
 from disttree.dataset.binning.plan import Plan
 from disttree.dataset.dataset import EncodedData
 from disttree.dataset.shard import Shard
@@ -63,7 +63,7 @@ def out_of_bag_means(members: Sequence[Member], shard: Shard) -> Floats:
     """(rows, outputs), with NaN for a row that every tree drew."""
     sums, n_trees = np.zeros((len(shard), members[0][2].shape[1])), np.zeros(len(shard))
     for view, router, value in members:
-        rows = np.flatnonzero(view.sampling.counts(shard, view.key) == 0).astype(np.uint32)
+        rows = rows_where(view.sampling.counts(shard, view.key) == 0)
         sums[rows] += value.take(shard.leaves(router, rows), axis=0)
         n_trees[rows] += 1
     return sums / np.where(n_trees, n_trees, np.nan)[:, None]

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from disttree._io.progress import Tick, stage
-from disttree._native import Array, Bools, Int64s
+from disttree._native import Array, Bools, Int64s, rows_where
 from disttree.dataset import EncodedData, Shard
 from disttree.dataset.folds.fold import Fold
 from disttree.inspection.deviances import own_power
@@ -149,7 +149,7 @@ def judge_folds(dataset: EncodedData, judges: Mapping[Fold, Judge], tick: Tick) 
 def _summaries(judges: Mapping[Fold, Judge], shards: Iterable[Shard]) -> dict[Fold, Any]:
     summaries: dict[Fold, Any] = {}
     for shard in shards:
-        tested = ((fold, np.flatnonzero(fold.tests(shard)).astype(np.uint32)) for fold in judges)
+        tested = ((fold, rows_where(fold.tests(shard))) for fold in judges)
         own = {fold: judges[fold].summary(shard, rows) for fold, rows in tested if len(rows)}
         summaries = _merged(summaries, own)
     return summaries
